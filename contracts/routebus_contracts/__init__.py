@@ -1,0 +1,1 @@
+"""What Routebus stores and sends: specs, messages, events, subjects and their codec."""

@@ -1,0 +1,59 @@
+"""One codec for JSON and MessagePack."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import msgspec
+
+from routebus_contracts.base import FORMAT
+
+JSON = "application/json"
+MSGPACK = "application/msgpack"
+MAX_NESTING = 64
+
+T = TypeVar("T")
+
+
+class CodecError(ValueError):
+    """The bytes are not the message that was expected."""
+
+
+def content_type(headers: Mapping[str, str] | None) -> str:
+    for name, value in (headers or {}).items():
+        if name.lower() == "content-type" and value.partition(";")[0].strip().lower() == MSGPACK:
+            return MSGPACK
+    return JSON
+
+
+def encode(message: object, encoding: str = JSON) -> bytes:
+    return msgspec.msgpack.encode(message) if encoding == MSGPACK else msgspec.json.encode(message)
+
+
+def decode(data: bytes, kind: type[T], encoding: str = JSON) -> T:
+    try:
+        message = (msgspec.msgpack if encoding == MSGPACK else msgspec.json).decode(data, type=kind)
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise CodecError(str(error)) from error
+    except RecursionError:
+        raise CodecError("the message is nested too deeply") from None
+    if (found := getattr(message, "format", FORMAT)) > FORMAT:
+        raise CodecError(f"format {found} is newer than this release reads ({FORMAT}); upgrade Routebus")
+    return message  # type: ignore[no-any-return]
+
+
+def check_json(value: object, depth: int = MAX_NESTING) -> None:
+    """Refuse what JSON cannot carry unchanged: MessagePack and Python callers can both send it."""
+    if depth < 0:
+        raise CodecError(f"arguments are nested more than {MAX_NESTING} levels deep")
+    if isinstance(value, dict):
+        if not all(isinstance(key, str) for key in value):
+            raise CodecError("object keys in arguments must be strings")
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        for item in value:
+            check_json(item, depth - 1)
+    elif isinstance(value, float):
+        if value - value != 0:
+            raise CodecError("numbers in arguments must be finite")
+    elif value is not None and not isinstance(value, str | int):
+        raise CodecError(f"arguments must be JSON values, not {type(value).__name__}")

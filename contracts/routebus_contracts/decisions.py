@@ -1,0 +1,52 @@
+"""A finite choice put to a decision backend, and its answer."""
+
+from typing import Any
+
+from routebus_contracts.base import Message
+
+
+class DecisionOption(Message, kw_only=True, omit_defaults=True):
+    """`metadata` is for trusted local code: it never crosses the bus or reaches a model."""
+
+    id: str
+    label: str = ""
+    description: str = ""
+    metadata: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        if not self.id:
+            raise ValueError("an option's id is empty")
+
+
+class DecisionRequest(Message, kw_only=True):
+    query: str
+    options: list[DecisionOption]
+    max_selections: int = 1
+    context: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        if len({option.id for option in self.options}) < len(self.options):
+            raise ValueError("option ids must be unique")
+        if not 1 <= self.max_selections <= len(self.options):
+            raise ValueError("max_selections must be from 1 to the number of options")
+
+
+class DecisionSelection(Message, kw_only=True):
+    option_id: str
+    score: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.score is not None and not 0 <= self.score <= 1:
+            raise ValueError("score must be finite and from 0 to 1")
+
+
+class DecisionResult(Message, kw_only=True):
+    """`metadata` is never authoritative. Workers put `worker`, `model` and `seconds` there for the audit."""
+
+    selections: list[DecisionSelection] = []
+    abstained: bool = False
+    metadata: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        if self.abstained and self.selections:
+            raise ValueError("an abstention cannot carry selections")

@@ -1,0 +1,126 @@
+"""What the audit log records. An event's `id` is the plan or execution that it belongs to."""
+
+from typing import Any, Literal
+
+from routebus_contracts.base import Message
+from routebus_contracts.decisions import DecisionResult
+from routebus_contracts.executions import ApprovalState, Problem, Status
+from routebus_contracts.plans import ExecutionPlan, PlanRequest
+from routebus_contracts.questions import Exchange
+
+
+class Event(Message, kw_only=True, omit_defaults=True):
+    id: str
+    caller: str
+    policy_version: str = ""
+
+
+class Planned(Event, kw_only=True, tag="planned"):
+    """All that planning read and returned. Policy, settings and reach are in `Configured` events."""
+
+    request: PlanRequest
+    registry_version: int
+    settings_version: str
+    reach_version: str = ""
+    ranking_version: str
+    exchanges: list[Exchange] = []
+    plan: ExecutionPlan | None = None
+    error: Problem | None = None
+    redacted: list[str] = []
+    seconds: float = 0.0
+
+
+class Refused(Event, kw_only=True, tag="refused"):
+    """A request that was turned away before it became a plan or an execution."""
+
+    operation: str
+    error: Problem
+
+
+class CallEvent(Event, kw_only=True):
+    """About call number `index` of an execution."""
+
+    plan_id: str | None = None
+    index: int = 0
+    route: str
+
+
+class Checked(CallEvent, kw_only=True, tag="checked"):
+    """Policy's word on a valid call, stored before anything is sent."""
+
+    arguments: dict[str, Any] = {}
+    redacted: list[str] = []
+    schema_fingerprint: str
+    registry_version: int
+    effect: Literal["allow", "deny", "require_approval"]
+    rule: str | None = None
+    reason: str = ""
+
+
+class ApprovalChanged(CallEvent, kw_only=True, tag="approval"):
+    approval_id: str
+    state: ApprovalState
+    by: str | None = None
+    note: str = ""
+
+
+class Finished(CallEvent, kw_only=True, tag="finished"):
+    """A call's outcome, without its data. After a crash it may be stored twice; the two agree.
+
+    `late` marks a result that came after the call had been declared `unknown`; `settled_by`, an operator's.
+    """
+
+    status: Status
+    error: Problem | None = None
+    rule: str | None = None
+    warnings: list[str] = []
+    response_bytes: int = 0
+    returned_bytes: int = 0
+    seconds: float = 0.0
+    late: bool = False
+    settled_by: str | None = None
+    note: str = ""
+
+
+class RegistryChanged(Event, kw_only=True, tag="registry"):
+    """`caller` is the author."""
+
+    registry_version: int
+    action: str
+    put: list[str] = []
+    removed: list[str] = []
+
+
+class Configured(Event, kw_only=True, tag="configured"):
+    """A service began to use this content; `id` is its version and `caller` its author."""
+
+    kind: Literal["policy", "settings", "reach"]
+    content: dict[str, Any]
+
+
+class Shadowed(Event, kw_only=True, tag="shadowed"):
+    """A shadow backend's answer to the plan's exchange number `exchange`. It had no authority."""
+
+    backend: str
+    exchange: int
+    result: DecisionResult | None = None
+    error: str | None = None
+    seconds: float = 0.0
+
+
+class FeedbackGiven(Event, kw_only=True, tag="feedback"):
+    correct: bool
+    route: str | None = None
+
+
+AnyEvent = (
+    Planned
+    | Refused
+    | Checked
+    | ApprovalChanged
+    | Finished
+    | RegistryChanged
+    | Configured
+    | Shadowed
+    | FeedbackGiven
+)

@@ -1,0 +1,151 @@
+"""Calls to run, their results, and the approvals that some of them wait for."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from routebus_contracts.base import FORMAT, Message
+from routebus_contracts.plans import MAX_CALLS, EvidenceRequirements
+
+Status = Literal["ok", "failed", "denied", "pending_approval", "not_sent", "unknown"]
+PolicyEffect = Literal["allow", "deny", "require_approval"]
+ApprovalState = Literal["pending", "approved", "rejected", "expired"]
+Id = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,80}$")]
+
+
+class Problem(Message, kw_only=True, omit_defaults=True):
+    """`status` and `body` are an upstream tool's own, size-limited and with secrets removed."""
+
+    code: str
+    message: str
+    status: int | None = None
+    body: Any = None
+
+
+class ErrorReply(Message, kw_only=True):
+    error: Problem
+    format: int = FORMAT
+
+
+class CallRequest(Message, kw_only=True, omit_defaults=True):
+    """A plan's call decodes as this. Without a fingerprint, the endpoint is called as it is now."""
+
+    route: str = ""
+    tool: str = ""
+    endpoint: str = ""
+    arguments: dict[str, Any] = {}
+    fields: list[str] = []
+    schema_fingerprint: str | None = None
+    required_evidence: EvidenceRequirements = msgspec.field(default_factory=EvidenceRequirements)
+    field_evidence: dict[str, EvidenceRequirements] = {}
+
+    def __post_init__(self) -> None:
+        if self.tool and self.endpoint:
+            self.route, self.tool, self.endpoint = f"{self.tool}.{self.endpoint}", "", ""
+        if not self.route:
+            raise ValueError("a call needs a route, or a tool and an endpoint")
+
+
+class ExecutionRequest(Message, kw_only=True, omit_defaults=True):
+    """A whole plan decodes as this too, with its `id` taken for `plan_id`."""
+
+    calls: Annotated[list[CallRequest], msgspec.Meta(min_length=1, max_length=MAX_CALLS)]
+    id: Id | None = None
+    plan_id: Id | None = None
+    idempotency_key: Annotated[str, msgspec.Meta(min_length=1, max_length=512)] | None = None
+    deadline: float | None = None
+    format: int = FORMAT
+
+    def __post_init__(self) -> None:
+        self.plan_id, self.id = self.plan_id or self.id, None
+
+
+class CallResult(Message, kw_only=True):
+    route: str
+    status: Status
+    data: Any = None
+    error: Problem | None = None
+    warnings: list[str] = []
+    approval_id: str | None = None
+
+
+class Execution(Message, kw_only=True):
+    id: str
+    plan_id: str | None = None
+    results: list[CallResult] = []
+    format: int = FORMAT
+
+
+class ResultRequest(Message, kw_only=True):
+    id: Id
+    deadline: float | None = None
+    format: int = FORMAT
+
+
+class Ruling(Message, kw_only=True):
+    """What policy says to one call."""
+
+    route: str
+    effect: PolicyEffect
+    rule: str | None = None
+    reason: str = ""
+    policy_version: str = ""
+    format: int = FORMAT
+
+
+class Approval(Message, kw_only=True):
+    """Permission for one exact call, good once. Sensitive arguments are shown redacted."""
+
+    id: str
+    execution_id: str
+    caller: str
+    route: str
+    arguments: dict[str, Any]
+    schema_fingerprint: str
+    rule: str | None = None
+    requested_at: datetime
+    expires_at: datetime
+    state: ApprovalState = "pending"
+    decided_by: str | None = None
+    note: str = ""
+
+
+class ApprovalsRequest(Message, kw_only=True):
+    action: Literal["list", "approve", "reject"] = "list"
+    id: Id | None = None
+    note: Annotated[str, msgspec.Meta(max_length=2_000)] = ""
+    deadline: float | None = None
+    format: int = FORMAT
+
+
+class Approvals(Message, kw_only=True):
+    """The pending approvals; or the one just decided, with its execution."""
+
+    approvals: list[Approval] = []
+    execution: Execution | None = None
+    format: int = FORMAT
+
+
+class UnknownCall(Message, kw_only=True):
+    id: str
+    execution_id: str
+    caller: str
+    route: str
+    arguments: dict[str, Any]
+    accepted_at: datetime
+
+
+class UnknownRequest(Message, kw_only=True):
+    """Without an id, lists the calls that ended `unknown`. With one, records what really happened."""
+
+    id: Id | None = None
+    status: Literal["ok", "failed", "not_sent"] | None = None
+    note: Annotated[str, msgspec.Meta(max_length=2_000)] = ""
+    deadline: float | None = None
+    format: int = FORMAT
+
+
+class UnknownCalls(Message, kw_only=True):
+    calls: list[UnknownCall] = []
+    format: int = FORMAT

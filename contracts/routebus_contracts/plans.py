@@ -1,0 +1,146 @@
+"""A request in plain words, and the plan that answers it."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from routebus_contracts.base import FORMAT, Message
+
+MAX_QUERY_CHARS = 20_000
+MAX_CALLS = 32
+MAX_TOP_K = 100
+MAX_PATTERNS = 1_000
+
+NoRouteReason = Literal["no_candidates", "low_confidence", "abstained", "missing_evidence", "decision_failed"]
+
+
+class EvidenceRequirements(Message, kw_only=True):
+    provenance: bool = False
+    license: bool = False
+    units: bool = False
+    source_type: str | None = None
+
+
+class PlanRequest(Message, kw_only=True, omit_defaults=True):
+    """`only` holds route patterns. `runnable` keeps to tools that an executor can reach.
+
+    `deadline` is in seconds since the Unix epoch.
+    """
+
+    query: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_QUERY_CHARS)]
+    concepts: list[str] = []
+    preferred_tools: list[str] = []
+    arguments: dict[str, Any] = {}
+    evidence: EvidenceRequirements = msgspec.field(default_factory=EvidenceRequirements)
+    field_evidence: dict[str, EvidenceRequirements] = {}
+    max_calls: Annotated[int, msgspec.Meta(ge=1, le=MAX_CALLS)] = 1
+    top_k: Annotated[int, msgspec.Meta(ge=1, le=MAX_TOP_K)] = 5
+    only: Annotated[list[str], msgspec.Meta(max_length=MAX_PATTERNS)] = []
+    runnable: bool = False
+    deadline: float | None = None
+    format: int = FORMAT
+
+    def __post_init__(self) -> None:
+        # msgspec checks types and bounds when it decodes, but not when Python code constructs.
+        if not self.query.strip():
+            raise ValueError("query is empty")
+        if len(self.query) > MAX_QUERY_CHARS:
+            raise ValueError(f"query is longer than {MAX_QUERY_CHARS:,} characters")
+        if not 1 <= self.max_calls <= MAX_CALLS:
+            raise ValueError(f"max_calls must be from 1 to {MAX_CALLS}")
+        if not 1 <= self.top_k <= MAX_TOP_K:
+            raise ValueError(f"top_k must be from 1 to {MAX_TOP_K}")
+        if isinstance(self.only, str):
+            raise ValueError("only must be a list of route patterns")
+        if type(self.evidence) is not EvidenceRequirements:
+            self.evidence = EvidenceRequirements.model_validate(self.evidence)
+        if self.field_evidence:
+            self.field_evidence = msgspec.convert(self.field_evidence, dict[str, EvidenceRequirements])
+
+
+class ScoreComponent(Message, kw_only=True):
+    kind: str
+    value: float
+    matched: str | None = None
+
+
+class FieldSelection(Message, kw_only=True):
+    field: str
+    reason: str
+
+
+class ArgumentSource(Message, kw_only=True, omit_defaults=True):
+    """Where a value came from. For `request`, `query[start:end]` is the text that was read."""
+
+    origin: Literal["caller", "request", "analyzer"]
+    start: int | None = None
+    end: int | None = None
+
+
+class PlanExplanation(Message, kw_only=True):
+    candidate_selection: str = "deterministic"
+    score_components: list[ScoreComponent] = []
+    field_selection: list[FieldSelection] = []
+    ignored_arguments: list[str] = []
+    argument_sources: dict[str, ArgumentSource] = {}
+
+
+class ToolCall(Message, kw_only=True):
+    """`suppliers` names, for a missing argument, a route whose output can provide it."""
+
+    tool: str
+    endpoint: str
+    schema_fingerprint: str
+    arguments: dict[str, Any] = {}
+    missing_required_arguments: list[str] = []
+    suppliers: dict[str, str] = {}
+    fields: list[str] = []
+    evidence: EvidenceRequirements = msgspec.field(default_factory=EvidenceRequirements)
+    required_evidence: EvidenceRequirements = msgspec.field(default_factory=EvidenceRequirements)
+    field_evidence: dict[str, EvidenceRequirements] = {}
+    score: float = 0.0
+    explanation: PlanExplanation | None = None
+
+    @property
+    def route(self) -> str:
+        return f"{self.tool}.{self.endpoint}"
+
+    @property
+    def executable(self) -> bool:
+        return not self.missing_required_arguments
+
+
+class Candidate(Message, kw_only=True):
+    route: str
+    score: float
+
+
+class SemanticFieldRequirement(Message, kw_only=True):
+    """One query-matched semantic field. Qualifiers are `key=value` strings."""
+
+    semantic_id: str
+    qualifiers: list[str] = []
+
+
+class PlanCoverage(Message, kw_only=True):
+    required: list[SemanticFieldRequirement] = []
+    covered: list[SemanticFieldRequirement] = []
+    uncovered: list[SemanticFieldRequirement] = []
+    complete: bool = True
+
+
+class ExecutionPlan(Message, kw_only=True):
+    id: str = ""
+    query: str
+    registry_version: int
+    calls: list[ToolCall] = []
+    candidates: list[Candidate] = []
+    no_route: NoRouteReason | None = None
+    confidence: float = 0.0
+    coverage: PlanCoverage | None = None
+    warnings: list[str] = []
+    format: int = FORMAT
+
+    @property
+    def executable(self) -> bool:
+        return bool(self.calls) and all(call.executable for call in self.calls)

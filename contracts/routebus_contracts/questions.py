@@ -1,0 +1,57 @@
+"""What planning asks of the outside world, and the answers. The audit log keeps both for replay."""
+
+from typing import Any, Literal
+
+from routebus_contracts.analysis import QueryIntent
+from routebus_contracts.base import Message
+from routebus_contracts.decisions import DecisionRequest, DecisionResult
+
+
+class Analyze(Message, kw_only=True, tag="analyze", omit_defaults=True):
+    """Read the request. A language model is shown `shortlist` and nothing else of the catalog."""
+
+    shortlist: list[dict[str, Any]] = []
+
+
+class Compare(Message, kw_only=True, tag="compare", omit_defaults=True):
+    """For each query vector: the `limit` nearest routes, and the similarity of each of `routes`."""
+
+    vectors: list[bytes] = []
+    routes: list[str] = []
+    limit: int = 0
+
+
+class Decide(Message, kw_only=True, tag="decide"):
+    surface: Literal["candidate", "field", "evidence"]
+    request: DecisionRequest
+
+
+class Analyzed(Message, kw_only=True, tag="analyzed"):
+    intent: QueryIntent
+
+
+class Compared(Message, kw_only=True, tag="compared"):
+    """Route to cosine similarity, for each query vector."""
+
+    similarities: list[dict[str, float]]
+
+
+class Decided(Message, kw_only=True, tag="decided"):
+    result: DecisionResult
+
+
+class Failed(Message, kw_only=True, tag="failed"):
+    """Nobody answered, or not validly. This is never an abstention."""
+
+    kind: Literal["unavailable", "timeout", "invalid", "error"]
+    message: str
+
+
+Question = Analyze | Compare | Decide
+Answer = Analyzed | Compared | Decided | Failed
+
+
+class Exchange(Message, kw_only=True):
+    question: Question
+    answer: Answer
+    seconds: float = 0.0

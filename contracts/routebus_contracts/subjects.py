@@ -1,0 +1,44 @@
+"""Every subject, stream and bucket name."""
+
+import re
+from typing import Literal
+
+Operation = Literal["plan", "tools", "feedback", "exec", "result", "explain", "approvals", "unknown"]
+"""What a client can ask for, on `routebus.<operation>.<caller>`."""
+
+ANONYMOUS = "anonymous"
+"""The caller where identities are off. It alone may approve its own calls."""
+
+ANALYZE = "routebus.analyze"
+PING = "routebus.ping"
+STATUS = "routebus.status"
+WORK = "routebus.work"
+DEAD = "routebus.dead"
+AUDIT = "routebus.audit"
+DECIDE = "routebus.decide"
+DECIDED = "routebus.decided"
+
+REGISTRY_BUCKET = "ROUTEBUS_REGISTRY"
+LEDGER_BUCKET = "ROUTEBUS_LEDGER"
+SLOTS_BUCKET = "ROUTEBUS_SLOTS"
+WORK_STREAM = "ROUTEBUS_WORK"
+DEAD_STREAM = "ROUTEBUS_DEAD"
+AUDIT_STREAM = "ROUTEBUS_AUDIT"
+DECIDE_STREAM = "ROUTEBUS_DECIDE"
+
+_TOKEN = re.compile(r"[A-Za-z0-9_@-]{1,64}")
+
+
+def token(name: str) -> str:
+    """Return `name` if it is safe as one subject token."""
+    if not _TOKEN.fullmatch(name):
+        raise ValueError(f"{name[:80]!r} must be 1 to 64 letters, digits, '_', '-' or '@'")
+    return name
+
+
+def request(operation: Operation, caller: str) -> str:
+    return f"routebus.{operation}.{token(caller)}"
+
+
+def caller_of(subject: str) -> str:
+    return token(subject.rpartition(".")[2])

@@ -1,0 +1,1 @@
+"""The Routebus services and the command line above them."""

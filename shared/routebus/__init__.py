@@ -1,0 +1,1 @@
+"""Routebus turns a request in plain words into a typed, checked call on the right tool."""

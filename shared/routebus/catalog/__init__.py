@@ -1,0 +1,1 @@
+"""Immutable views of registered tools, and what their schemas accept."""

@@ -1,0 +1,1 @@
+"""`routebus.toml`: one module for each section."""

@@ -1,0 +1,1 @@
+"""Planning as a generator of questions. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Versioned tool registries over one commit log."""
