@@ -1,0 +1,1 @@
+"""Reading a request: its terms, its clauses and what it wants done."""

@@ -1,0 +1,59 @@
+"""Text to index terms: identifiers split, stop words dropped, English stemmed, any script kept."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import groupby, pairwise
+
+import Stemmer
+
+STOP_WORDS = frozenset(
+    """a about also am an and any are as at be because been being but by can could d did do does doing don e eg
+    etc for from g had has have having he hello her here hey hi him his how i ie if in into is it its just
+    kindly let ll m may me might mine must my myself of on or our ours please re s shall she should so some
+    such t than thank thanks that the their theirs them then there these they this those to too us ve very
+    via was we were what when where whether which while who whom whose why will with would you your
+    yours""".split()  # noqa: SIM905
+)
+_LONGEST_WORD = 48
+_ASCII_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
+# Scripts that put no space between words, and Hangul, whose particles are joined to the word.
+_UNSPACED = re.compile(
+    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f]+)"
+)
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_STEMMER = Stemmer.Stemmer("english", 0)
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words in order. An unspaced script gives overlapping pairs of characters."""
+    if text.isascii():
+        return " ".join(_ASCII_WORD.findall(text)).lower().split()
+    plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
+    return [word for chunk in plain.split() for word in _words_of_any_script(chunk)]
+
+
+def _words_of_any_script(chunk: str) -> Iterator[str]:
+    # `\w` would cut Indic and Thai words at each vowel sign.
+    for is_word, characters in groupby(chunk, lambda c: unicodedata.category(c)[0] in "LMN"):
+        for position, run in enumerate(_UNSPACED.split("".join(characters)) if is_word else ()):
+            if position % 2:
+                yield from map("".join, pairwise(run)) if len(run) > 1 else run
+            elif run.isascii():
+                yield from words(run)
+            else:
+                marked = "".join(
+                    f" {b}" if a.islower() and b.isupper() else b for a, b in pairwise(f" {run}")
+                )
+                yield from marked.casefold().split()
+
+
+@lru_cache(maxsize=1 << 16)
+def stem(word: str) -> str:
+    return str(_STEMMER.stemWord(word))
+
+
+def terms(text: str) -> list[str]:
+    """The words of `text` that carry meaning, stemmed, in order and with repeats."""
+    return [stem(word[:_LONGEST_WORD]) for word in words(text) if word not in STOP_WORDS]

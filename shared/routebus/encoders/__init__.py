@@ -1,0 +1,1 @@
+"""Sentence encoders, and the search over their vectors."""

@@ -1,0 +1,1 @@
+"""Measuring plans against labelled requests."""

@@ -1,0 +1,1 @@
+"""Finding the routes that answer a request."""
