@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from routebus_contracts.base import Message
+from routebus_contracts import subjects
+from routebus_contracts.base import FORMAT, Message
+from routebus_contracts.executions import Problem
 
 
 class DecisionOption(Message, kw_only=True, omit_defaults=True):
@@ -50,3 +52,32 @@ class DecisionResult(Message, kw_only=True):
     def __post_init__(self) -> None:
         if self.abstained and self.selections:
             raise ValueError("an abstention cannot carry selections")
+
+
+class DecisionJob(Message, kw_only=True):
+    """Queued on `routebus.decide.<backend>`. `deadline` is in epoch seconds.
+
+    It names two tokens and not a subject, so it cannot make a worker publish outside `routebus.decided`.
+    """
+
+    id: str
+    inbox: str
+    deadline: float
+    request: DecisionRequest
+    format: int = FORMAT
+
+    def __post_init__(self) -> None:
+        subjects.token(self.id)
+        subjects.token(self.inbox)
+
+    @property
+    def reply_subject(self) -> str:
+        return f"{subjects.DECIDED}.{self.inbox}.{self.id}"
+
+
+class DecisionReply(Message, kw_only=True, omit_defaults=True):
+    """A worker's result, or why there is none."""
+
+    result: DecisionResult | None = None
+    error: Problem | None = None
+    format: int = FORMAT

@@ -1,0 +1,1 @@
+"""Decision backends: models that choose among the options the planner offers."""
