@@ -1,0 +1,1 @@
+"""The `routebus` command."""

@@ -1,0 +1,61 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+
+class Retrieval(StrEnum):
+    lexical = "lexical"
+    hybrid = "hybrid"
+
+
+_TARGET = "Target"
+
+Server = Annotated[
+    str | None,
+    Option(
+        "--server",
+        metavar="URL",
+        help="The services on this NATS server. Default: ROUTEBUS_SERVER, else nats://127.0.0.1:4222.",
+        rich_help_panel=_TARGET,
+    ),
+]
+Db = Annotated[
+    Path | None,
+    Option("--db", metavar="FILE", help="No server: this SQLite registry.", rich_help_panel=_TARGET),
+]
+Catalog = Annotated[
+    str | None,
+    Option(
+        "--catalog", metavar="FILE", help="No server, nothing stored: this file.", rich_help_panel=_TARGET
+    ),
+]
+ConfigFile = Annotated[
+    Path | None,
+    Option(
+        "--config",
+        metavar="FILE",
+        envvar="ROUTEBUS_CONFIG",
+        help="Default: routebus.toml, if it is in this folder.",
+        rich_help_panel=_TARGET,
+    ),
+]
+Caller = Annotated[
+    str | None,
+    Option(
+        "--caller",
+        metavar="NAME",
+        envvar="ROUTEBUS_CALLER",
+        help="Who is asking. Default: the user in the server's URL, else anonymous.",
+        rich_help_panel=_TARGET,
+    ),
+]
+RetrievalMode = Annotated[
+    Retrieval | None, Option("--retrieval", help="hybrid adds a local encoder. Default: lexical.")
+]
+Encoder = Annotated[str | None, Option("--encoder", metavar="MODEL", help="A hub name or a folder.")]
+Timeout = Annotated[float, Option("--timeout", metavar="SECONDS", min=0.001, help="For each request.")]
+Json = Annotated[bool, Option("--json", help="One JSON object a line on standard output.")]

@@ -1,0 +1,1 @@
+"""Checks calls against local policy and runs them."""

@@ -1,0 +1,1 @@
+"""Matches a request to the registry."""

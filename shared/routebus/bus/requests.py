@@ -1,0 +1,117 @@
+"""The asking side of request and reply."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+import nats.errors
+from nats.aio.client import Client
+
+from routebus.bus.connection import connect
+from routebus.errors import DeadlineError, InputError, TooLargeError, UnavailableError, error_from
+from routebus_contracts import codec, subjects
+from routebus_contracts.base import Message
+from routebus_contracts.executions import Problem
+
+M = TypeVar("M", bound=Message)
+
+HEADROOM = 2048
+"""A payload at the limit plus its headers makes the server close the connection for good."""
+
+_RESEND_SECONDS = 5.0
+_GRACE_SECONDS = 0.5
+_PLANNER_OPERATIONS = ("plan", "tools", "feedback")
+
+header_sources: list[Callable[[dict[str, str]], None]] = []
+"""Each adds its headers to an outgoing request; tracing registers here."""
+
+
+class _MaybeError(msgspec.Struct):
+    error: Problem | None = None
+
+
+def outgoing_headers() -> dict[str, str] | None:
+    headers: dict[str, str] = {}
+    for add in header_sources:
+        add(headers)
+    return headers or None
+
+
+async def request(
+    nc: Client, subject: str, message: Message, reply: type[M], *, service: str, wait: float
+) -> M:
+    """One request. An error reply is raised as the error that the service raised."""
+    try:
+        payload = codec.encode(message)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"the request cannot be encoded: {error}") from None
+    if len(payload) > nc.max_payload - HEADROOM:
+        raise TooLargeError(f"the request has {len(payload):,} bytes; NATS carries {nc.max_payload:,}")
+    try:
+        answer = await nc.request(subject, payload, timeout=max(wait, 0.001), headers=outgoing_headers())
+    except nats.errors.NoRespondersError:
+        raise UnavailableError(
+            f"no {service} is running; start one with `routebus serve {service}`"
+        ) from None
+    except TimeoutError:
+        raise DeadlineError(
+            f"the {service} did not answer in time; `routebus doctor` shows what is up"
+        ) from None
+    except nats.errors.Error as error:
+        raise UnavailableError(f"the connection to NATS is down ({error})") from None
+    try:
+        if problem := codec.decode(answer.data, _MaybeError).error:
+            raise error_from(problem)
+        return codec.decode(answer.data, reply)
+    except codec.CodecError as error:
+        raise UnavailableError(f"the {service}'s reply cannot be read: {error}") from None
+
+
+class BusTransport:
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._nc: Client | None = None
+
+    @property
+    def nc(self) -> Client:
+        if self._nc is None:
+            raise InputError("the client is not connected; use it as `async with Client() as client`")
+        return self._nc
+
+    async def open(self) -> None:
+        self._nc = await connect(self._url)
+
+    async def close(self) -> None:
+        nc, self._nc = self.nc, None
+        await nc.close()
+
+    async def ask(
+        self, operation: subjects.Operation, caller: str, message: Message, reply: type[M], deadline: float
+    ) -> M:
+        subject = subjects.request(operation, caller)
+        if operation == "exec":
+            return await self._until_answered(subject, message, reply, deadline)
+        service = "planner" if operation in _PLANNER_OPERATIONS else "executor"
+        wait = deadline + _GRACE_SECONDS - time.time()
+        return await request(self.nc, subject, message, reply, service=service, wait=wait)
+
+    async def _until_answered(self, subject: str, message: Message, reply: type[M], deadline: float) -> M:
+        """Resubmit, since the executor that took the request may have died. Its key prevents a repeat."""
+        maybe_accepted = False
+        while (left := deadline + _GRACE_SECONDS - time.time()) > 0:
+            wait = left if left < 2 * _RESEND_SECONDS else _RESEND_SECONDS
+            try:
+                return await request(self.nc, subject, message, reply, service="executor", wait=wait)
+            except DeadlineError:
+                if time.time() >= deadline - _GRACE_SECONDS and time.time() < deadline + _GRACE_SECONDS:
+                    raise  # the executor's own reply, which names the execution
+                maybe_accepted = True
+            except UnavailableError:
+                if not maybe_accepted:
+                    raise
+                await asyncio.sleep(0.25)
+        key = getattr(message, "idempotency_key", None)
+        again = f"repeat it with the idempotency key {key}" if key else "execute the same plan again"
+        raise DeadlineError(f"no executor answered in time and the call may have run; to find out, {again}")

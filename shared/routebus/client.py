@@ -1,0 +1,181 @@
+"""The async client."""
+
+import asyncio
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Protocol, Self, TypeVar
+
+import msgspec
+
+from routebus.bus import connection
+from routebus.bus.requests import BusTransport
+from routebus.errors import InputError
+from routebus_contracts import subjects
+from routebus_contracts.base import Message, new_id
+from routebus_contracts.codec import check_json
+from routebus_contracts.discovery import Feedback, Tools, ToolsRequest
+from routebus_contracts.executions import (
+    Approval,
+    Approvals,
+    ApprovalsRequest,
+    CallRequest,
+    Execution,
+    ExecutionRequest,
+    ResultRequest,
+    Ruling,
+    UnknownCall,
+    UnknownCalls,
+    UnknownRequest,
+)
+from routebus_contracts.plans import ExecutionPlan, PlanRequest
+
+M = TypeVar("M", bound=Message)
+_POLL_SECONDS = 0.5
+
+
+class Transport(Protocol):
+    async def open(self) -> None: ...
+    async def close(self) -> None: ...
+    async def ask(
+        self, operation: subjects.Operation, caller: str, request: Message, reply: type[M], deadline: float
+    ) -> M: ...
+
+
+class Client:
+    """Plans and runs calls through the services: `async with Client() as client`.
+
+    `server` defaults to `ROUTEBUS_SERVER`, and `caller` to the user in that URL. A request that is not
+    served raises `RoutebusError`; a call that is denied or fails is a result, not an exception.
+    """
+
+    def __init__(self, server: str | None = None, *, caller: str | None = None, timeout: float = 60) -> None:
+        url = server or os.environ.get("ROUTEBUS_SERVER") or connection.DEFAULT_SERVER
+        self._bind(BusTransport(url), caller or connection.user_of(url), timeout)
+
+    def _bind(self, transport: Transport, caller: str | None, timeout: float) -> None:
+        try:
+            self.caller = subjects.token(caller or subjects.ANONYMOUS)
+        except ValueError as error:
+            raise InputError(f"caller {error}") from None
+        self.timeout = timeout
+        self._transport = transport
+
+    def as_caller(self, caller: str) -> "Client":
+        """A view that shares this connection and speaks for another caller, if NATS permits that."""
+        view = Client.__new__(Client)
+        view._bind(self._transport, caller, self.timeout)
+        return view
+
+    async def __aenter__(self) -> Self:
+        await self._transport.open()
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self._transport.close()
+
+    async def plan(self, request: str | PlanRequest, **options: Any) -> ExecutionPlan:
+        """`options` are `PlanRequest`'s fields, such as `arguments`, `only` and `max_calls`."""
+        fields = {"query": request} if isinstance(request, str) else msgspec.structs.asdict(request)
+        return await self._ask("plan", PlanRequest, ExecutionPlan, **(fields | options))
+
+    async def execute(self, plan: ExecutionPlan, *, idempotency_key: str | None = None) -> Execution:
+        """Run a plan's calls in order. Executing the same plan again repeats no write."""
+        if not plan.calls:
+            raise InputError(f"the plan has no call to execute ({plan.no_route})")
+        calls = [msgspec.convert(call, CallRequest, from_attributes=True) for call in plan.calls]
+        return await self._execute(calls, plan.id or None, idempotency_key)
+
+    async def run(
+        self, request: str | PlanRequest, *, idempotency_key: str | None = None, **options: Any
+    ) -> tuple[ExecutionPlan, Execution | None]:
+        """Plan onto reachable tools, then execute unless there is no route or an argument is missing."""
+        plan = await self.plan(request, **(options | {"runnable": True}))
+        return plan, await self.execute(plan, idempotency_key=idempotency_key) if plan.executable else None
+
+    async def call(
+        self,
+        route: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        fields: Sequence[str] = (),
+        idempotency_key: str | None = None,
+    ) -> Execution:
+        """Call one route by name. The same key returns that call's current state, and sends nothing."""
+        return await self._execute([_call(route, arguments, fields)], None, idempotency_key)
+
+    async def result(self, id: str, *, wait: float = 0) -> Execution:
+        """An execution's state, by its id or an approval's; waits up to `wait` seconds on approvals."""
+        give_up = time.monotonic() + wait
+        while True:
+            execution = await self._ask("result", ResultRequest, Execution, id=id)
+            if time.monotonic() >= give_up or all(r.status != "pending_approval" for r in execution.results):
+                return execution
+            await asyncio.sleep(_POLL_SECONDS)
+
+    async def explain(self, route: str, arguments: Mapping[str, Any] | None = None) -> Ruling:
+        """What policy would say to this call. Nothing is sent."""
+        return await self._ask("explain", ExecutionRequest, Ruling, calls=[_call(route, arguments)])
+
+    async def tools(
+        self, only: Sequence[str] = (), *, schemas: bool = False, offset: int = 0, limit: int = 100
+    ) -> Tools:
+        """A page of the routes that this caller may see."""
+        page = {"only": list(only), "schemas": schemas, "offset": offset, "limit": limit}
+        return await self._ask("tools", ToolsRequest, Tools, **page)
+
+    async def feedback(self, plan_id: str, *, correct: bool, route: str | None = None) -> None:
+        await self._ask("feedback", Feedback, Feedback, plan_id=plan_id, correct=correct, route=route)
+
+    async def approvals(self) -> list[Approval]:
+        """The calls that await approval, oldest first."""
+        return (await self._ask("approvals", ApprovalsRequest, Approvals)).approvals
+
+    async def approve(self, approval_id: str, *, note: str = "") -> Execution:
+        return await self._decide("approve", approval_id, note)
+
+    async def reject(self, approval_id: str, *, note: str = "") -> Execution:
+        return await self._decide("reject", approval_id, note)
+
+    async def unknown_calls(self) -> list[UnknownCall]:
+        """The writes that may or may not have taken effect, and that nobody has settled."""
+        return (await self._ask("unknown", UnknownRequest, UnknownCalls)).calls
+
+    async def settle(
+        self, call_id: str, status: Literal["ok", "failed", "not_sent"], *, note: str = ""
+    ) -> None:
+        """Record what an unknown call turned out to have done."""
+        await self._ask("unknown", UnknownRequest, UnknownCalls, id=call_id, status=status, note=note)
+
+    async def _decide(self, action: str, approval_id: str, note: str) -> Execution:
+        reply = await self._ask(
+            "approvals", ApprovalsRequest, Approvals, action=action, id=approval_id, note=note
+        )
+        assert reply.execution is not None
+        return reply.execution
+
+    async def _execute(self, calls: list[CallRequest], plan_id: str | None, key: str | None) -> Execution:
+        # With a key or a plan id, the transport can resubmit after a lost reply without repeating a write.
+        key = new_id("request") if key is None and plan_id is None else key
+        return await self._ask(
+            "exec", ExecutionRequest, Execution, calls=calls, plan_id=plan_id, idempotency_key=key
+        )
+
+    async def _ask(
+        self, operation: subjects.Operation, kind: type[Message], reply: type[M], **fields: Any
+    ) -> M:
+        deadline = fields["deadline"] = fields.get("deadline") or time.time() + self.timeout
+        try:
+            check_json(fields.get("arguments"))
+            request = kind.model_validate(fields)
+        except (ValueError, msgspec.ValidationError) as error:
+            raise InputError(str(error)) from None
+        return await self._transport.ask(operation, self.caller, request, reply, deadline)
+
+
+def _call(route: str, arguments: Mapping[str, Any] | None, fields: Sequence[str] = ()) -> CallRequest:
+    try:
+        check_json(arguments := dict(arguments or {}))
+        return CallRequest(route=route, arguments=arguments, fields=list(fields))
+    except ValueError as error:
+        raise InputError(str(error)) from None

@@ -1,0 +1,29 @@
+"""`[executor]` and `[bus]`."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from routebus_contracts.base import StrictModel
+
+
+class ExecutorConfig(StrictModel):
+    """`strict` fails a response that strays from its schema. `queue` bounds calls accepted but not begun."""
+
+    concurrency: int = Field(default=64, ge=1, le=10_000)
+    queue: int = Field(default=1_000, ge=1)
+    strict: bool = False
+    approval_seconds: float = Field(default=86_400, gt=0)
+    retention_days: float = Field(default=7, ge=1)
+
+    @model_validator(mode="after")
+    def _claims_outlast_approvals(self) -> Self:
+        if self.approval_seconds * 2 > self.retention_days * 86_400:
+            raise ValueError("retention_days must be at least twice approval_seconds")
+        return self
+
+
+class BusConfig(StrictModel):
+    """`replicas` applies when a stream is first created."""
+
+    replicas: int = Field(default=1, ge=1, le=5)

@@ -1,0 +1,1 @@
+"""Local authority: which calls may run, for whom, and how often."""

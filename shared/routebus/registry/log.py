@@ -1,0 +1,244 @@
+"""The registry's commit log: `v.<N>` is version N, and `tool.<sha256>` a spec as pydantic JSON.
+
+Creating `v.<N>` is at once the atomic write and the version bump. There is no head key to compare and
+swap, because nats-server 2.9 lets several racing swaps win.
+"""
+
+import getpass
+import hashlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from pydantic import ValidationError
+
+from routebus.catalog.snapshot import Entry, Snapshot
+from routebus.errors import NotFoundError, RegistrationError, StorageFormatError
+from routebus.storage.store import Store
+from routebus_contracts.base import Message, new_id
+from routebus_contracts.specs import ToolSpec
+
+FORMAT = 1
+MAX_TOOL_BYTES = 64 * 1024 * 1024
+_MANIFEST_EVERY = 100
+
+Manifest = Mapping[str, str]
+"""Tool key to the digest of its stored spec, in registration order."""
+
+Changes = dict[str, str | None]
+
+
+class Commit(Message, kw_only=True):
+    """`None` in `changes` removes a tool. Some commits carry the whole manifest, to bound a cold read."""
+
+    format: int = FORMAT
+    version: int
+    operation: str
+    parent: str
+    author: str
+    at: datetime
+    action: str
+    changes: Changes
+    manifest: dict[str, str] | None = None
+
+
+class State(msgspec.Struct, frozen=True):
+    version: int = 0
+    manifest: Manifest = {}
+    commit_digest: str = ""
+
+
+def _sha(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _applied(manifest: dict[str, str], changes: Changes) -> dict[str, str]:
+    for key, digest in changes.items():
+        if digest is None:
+            manifest.pop(key, None)
+        else:
+            manifest[key] = digest
+    return manifest
+
+
+def _decode(stored: bytes) -> Commit:
+    try:
+        fields: dict[str, Any] = msgspec.json.decode(stored, type=dict)
+        if fields.get("format") != FORMAT:
+            raise StorageFormatError(f"the registry is in format {fields.get('format')}; upgrade Routebus")
+        return msgspec.convert(fields, Commit)
+    except msgspec.DecodeError as error:
+        raise StorageFormatError(f"a registry commit is damaged ({error}); restore a backup") from None
+
+
+def local_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown"
+
+
+class CommitLog:
+    def __init__(
+        self,
+        store: Store,
+        author: str | None = None,
+        on_commit: Callable[[Commit], Awaitable[None]] | None = None,
+    ) -> None:
+        self._store = store
+        self._author = author
+        self._on_commit = on_commit
+        self._state = State()
+
+    async def head(self) -> State:
+        """The newest state. When nothing has changed this is one read of an absent key."""
+        state = self._state
+        if (version := await self._newest(state.version)) > state.version:
+            state = await self._fold(state, version)
+            self._state = max(self._state, state, key=lambda s: s.version)
+        return state
+
+    async def state(self, version: int | None = None) -> State:
+        head = await self.head()
+        if version is None or version == head.version:
+            return head
+        if not 0 <= version < head.version:
+            raise NotFoundError(f"the registry has no version {version}; its newest is {head.version}")
+        return await self._fold(State(), version)
+
+    async def snapshot(self, version: int | None = None, previous: Snapshot | None = None) -> Snapshot:
+        """Only the tools that differ from `previous` are read."""
+        state = await self.state(version)
+        if previous and previous.version == state.version:
+            return previous
+        known = previous.entries if previous else {}
+        stale = {k: d for k, d in state.manifest.items() if k not in known or known[k].digest != d}
+        tools = await self.load(stale.values())
+        fresh = {key: Entry(tool, digest) for (key, digest), tool in zip(stale.items(), tools, strict=True)}
+        return Snapshot(state.version, {key: fresh.get(key) or known[key] for key in state.manifest})
+
+    async def load(self, digests: Iterable[str]) -> list[ToolSpec]:
+        """Newly parsed specs, shared with nobody."""
+        wanted = list(digests)
+        tools = []
+        for digest, stored in zip(
+            wanted, await self._store.get_many([f"tool.{d}" for d in wanted]), strict=True
+        ):
+            if stored is None or _sha(stored) != digest:
+                raise StorageFormatError(f"the stored tool {digest[:12]} is missing or damaged")
+            try:
+                tools.append(ToolSpec.model_validate_json(stored))
+            except ValidationError as error:
+                raise StorageFormatError(f"a stored tool needs a newer Routebus: {error}") from None
+        return tools
+
+    async def history(self) -> AsyncIterator[Commit]:
+        """Newest first."""
+        for version in range((await self.head()).version, 0, -1):
+            yield (await self._commits(version, version))[0][0]
+
+    async def put(
+        self, tools: Iterable[ToolSpec], *, replace: bool = False, expected_version: int | None = None
+    ) -> int:
+        """Register every tool or none. Returns the new version."""
+        digests: Changes = {}
+        blobs = {}
+        for tool in tools:
+            if tool.key in digests:
+                raise RegistrationError(f"{tool.key!r} appears twice in one import")
+            stored = _serialised(tool)
+            digests[tool.key] = _sha(stored)
+            blobs[f"tool.{digests[tool.key]}"] = stored
+
+        def changes(state: State) -> Changes:
+            if expected_version not in (None, state.version):
+                raise RegistrationError("the registry changed meanwhile; try again")
+            if not replace and (taken := [key for key in digests if key in state.manifest]):
+                raise RegistrationError(
+                    f"{taken[0]!r} is already registered; replace it or choose another name"
+                )
+            return digests
+
+        changes(await self.head())  # refuse before storing blobs, which are never collected
+        await self._store.create_many(blobs)
+        return await self._commit("put", changes)
+
+    async def remove(self, keys: Iterable[str]) -> int:
+        removed: Changes = dict.fromkeys(keys)
+
+        def changes(state: State) -> Changes:
+            for key in removed.keys() - state.manifest.keys():
+                raise KeyError(key)
+            return removed
+
+        return await self._commit("remove", changes)
+
+    async def rollback(self, version: int) -> int:
+        """Commit a new version that holds what `version` held."""
+        target = (await self.state(version)).manifest
+
+        def changes(state: State) -> Changes:
+            keys = {**target, **state.manifest}
+            return {key: target.get(key) for key in keys if target.get(key) != state.manifest.get(key)}
+
+        return await self._commit(f"rollback to {version}", changes)
+
+    async def _commit(self, action: str, changes: Callable[[State], Changes]) -> int:
+        operation = new_id("commit")
+        while True:
+            state = await self.head()
+            if not (changed := changes(state)):
+                return state.version
+            version = state.version + 1
+            commit = Commit(
+                version=version,
+                operation=operation,
+                parent=state.commit_digest,
+                author=self._author or local_user(),
+                at=datetime.now(UTC),
+                action=action,
+                changes=changed,
+                manifest=None if version % _MANIFEST_EVERY else _applied(dict(state.manifest), changed),
+            )
+            stored = msgspec.json.encode(commit)
+            if await self._store.create(f"v.{version}", stored) == stored:
+                if self._on_commit:
+                    await self._on_commit(commit)
+                return version
+
+    async def _newest(self, known: int) -> int:
+        """Versions have no gaps, so gallop past the end and then bisect."""
+        step = 1
+        while await self._store.get(f"v.{known + step}") is not None:
+            known, step = known + step, step * 2
+        while step := step // 2:
+            if await self._store.get(f"v.{known + step}") is not None:
+                known += step
+        return known
+
+    async def _fold(self, state: State, version: int) -> State:
+        manifest, digest = dict(state.manifest), state.commit_digest
+        first = max(state.version + 1, version - version % _MANIFEST_EVERY)
+        for commit, own_digest in await self._commits(first, version):
+            if commit.manifest is None and commit.parent != digest:
+                raise StorageFormatError(f"registry version {commit.version} does not follow the one before")
+            manifest = _applied(manifest, commit.changes) if commit.manifest is None else commit.manifest
+            digest = own_digest
+        return State(version, manifest, digest)
+
+    async def _commits(self, first: int, last: int) -> list[tuple[Commit, str]]:
+        stored = await self._store.get_many([f"v.{version}" for version in range(first, last + 1)])
+        return [(_decode(one or b""), _sha(one or b"")) for one in stored]
+
+
+def _serialised(tool: ToolSpec) -> bytes:
+    try:
+        stored = tool.model_dump_json(exclude_defaults=True).encode()
+        if len(stored) > MAX_TOOL_BYTES:
+            raise ValueError(f"it is larger than {MAX_TOOL_BYTES >> 20} MiB")
+        # A list changed in place escapes validation, and one unreadable spec would stop every reader.
+        ToolSpec.model_validate_json(stored)
+    except ValueError as error:
+        raise RegistrationError(f"{tool.key!r} cannot be stored: {error}") from None
+    return stored

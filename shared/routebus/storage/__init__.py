@@ -1,0 +1,1 @@
+"""Write-once key-value stores, under both the registry and the ledger of calls."""
