@@ -1,0 +1,1 @@
+"""Sending one validated, authorised call to its tool."""

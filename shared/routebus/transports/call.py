@@ -1,0 +1,82 @@
+"""One call in flight, and the rule that turns what is known about it into a truthful outcome."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from routebus.catalog.routes import Route
+from routebus.transports.outcome import Outcome
+from routebus_contracts.executions import Problem
+
+MAX_RESPONSE_BYTES = 32 * 2**20
+
+
+class CallError(Exception):
+    """A call went wrong.
+
+    `answered`: the tool itself said so. `unwell`: it counts towards the breaker.
+    `retry_after`: a read may be tried again, no sooner than in so many seconds.
+    """
+
+    def __init__(
+        self,
+        code: str,
+        message: str,
+        *,
+        status: int | None = None,
+        body: Any = None,
+        answered: bool = False,
+        unwell: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.problem = Problem(code=code, message=message, status=status, body=body)
+        self.answered, self.unwell, self.retry_after = answered, unwell, retry_after
+
+
+class ArgumentError(CallError):
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__("invalid_arguments", f"the argument {name[:100]} cannot be sent: {reason}")
+
+
+class ResponseTooLargeError(CallError):
+    def __init__(self) -> None:
+        limit = f"the response is over the limit of {MAX_RESPONSE_BYTES // 2**20} MiB"
+        super().__init__("response_too_large", f"{limit}; ask for less, or for one page", answered=True)
+
+
+@dataclass(slots=True)
+class Call:
+    """A transport sets `sent` before the first byte can leave, and `succeeded` once the tool has said so."""
+
+    route: Route
+    arguments: dict[str, Any]
+    caller: str
+    read_only: bool
+    sent: bool = False
+    succeeded: bool = False
+
+    def ended_by(self, error: CallError) -> Outcome:
+        if not self.sent:
+            return Outcome("not_sent", error=error.problem)
+        if self.read_only:
+            return Outcome("failed", error=error.problem)
+        if self.succeeded:
+            return Outcome("ok", warnings=[f"the call took effect, but its answer is lost: {error}"])
+        if error.answered:
+            return Outcome("failed", error=error.problem)
+        message = f"{error}. The call may have taken effect; check with the tool before repeating it"
+        return Outcome("unknown", error=error.problem.model_copy(update={"message": message}))
+
+
+class Transport(Protocol):
+    async def send(self, call: Call) -> Outcome:
+        """Make one attempt. Returns only success; anything else is a `CallError`."""
+
+    async def aclose(self) -> None: ...
+
+
+def describe(error: BaseException) -> str:
+    """An exception in one line, with groups flattened to their distinct causes."""
+    if isinstance(error, BaseExceptionGroup):
+        return "; ".join(dict.fromkeys(describe(cause) for cause in error.exceptions))
+    return f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
