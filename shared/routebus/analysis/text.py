@@ -9,7 +9,7 @@ from itertools import groupby, pairwise
 import Stemmer
 
 STOP_WORDS = frozenset(
-    """a about also am an and any are as at be because been being but by can could d did do does doing don e eg
+    """a about also am an and any are as at be because been being but by can could d did do does doing e eg
     etc for from g had has have having he hello her here hey hi him his how i ie if in into is it its just
     kindly let ll m may me might mine must my myself of on or our ours please re s shall she should so some
     such t than thank thanks that the their theirs them then there these they this those to too us ve very

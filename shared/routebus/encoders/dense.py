@@ -28,7 +28,7 @@ class _Table:
 
 
 class DenseIndex:
-    """`compare` answers from the last finished `sync`, so a new route is at first found by its words alone."""
+    """`compare` answers from the last finished `sync`, so a new route is at first found by its words."""
 
     def __init__(self, encoder: Encoder, cache_dir: Path | str | None = None) -> None:
         self.encoder = encoder

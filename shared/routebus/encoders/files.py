@@ -8,6 +8,7 @@ from typing import Any
 from routebus.errors import ConfigError, UnavailableError
 
 _SAMPLE = 1 << 20
+_ABSENT = (401, 403, 404)
 
 
 class ModelFiles:
@@ -15,36 +16,47 @@ class ModelFiles:
 
     def __init__(self, model: str) -> None:
         self.model = model
+        self._online = False
         folder = Path(model).expanduser()
         self.folder = folder if folder.is_dir() else None
         if not self.folder and (model.startswith((".", "/", "~")) or model.count("/") > 1 or not model):
             raise ConfigError(f"the encoder {model!r} is not a folder; give a folder or a hub name")
 
-    def find(self, *names: str) -> Path | None:
-        """The first of `names` that the model has."""
+    def local(self, *names: str) -> Path | None:
+        """The first of `names` that is on this machine."""
         if self.folder:
             return next((path for name in names if (path := self.folder / name).is_file()), None)
-        return next((path for name in names if (path := self._fetch(name))), None)
+        from huggingface_hub import try_to_load_from_cache
 
-    def _fetch(self, name: str) -> Path | None:
-        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+        found = (try_to_load_from_cache(self.model, name) for name in names)
+        return next((Path(path) for path in found if isinstance(path, str)), None)
+
+    def find(self, *names: str) -> Path | None:
+        """The first of `names` that the model has, downloaded if need be."""
+        if (path := self.local(*names)) or self.folder:
+            return path
+        return next((path for name in names if (path := self._download(name))), None)
+
+    def _download(self, name: str) -> Path | None:
+        from huggingface_hub import hf_hub_download
 
         try:
-            if (known := try_to_load_from_cache(self.model, name)) is not None:
-                return Path(known) if isinstance(known, str) else None
-            return Path(hf_hub_download(self.model, name))
-        except errors.RemoteEntryNotFoundError:
-            return None
-        except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
-            raise ConfigError(f"the encoder {self.model!r} is neither a folder nor on the hub") from error
+            path = Path(hf_hub_download(self.model, name))
         except Exception as error:  # the hub client lets its HTTP library's errors through
+            # A mirror's refusal arrives as the cause of a general error.
+            responses = (getattr(e, "response", None) for e in (error, error.__cause__))
+            if any(response is not None and response.status_code in _ABSENT for response in responses):
+                return None
             raise UnavailableError(
                 f"cannot download {name} of the encoder {self.model!r} ({type(error).__name__}); "
                 "check the name and the network, or give a folder that holds the model"
             ) from error
+        self._online = True
+        return path
 
     def settings(self, name: str) -> dict[str, Any]:
-        path = self.find(name)
+        """An optional JSON file. The hub is asked for it only along with other files."""
+        path = self.find(name) if self._online else self.local(name)
         try:
             return dict(json.loads(path.read_text(encoding="utf-8-sig"))) if path else {}
         except (ValueError, TypeError) as error:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from routebus.encoders.files import ModelFiles, fingerprint
 from routebus.encoders.runtimes import Forward, onnx_forward, torch_forward
-from routebus.errors import ConfigError, RoutebusError
+from routebus.errors import ConfigError, RoutebusError, UnavailableError
 
 MAX_TOKENS = 128
 _MAX_CHARS = MAX_TOKENS * 16
@@ -66,15 +66,28 @@ def load_encoder(model: str, *, device: str | None = None) -> Encoder:
     if device or not _installed("torch"):
         _require("torch" if device else "embed", model)
     try:
-        if not device and (weights := files.find("onnx/model.onnx", "model.onnx")):
-            if _installed("embed") or not files.find("model.safetensors"):
-                _require("embed", model)
-                return Encoder(files, weights, onnx_forward(weights), "cpu")
+        if not device and _installed("embed") and (weights := _onnx_file(files)):
+            return Encoder(files, weights, onnx_forward(weights), "cpu")
+        if not device and not files.find("model.safetensors"):
+            _require("embed", model)
+            raise ConfigError(
+                f"found no onnx/model.onnx or model.safetensors for the encoder {model!r}; "
+                "check the hub name or the folder"
+            )
         return _with_torch(files, device or "cpu")
     except RoutebusError:
         raise
     except Exception as error:  # each runtime has exception classes of its own for a damaged file
         raise ConfigError(f"cannot load the encoder {model!r}: {str(error)[:300]}") from error
+
+
+def _onnx_file(files: ModelFiles) -> Path | None:
+    try:
+        return files.find("onnx/model.onnx", "model.onnx")
+    except UnavailableError:
+        if files.local("model.safetensors"):
+            return None
+        raise
 
 
 def _with_torch(files: ModelFiles, device: str) -> Encoder:
