@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, settings
 
 from tests.support import needs
 from tests.support.nats import NatsServer
+from tests.support.ollama import OllamaServer
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -25,3 +26,9 @@ def nats_server(tmp_path):
     server = NatsServer(tmp_path / "nats").start()
     yield server
     server.close()
+
+
+@pytest.fixture(scope="session")
+def ollama(tmp_path_factory):
+    with OllamaServer(tmp_path_factory.mktemp("ollama")) as server:
+        yield server
