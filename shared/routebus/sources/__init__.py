@@ -1,0 +1,1 @@
+"""Turning API documents, MCP servers and Python functions into tool specs."""

@@ -1,0 +1,110 @@
+"""Reading a document's bytes from a file or a URL."""
+
+import base64
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin
+
+from routebus.config.secrets import reveal
+from routebus.config.tools import ToolConfig
+from routebus.errors import SchemaSourceError, TooLargeError
+from routebus.sources.limits import MAX_BYTES, MAX_REDIRECTS
+from routebus.sources.urls import origin, public
+
+if TYPE_CHECKING:
+    import httpx2
+
+
+class _RefusedError(SchemaSourceError):
+    """The server may answer to other credentials."""
+
+
+class Fetcher:
+    """Reads the documents of one import, which share one allowance of bytes and of time."""
+
+    def __init__(self, config: ToolConfig | None = None) -> None:
+        self._config = config
+        self._left = MAX_BYTES
+        self._seconds = config.timeout if config else 30.0
+        self._deadline = time.monotonic() + self._seconds
+
+    def _spend(self, size: int) -> None:
+        self._left -= size
+        if self._left < 0:
+            raise TooLargeError(f"it is larger than {MAX_BYTES >> 20} MiB; split it")
+
+    def read(self, path: Path) -> bytes:
+        try:
+            with path.open("rb") as file:
+                data = file.read(self._left + 1)
+        except (OSError, ValueError) as error:
+            raise SchemaSourceError(f"cannot read it: {getattr(error, 'strerror', error)}") from None
+        self._spend(len(data))
+        return data
+
+    def download(self, url: str) -> tuple[bytes, str]:
+        """The body, and the address that it came from after redirects."""
+        import httpx2
+
+        refusal = None
+        try:
+            with httpx2.Client(timeout=self._seconds) as client:
+                for headers in self._credentials(url):
+                    try:
+                        return self._follow(client, url, headers)
+                    except _RefusedError as error:
+                        refusal = refusal or error
+        except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+            # A library's message may quote the URL or a header.
+            raise SchemaSourceError(
+                f"cannot fetch it ({type(error).__name__}); check the address and that the server is up"
+            ) from None
+        raise SchemaSourceError(
+            f"{refusal}; if it needs credentials, declare the tool in routebus.toml with `headers` "
+            "and a `base_url` on the same host and port, or import a saved copy"
+        )
+
+    def _credentials(self, url: str) -> Iterator[dict[str, str]]:
+        """Headers to try. The document that says where a credential goes is the one being fetched."""
+        config = self._config
+        if not (config and config.base_url and origin(config.base_url) == origin(url)):
+            yield {}
+            return
+        yield {}
+        headers = {name: reveal(reference) for name, reference in config.headers.items()}
+        if headers:
+            yield headers
+        if any(name.lower() == "authorization" for name in headers):
+            return
+        for secret in (reveal(ref) for ref in config.credentials.values() if isinstance(ref, str)):
+            if ":" in secret:
+                yield headers | {"Authorization": f"Basic {base64.b64encode(secret.encode()).decode()}"}
+            yield headers | {"Authorization": secret if " " in secret else f"Bearer {secret}"}
+
+    def _follow(self, client: "httpx2.Client", url: str, headers: dict[str, str]) -> tuple[bytes, str]:
+        home = origin(url)
+        for _ in range(MAX_REDIRECTS + 1):
+            client.cookies.clear()
+            with client.stream("GET", url, headers=headers if origin(url) == home else None) as response:
+                if response.has_redirect_location:
+                    url = urljoin(url, response.headers["location"])
+                    continue
+                if not response.is_success:
+                    kind = _RefusedError if response.is_client_error else SchemaSourceError
+                    raise kind(f"the server answered {response.status_code}")
+                body = self._body(response)
+                if body.lstrip().startswith(b"<"):
+                    raise _RefusedError("the server answered with a web page, not JSON or YAML")
+                return body, public(url)
+        raise _RefusedError(f"the server redirected more than {MAX_REDIRECTS} times")
+
+    def _body(self, response: "httpx2.Response") -> bytes:
+        chunks = []
+        for chunk in response.iter_bytes():
+            self._spend(len(chunk))
+            if time.monotonic() > self._deadline:
+                raise SchemaSourceError(f"fetching took over {self._seconds:g} s; import a saved copy")
+            chunks.append(chunk)
+        return b"".join(chunks)

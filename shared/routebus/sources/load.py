@@ -1,0 +1,130 @@
+"""Importing a file, a URL or a declared tool, whatever its format."""
+
+import asyncio
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from routebus.config.tools import ToolConfig
+from routebus.errors import InputError, SchemaSourceError
+from routebus.sources.catalog_list import import_catalog
+from routebus.sources.decode import decode
+from routebus.sources.fetch import Fetcher
+from routebus.sources.imported import Imported, mapping, safe_name
+from routebus.sources.mcp_tools import import_mcp, list_tools
+from routebus.sources.openapi.document import import_openapi
+from routebus.sources.python import load_functions, tool_from_functions
+from routebus.sources.references import References
+from routebus.sources.serialised import import_specs
+from routebus.sources.urls import base_address, is_url, public
+
+__all__ = ["Imported", "load_declared", "load_tools"]
+
+
+@dataclass
+class _Options:
+    name: str | None
+    base_url: str | None
+    remote_refs: bool
+    trust_hints: bool
+
+
+async def load_tools(
+    source: str,
+    *,
+    name: str | None = None,
+    base_url: str | None = None,
+    remote_refs: bool = False,
+    trust_hints: bool = False,
+) -> Imported:
+    """The tools in a file or at a URL. Its content tells the format."""
+    if name is not None and not re.fullmatch(r"[A-Za-z0-9_-]+(\.[A-Za-z0-9_-]+)*", name):
+        raise InputError(f"the tool name {name!r} may hold only letters, digits, _ and -, with dots between")
+    options = _Options(name, base_url, remote_refs, trust_hints)
+    return await asyncio.to_thread(_load, str(source), options, Fetcher())
+
+
+async def load_declared(key: str, config: ToolConfig) -> Imported:
+    """The tool that `[tools.KEY]` declares; nothing where it only says how to reach one added by hand."""
+    imported = Imported()
+    with _naming(f"tools.{key}"):
+        if config.openapi:
+            options = _Options(key, config.base_url, config.remote_refs, config.trust_hints)
+            return await asyncio.to_thread(_load, config.openapi, options, Fetcher(config))
+        if config.mcp:
+            import_mcp(await list_tools(config), imported, name=key, trust_hints=config.trust_hints)
+        elif config.python:
+            imported.tools.append(tool_from_functions(key, load_functions(config.python)))
+    return imported
+
+
+@contextmanager
+def _naming(what: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{what}: {error}") from None
+
+
+def _load(source: str, options: _Options, fetcher: Fetcher) -> Imported:
+    imported = Imported()
+    if options.base_url:
+        with _naming("the base URL"):
+            options.base_url = base_address(options.base_url, imported.warnings)
+    shown = public(source) if "://" in source else source
+    with _naming(shown):
+        if is_url(source):
+            data, location = fetcher.download(source)
+        else:
+            path = Path(source).expanduser()
+            data, location = fetcher.read(path), path.resolve().as_uri()
+        document = decode(data, location, imported.warnings)
+        references = References(document, location, fetcher, options.remote_refs)
+        _import(document, references, imported, options, options.name or _default_name(shown))
+    return imported
+
+
+def _default_name(source: str) -> str:
+    parts = urlsplit(source) if is_url(source) else None
+    file = PurePosixPath(unquote(parts.path) if parts else source)
+    stem = file.stem.removesuffix(".tools") or (parts and parts.hostname) or ""
+    name = safe_name(stem).strip("_")
+    if not name:
+        raise SchemaSourceError("no tool name can be made from this file's name; give one")
+    return name
+
+
+def _import(document: Any, references: References, imported: Imported, options: _Options, name: str) -> None:
+    top = mapping(document)
+    if "openapi" in top or "swagger" in top:
+        return import_openapi(top, references, imported, name=name, base_url=options.base_url)
+    result = mapping(top.get("result")) or top
+    entries = result.get("tools", [top] if "endpoints" in top else document)
+    objects = [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+    if any("tool" in entry for entry in objects):
+        import_catalog(entries, imported)
+    elif any("endpoints" in entry for entry in objects):
+        import_specs(entries, imported, base_url=options.base_url)
+    elif isinstance(result.get("tools"), list) or any("inputSchema" in entry for entry in objects):
+        if result.get("nextCursor"):
+            imported.warnings.append("it is one page of a longer list; declare the server to get every page")
+        return import_mcp(entries, imported, name=name, trust_hints=options.trust_hints)
+    else:
+        raise SchemaSourceError(
+            "it is not a Swagger or OpenAPI document (no `swagger` or `openapi` key), "
+            "an MCP tools/list result, a catalog with at least one tool, or a ToolSpec"
+        )
+    if options.name:
+        _rename(imported, options.name)
+    return None
+
+
+def _rename(imported: Imported, name: str) -> None:
+    if len(imported.tools) > 1:
+        raise InputError(f"it holds {len(imported.tools)} tools, so one name cannot be given; leave it out")
+    if (tool := imported.tools[0]).key != name:
+        imported.tools[0] = tool.model_copy(update={"name": name, "namespace": None})
