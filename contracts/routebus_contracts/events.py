@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+import msgspec
+
 from routebus_contracts.base import Message
 from routebus_contracts.decisions import DecisionResult
 from routebus_contracts.executions import ApprovalState, Problem, Status
@@ -124,3 +126,37 @@ AnyEvent = (
     | Shadowed
     | FeedbackGiven
 )
+
+RECORD_FORMAT = 1
+
+
+class Link(Message, kw_only=True):
+    """Names one record of one writer's chain."""
+
+    writer: str
+    sequence: int
+    digest: str
+
+
+class Seal(Message, kw_only=True, omit_defaults=True):
+    """A record's place in its writer's chain. `at` is in microseconds since the Unix epoch.
+
+    `previous` is the digest of the writer's last record. A chain's first record has `after` instead, naming
+    an earlier record of another chain. `key` is an Ed25519 public key, and `signature` signs the digest.
+    """
+
+    format: int
+    writer: str
+    sequence: int
+    at: int
+    previous: str = ""
+    after: Link | None = None
+    key: str
+    signature: bytes = b""
+
+
+class Record(Message, kw_only=True):
+    """What is stored: events that were written together, each an `AnyEvent` in the bytes that were signed."""
+
+    seal: Seal
+    events: list[msgspec.Raw]

@@ -1,0 +1,1 @@
+"""The audit log: writing it, reading it, and computing its decisions again."""

@@ -1,0 +1,44 @@
+"""Opening the log, to write or to read."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from routebus.audit.keys import load_key
+from routebus.audit.log import AuditLog
+from routebus.audit.reader import AuditReader
+from routebus.audit.sqlite import SQLiteStore
+from routebus.audit.store import Retention
+from routebus.config.audit import AuditConfig
+from routebus.errors import NotFoundError
+from routebus_contracts.subjects import token
+
+if TYPE_CHECKING:
+    from nats.aio.client import Client
+
+
+async def open_stream_log(nc: "Client", config: AuditConfig, role: str, replicas: int = 1) -> AuditLog:
+    from routebus.audit.stream import StreamStore, log
+
+    key, wanted, store = load_key(config), Retention.of(config), StreamStore(nc, token(role))
+    await store.ensure(wanted, replicas)
+    in_force = (await store.extent()).retention
+    if in_force != wanted and wanted != Retention():
+        log.warning("audit.retention_not_applied", next_step="routebus audit retention --apply")
+    return AuditLog(store, key, role, in_force.max_age or wanted.max_age)
+
+
+def open_sqlite_log(path: str | Path, config: AuditConfig, role: str) -> AuditLog:
+    retention = Retention.of(config)
+    return AuditLog(SQLiteStore(path, retention), load_key(config), token(role), retention.max_age)
+
+
+def open_stream_reader(nc: "Client") -> AuditReader:
+    from routebus.audit.stream import StreamStore
+
+    return AuditReader(StreamStore(nc))
+
+
+def open_sqlite_reader(path: str | Path) -> AuditReader:
+    if not Path(path).is_file():
+        raise NotFoundError(f"there is no database at {path}; check --db")
+    return AuditReader(SQLiteStore(path))
