@@ -22,6 +22,7 @@ class ToolsRequest(Message, kw_only=True):
 
 class RouteCard(Message, kw_only=True):
     route: str
+    tool: str = ""
     description: str = ""
     read_only: bool | None = None
     destructive: bool | None = None

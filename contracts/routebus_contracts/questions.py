@@ -1,5 +1,6 @@
 """What planning asks of the outside world, and the answers. The audit log keeps both for replay."""
 
+from functools import cached_property
 from typing import Any, Literal
 
 from routebus_contracts.analysis import QueryIntent
@@ -21,9 +22,14 @@ class Compare(Message, kw_only=True, tag="compare", omit_defaults=True):
     limit: int = 0
 
 
-class Decide(Message, kw_only=True, tag="decide"):
+class Decide(Message, kw_only=True, tag="decide", dict=True):
     surface: Literal["candidate", "field", "evidence"]
     request: DecisionRequest
+
+    @cached_property
+    def local(self) -> dict[str, dict[str, Any]]:
+        """Option metadata by id. It is no field, so it is never encoded, compared or recorded."""
+        return {}
 
 
 class Analyzed(Message, kw_only=True, tag="analyzed"):
@@ -40,11 +46,16 @@ class Decided(Message, kw_only=True, tag="decided"):
     result: DecisionResult
 
 
-class Failed(Message, kw_only=True, tag="failed"):
+class Failed(Message, kw_only=True, tag="failed", dict=True):
     """Nobody answered, or not validly. This is never an abstention."""
 
     kind: Literal["unavailable", "timeout", "invalid", "error"]
     message: str
+
+    @cached_property
+    def cause(self) -> BaseException | None:
+        """The exception, in the process that caught it. It is no field either."""
+        return None
 
 
 Question = Analyze | Compare | Decide

@@ -1,0 +1,93 @@
+"""Filling a route's arguments: the caller's values first, then the analyzer's, then the request's own words."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from routebus.arguments.extract import extract
+from routebus.catalog.routes import Route
+from routebus.planning.job import Job, Span
+from routebus_contracts.codec import CodecError, check_json
+from routebus_contracts.plans import ArgumentSource
+
+
+@dataclass(slots=True)
+class Binding:
+    """`spare` names the caller's arguments that have no place here; `refused`, the analyzer's."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    sources: dict[str, ArgumentSource] = field(default_factory=dict)
+    spare: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+
+    def put(self, name: str, value: Any, source: ArgumentSource) -> None:
+        self.values[name], self.sources[name] = value, source
+
+    def missing(self, route: Route) -> list[str]:
+        return [name for name in route.input_schema["required"] if name not in self.values]
+
+
+def bind(job: Job, route: Route, span: Span, *, advised: bool = True) -> Binding:
+    binding, writes = Binding(), job.writes(route)
+    if job.request.arguments:
+        _bind_callers(binding, route, job.request.arguments)
+    preferred = job.intent.preferred_endpoints
+    # Values proposed for one endpoint must not end up in a write to another.
+    if advised and job.intent.arguments and not (writes and preferred and route.id not in preferred):
+        proposed = {k: v for k, v in job.intent.arguments.items() if k not in job.request.arguments}
+        _bind_analyzers(binding, route, proposed)
+    if len(binding.values.keys() & route.parameters.keys()) < len(route.parameters):
+        found = extract(
+            job.request.query,
+            route,
+            start=span[0],
+            end=span[1],
+            given=tuple(binding.values),
+            now=job.intent.read_at,
+            writes=writes,
+        )
+        for name, read in found.items():
+            binding.put(name, read.value, ArgumentSource(origin="request", start=read.start, end=read.end))
+    return binding
+
+
+def _bind_callers(binding: Binding, route: Route, arguments: Mapping[str, Any]) -> None:
+    places = _places(route, arguments)
+    is_open = route.input_schema["additionalProperties"] is not False
+    for name, value in arguments.items():
+        if name in places or is_open:
+            binding.put(places.get(name, name), value, ArgumentSource(origin="caller"))
+        else:
+            binding.spare.append(name)
+
+
+def _bind_analyzers(binding: Binding, route: Route, proposed: Mapping[str, Any]) -> None:
+    places = _places(route, proposed)
+    for name, value in proposed.items():
+        place = places.get(name)
+        if place in binding.values:
+            continue
+        if place and _is_json(value) and route.accepts(place, value):
+            binding.put(place, value, ArgumentSource(origin="analyzer"))
+        else:
+            binding.refused.append(name)
+
+
+def _places(route: Route, names: Iterable[str]) -> dict[str, str]:
+    """The parameter for each name: its own, else the only one with that alias, if nothing else claims it."""
+    places = {name: name for name in names if name in route.parameters}
+    claims: dict[str, list[str]] = {}
+    for name in names:
+        if name not in places:
+            owners = [p.name for p in route.parameters.values() if name in p.aliases]
+            if len(owners) == 1 and owners[0] not in places:
+                claims.setdefault(owners[0], []).append(name)
+    return places | {aliases[0]: owner for owner, aliases in claims.items() if len(aliases) == 1}
+
+
+def _is_json(value: object) -> bool:
+    try:
+        check_json(value)
+    except CodecError:
+        return False
+    return True

@@ -1,0 +1,118 @@
+"""A call while it is being worked out, and its final form."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from routebus.catalog.evidence import answer_fields, available_evidence, fields_meaning, missing_evidence
+from routebus.catalog.routes import Route
+from routebus.planning.binding import Binding, bind
+from routebus.planning.job import Job, Span
+from routebus.planning.projection import Projection, project
+from routebus.retrieval.ranking import Ranked
+from routebus.retrieval.suppliers import supplier
+from routebus_contracts.plans import ArgumentSource, FieldSelection, PlanExplanation, ToolCall
+
+
+@dataclass(slots=True)
+class Draft:
+    """`selection` says who chose the route."""
+
+    ranked: Ranked
+    span: Span
+    binding: Binding
+    projection: Projection
+    selection: str
+
+    @property
+    def route(self) -> Route:
+        return self.ranked.route
+
+    def lacks(self, job: Job) -> list[str]:
+        return missing_evidence(self.route, self.projection.reasons, job.evidence, job.field_evidence)
+
+
+def draft(job: Job, ranked: Ranked, span: Span, selection: str, *, advised: bool = True) -> Draft:
+    binding = bind(job, ranked.route, span, advised=advised)
+    return Draft(ranked, span, binding, project(job, ranked.route, span, binding), selection)
+
+
+def finish(job: Job, drafts: Sequence[Draft]) -> list[ToolCall]:
+    # An argument that one call of the plan takes is not lost to the others.
+    homeless = [n for n in job.request.arguments if all(n in each.binding.spare for each in drafts)]
+    refused = [n for n in job.intent.arguments if all(n in each.binding.refused for each in drafts)]
+    if drafts and refused:
+        job.warn(f"ignored the analyzer's undeclared or invalid arguments: {_listed(refused)}")
+    calls = [_call(job, each, homeless) for each in drafts]
+    for name in job.field_evidence if calls else ():
+        if not any(name in call.field_evidence for call in calls):
+            job.warn(f"field_evidence names {name!r}, which no planned call returns")
+    return calls
+
+
+def _call(job: Job, made: Draft, homeless: list[str]) -> ToolCall:
+    route, binding, reasons = made.route, made.binding, made.projection.reasons
+    ignored = binding.spare + binding.refused
+    if job.request.arguments and _place_callers(job, made, homeless):
+        ignored = [name for name in ignored if name not in homeless]
+    missing = binding.missing(route)
+    if missing:
+        job.warn(f"{route.id} is missing required arguments: {_listed(missing)}")
+    kept = [f for f in route.endpoint.output_fields if f.name in reasons] if job.field_evidence else []
+    return ToolCall(
+        tool=route.tool.key,
+        endpoint=route.endpoint.name,
+        schema_fingerprint=route.fingerprint,
+        arguments={
+            k: copy.deepcopy(v) if isinstance(v, dict | list) else v for k, v in binding.values.items()
+        },
+        missing_required_arguments=missing,
+        suppliers={
+            n: found.id for n in missing if (found := supplier(job.index, route, n, job.scope.allowed))
+        },
+        fields=list(reasons),
+        evidence=available_evidence(route.tool, answer_fields(route, reasons)),
+        required_evidence=copy.copy(job.evidence),
+        field_evidence={
+            name: copy.copy(e) for name, e in job.field_evidence.items() if fields_meaning(name, kept)
+        },
+        score=made.ranked.score,
+        explanation=PlanExplanation(
+            candidate_selection=made.selection,
+            score_components=list(made.ranked.components),
+            field_selection=[FieldSelection(field=name, reason=reason) for name, reason in reasons.items()],
+            ignored_arguments=ignored,
+            argument_sources=binding.sources,
+        ),
+    )
+
+
+def _place_callers(job: Job, made: Draft, homeless: list[str]) -> bool:
+    """Report the caller's arguments that do not fit. True when they stay on the call all the same."""
+    route, binding = made.route, made.binding
+    invalid = [
+        name
+        for name, source in binding.sources.items()
+        if source.origin == "caller"
+        and name in route.parameters
+        and not route.accepts(name, binding.values[name])
+    ]
+    if invalid:
+        job.warn(f"{route.id} does not accept the value given for: {_listed(invalid)}")
+    if not homeless:
+        return False
+    if not job.writes(route):
+        job.warn(f"{route.id} ignores undeclared arguments: {_listed(homeless)}")
+        return False
+    # Without them the write would do something other than what was asked. With them, the executor refuses it.
+    for name in homeless:
+        binding.put(name, job.request.arguments[name], ArgumentSource(origin="caller"))
+    job.warn(
+        f"{route.id} may write, and will be refused until these undeclared arguments are removed or renamed: {_listed(homeless)}"
+    )
+    return True
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return ", ".join(name[:100] for name in names[:20]) + more

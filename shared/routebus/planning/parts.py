@@ -1,0 +1,78 @@
+"""The things that a request asks for, each with its stretch of text and its candidates."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from routebus.planning.drafts import Draft, draft
+from routebus.planning.job import Job, Span
+from routebus.planning.projection import project
+from routebus.retrieval.ranking import Ranked, Ranking
+
+_BACK_REFERENCE = re.compile(r"\b(?:it|its|there|them|their|same)\b", re.IGNORECASE)
+# Two endpoints can both take an `id` and mean different things by it.
+_UNSHARED = frozenset(("id", "ids", "name", "key", "index", "number", "query", "q", "body", "text", "title"))
+
+
+@dataclass(slots=True)
+class Part:
+    """`chosen` is the decision backend's choice for this part, if it made one."""
+
+    span: Span
+    candidates: list[Ranked]
+    chosen: list[Ranked] = field(default_factory=list)
+
+
+def spoken_parts(job: Job, ranking: Ranking) -> list[Part]:
+    """A part for each clause that has a route of its own. Any other clause is detail of its neighbour."""
+    clauses = [c for c in ranking.clauses if c.candidates and c.confidence >= ranking.threshold]
+    if len(ranking.clauses) < 2 or not clauses:
+        return []
+    cuts = [0, *(clause.start for clause in clauses[1:]), job.whole[1]]
+    return [Part((cuts[n], cuts[n + 1]), list(clause.candidates)) for n, clause in enumerate(clauses)]
+
+
+def assign(chosen: Sequence[Ranked], parts: Sequence[Part]) -> None:
+    """Give each of the backend's choices to the part that ranks it best."""
+    for choice in chosen:
+        fits = [
+            (position, bool(part.chosen), n)
+            for n, part in enumerate(parts)
+            for position, ranked in enumerate(part.candidates)
+            if ranked.route is choice.route
+        ]
+        parts[min(fits)[2] if fits else 0].chosen.append(choice)
+
+
+def merged(job: Job, earlier: Draft, later: Draft) -> Draft | None:
+    """One call for two parts when the second repeats the first: "the stars and the forks of acme/site"."""
+    if earlier.route is not later.route:
+        return None
+    first, second = earlier.binding.values, later.binding.values
+    if any(first[name] != second[name] for name in first.keys() & second.keys()):
+        return None
+    span = min(earlier.span[0], later.span[0]), max(earlier.span[1], later.span[1])
+    if span == earlier.span:
+        return earlier
+    both = draft(job, earlier.ranked, span, earlier.selection)
+    return both if all(both.binding.values.get(n) == v for n, v in (first | second).items()) else None
+
+
+def share_arguments(job: Job, made: Draft, others: Sequence[Draft]) -> None:
+    """Fill required arguments that another part states: "read acme/site and list its issues".
+
+    A write takes them only from an earlier part, and only when it refers back.
+    """
+    route, binding = made.route, made.binding
+    donors = [other for other in others if other.route.tool is route.tool and other.route is not route]
+    if job.writes(route):
+        refers = _BACK_REFERENCE.search(job.request.query, *made.span)
+        donors = [other for other in donors if refers and other.span[0] < made.span[0]]
+    donors.sort(key=lambda other: (other.span[0] > made.span[0], abs(other.span[0] - made.span[0])))
+    before = len(binding.values)
+    for name in binding.missing(route):
+        donor = next((other.binding for other in donors if name in other.binding.values), None)
+        if donor and name.lower() not in _UNSHARED and route.accepts(name, donor.values[name]):
+            binding.put(name, donor.values[name], donor.sources[name])
+    if len(binding.values) > before:
+        made.projection = project(job, route, made.span, binding)

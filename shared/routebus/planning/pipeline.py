@@ -1,0 +1,184 @@
+"""The one planning pipeline. It does no I/O: it yields questions, and a driver sends the answers."""
+
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+
+from routebus.catalog.routes import Route
+from routebus.config.planning import PlanningSettings
+from routebus.errors import DeadlineError, InputError, ModelAnalysisError, UnavailableError
+from routebus.planning.calls import make_calls
+from routebus.planning.decisions import abstained
+from routebus.planning.drafts import draft, finish
+from routebus.planning.job import Job
+from routebus.planning.parts import Part, assign, spoken_parts
+from routebus.planning.review import could_pass
+from routebus.planning.scope import Scope
+from routebus.planning.selection import recall, select
+from routebus.planning.shortlist import cards, shortlist
+from routebus.retrieval.index import Index
+from routebus.retrieval.ranking import Ranked, Ranking, rank
+from routebus.steps import Steps
+from routebus_contracts.analysis import QueryIntent
+from routebus_contracts.codec import CodecError, check_json
+from routebus_contracts.plans import Candidate, ExecutionPlan, NoRouteReason, PlanRequest, ToolCall
+from routebus_contracts.questions import Analyze, Analyzed, Failed
+
+# How deep the ranking is read, whatever `top_k` is: the calls must not depend on how many candidates are listed.
+DEPTH = 5
+
+
+def plan_steps(
+    request: PlanRequest,
+    index: Index,
+    settings: PlanningSettings,
+    available: Callable[[Route], bool] | None = None,
+    *,
+    exhaustive: bool = False,
+) -> Steps[ExecutionPlan]:
+    """The same inputs and answers give the same plan. Its `id` is left for the driver's owner to set."""
+    try:
+        check_json(request.arguments)
+    except CodecError as error:
+        raise InputError(str(error)) from None
+    plan = ExecutionPlan(query=request.query, registry_version=index.snapshot.version)
+    scope = Scope(index.snapshot, request.only, available)
+    if next(scope.routes(), None) is None:
+        plan.no_route, plan.warnings = "no_candidates", [_nothing_in_scope(request, index)]
+        return plan
+
+    intent = yield from _analyze(request, index, settings, scope)
+    job = Job(request, intent, index, settings, scope, plan.warnings)
+    depth = max(DEPTH, request.max_calls, settings.decision.max_options if _may_look_further(job) else 0)
+    limit = max(depth, request.top_k)
+    ranking = yield from rank(
+        index, request, intent, settings.planner, allowed=scope.allowed, limit=limit, exhaustive=exhaustive
+    )
+    plan.warnings += ranking.warnings
+    plan.confidence = ranking.confidence
+    candidates = ranking.candidates[:depth]
+
+    if pinned := scope.pinned():
+        candidates = candidates or [Ranked(pinned, 0.0, [])]
+        parts: list[Part] | NoRouteReason = _parts(job, ranking, candidates)
+    else:
+        parts = yield from _route(job, ranking, candidates)
+    if isinstance(parts, str):
+        plan.no_route = parts
+    else:
+        drafts, plan.coverage = yield from make_calls(
+            job, parts, candidates, "only" if pinned else "deterministic"
+        )
+        plan.calls = finish(job, drafts)
+        plan.no_route = None if drafts else "missing_evidence"
+    plan.candidates = _listed(ranking.candidates, plan.calls, request.top_k)
+    return plan
+
+
+def _nothing_in_scope(request: PlanRequest, index: Index) -> str:
+    if not index.snapshot.entries:
+        return "no tools are registered; add some with `routebus tools add`"
+    if request.only:
+        return "no available route matches `only`; patterns look like `tool.endpoint` or `tool.*`"
+    return "no registered route is available to this request"
+
+
+def _analyze(
+    request: PlanRequest, index: Index, settings: PlanningSettings, scope: Scope
+) -> Steps[QueryIntent]:
+    shown = (
+        (yield from shortlist(request, index, scope, settings.shortlist)) if settings.shortlist > 0 else []
+    )
+    match (yield Analyze(shortlist=cards(shown))):
+        case Analyzed(intent=intent):
+            return intent
+        case Failed(kind="unavailable") as failed:
+            raise UnavailableError(
+                f"the analyzer is unavailable ({failed.message}); start one with `routebus serve analyzer`"
+            ) from failed.cause
+        case Failed(kind="timeout") as failed:
+            raise DeadlineError(f"the analyzer did not answer in time ({failed.message})") from failed.cause
+        case Failed() as failed:
+            raise ModelAnalysisError(f"analysis failed: {failed.message}") from failed.cause
+    raise ModelAnalysisError("analysis failed: the answer is not an analysis")
+
+
+def _selects(job: Job) -> bool:
+    policy = job.settings.decision
+    return policy.enabled and (policy.tool_selection or policy.endpoint_selection)
+
+
+def _may_look_further(job: Job) -> bool:
+    return _selects(job) or job.wants_evidence
+
+
+def _parts(job: Job, ranking: Ranking, candidates: list[Ranked]) -> list[Part]:
+    spoken = spoken_parts(job, ranking)
+    if len(spoken) > 1 and job.request.max_calls > 1:
+        return spoken
+    whole = Part(job.whole, candidates)
+    if len({part.candidates[0].route for part in spoken}) > 1:
+        job.warn("the request seems to ask for several things; raise max_calls to plan them all")
+        # A write must not take its values from a clause that is about something else.
+        own = next((part for part in spoken if part.candidates[0].route is candidates[0].route), None)
+        if own and job.writes(candidates[0].route):
+            whole.span = own.span
+    return [whole]
+
+
+def _route(job: Job, ranking: Ranking, candidates: list[Ranked]) -> Steps[list[Part] | NoRouteReason]:
+    """The parts to plan, or why there are none."""
+    if not candidates:
+        return (yield from _recall(job))
+    parts = _parts(job, ranking, candidates)
+    if _selects(job):
+        offered = _offered(job, parts)
+        if not offered:
+            return "missing_evidence"
+        chosen = yield from select(job, offered)
+        if chosen:
+            assign(chosen, parts)
+            return parts
+        if chosen is not None and not abstained(job, "candidate"):
+            return "abstained"
+    if len(parts) == 1 and ranking.confidence < ranking.threshold:
+        job.warn(
+            f"no route: confidence {ranking.confidence:.2f} is below the threshold {ranking.threshold:.2f}"
+        )
+        return "low_confidence"
+    return parts
+
+
+def _recall(job: Job) -> Steps[list[Part] | NoRouteReason]:
+    if not (_selects(job) and job.settings.decision.recall_on_empty):
+        job.warn("no route: no endpoint matches the request")
+        return "no_candidates"
+    chosen = yield from recall(job)
+    if chosen:
+        return [Part(job.whole, [], chosen)]
+    if chosen is not None:
+        abstained(job, "candidate")
+    job.warn("no route: there is no deterministic candidate to fall back to")
+    return "decision_failed" if chosen is None else "abstained"
+
+
+def _offered(job: Job, parts: Sequence[Part]) -> list[Ranked]:
+    """The parts' candidates in turns, less those whose evidence cannot hold."""
+    offered: dict[Route, Ranked] = {}
+    size = job.settings.decision.max_options
+    for row in zip_longest(*(part.candidates[: max(size, DEPTH)] for part in parts)):
+        for part, ranked in zip(parts, row, strict=True):
+            if ranked is None or ranked.route in offered or len(offered) == size:
+                continue
+            if not job.wants_evidence or could_pass(job, draft(job, ranked, part.span, "")):
+                offered[ranked.route] = ranked
+    return list(offered.values())
+
+
+def _listed(ranked: Sequence[Ranked], calls: Sequence[ToolCall], top_k: int) -> list[Candidate]:
+    """Best first. Planned routes, then their suppliers, take the places of the weakest."""
+    scores = {each.route.id: each.score for each in ranked}
+    wanted = [call.route for call in calls] + [route for call in calls for route in call.suppliers.values()]
+    kept = list(dict.fromkeys([*wanted, *scores]))[:top_k]
+    floor = min(scores.values(), default=0.0)
+    listed = [Candidate(route=route, score=score) for route, score in scores.items() if route in kept]
+    return listed + [Candidate(route=route, score=min(floor, 0.0)) for route in kept if route not in scores]

@@ -1,0 +1,85 @@
+"""The routes that one request may use: its `only` patterns, less whatever is unavailable."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import translate
+from functools import lru_cache, partial
+from weakref import WeakKeyDictionary
+
+from routebus.catalog.routes import Route
+from routebus.catalog.snapshot import Snapshot
+from routebus.errors import TooLargeError
+
+MAX_PATTERN_CHARS = 1_000
+MAX_COMPARISONS = 2_000_000
+
+_WILDCARD = re.compile(r"[*?\[]")
+_Matcher = Callable[[tuple[str, ...]], dict[str, Route]]
+_matchers: WeakKeyDictionary[Snapshot, _Matcher] = WeakKeyDictionary()
+
+
+class Scope:
+    """`allowed` is None when every route is."""
+
+    def __init__(
+        self, snapshot: Snapshot, only: Sequence[str], available: Callable[[Route], bool] | None
+    ) -> None:
+        self._snapshot, self._available = snapshot, available
+        self._named = _named(snapshot, only) if only else None
+        self.allowed = available if self._named is None else self._allows
+
+    def _allows(self, route: Route) -> bool:
+        return route.id in (self._named or ()) and (self._available is None or self._available(route))
+
+    def routes(self) -> Iterator[Route]:
+        routes: Iterable[Route] = self._snapshot.routes() if self._named is None else self._named.values()
+        return filter(self._available, routes)
+
+    def pinned(self) -> Route | None:
+        """The one route that `only` leaves, if it leaves exactly one."""
+        if self._named is None:
+            return None
+        routes = self.routes()
+        first = next(routes, None)
+        return None if next(routes, None) else first
+
+
+def _named(snapshot: Snapshot, only: Sequence[str]) -> dict[str, Route]:
+    exact, patterns = {}, []
+    for pattern in only:
+        if len(pattern) > MAX_PATTERN_CHARS:
+            raise TooLargeError(f"a pattern in `only` is longer than {MAX_PATTERN_CHARS:,} characters")
+        if route := snapshot.route(pattern):
+            exact[route.id] = route
+        elif _WILDCARD.search(pattern):
+            patterns.append(pattern)
+    if not patterns:
+        return exact
+    if snapshot not in _matchers:
+        ordered = sorted(snapshot.routes(), key=_id)
+        _matchers[snapshot] = lru_cache(maxsize=32)(partial(_matching, ordered))
+    matched = _matchers[snapshot](tuple(patterns))
+    return exact | matched if exact else matched
+
+
+def _matching(ordered: list[Route], patterns: tuple[str, ...]) -> dict[str, Route]:
+    """Each pattern is tried only on the ids that begin with its literal prefix."""
+    ranges = {}
+    for pattern in patterns:
+        prefix = _WILDCARD.split(pattern, maxsplit=1)[0]
+        ranges[pattern] = (
+            bisect_left(ordered, prefix, key=_id),
+            bisect_left(ordered, prefix + "\U0010ffff", key=_id),
+        )
+    if sum(end - start for start, end in ranges.values()) > MAX_COMPARISONS:
+        raise TooLargeError("`only` has too many broad patterns; begin each with its tool's name")
+    found: dict[str, Route] = {}
+    for pattern, (start, end) in ranges.items():
+        matches = re.compile(translate(pattern)).match
+        found.update((route.id, route) for route in ordered[start:end] if matches(route.id))
+    return found
+
+
+def _id(route: Route) -> str:
+    return route.id
