@@ -1,13 +1,14 @@
 """Fill an endpoint's arguments from a request."""
 
-import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from routebus.arguments.binding import Pairing, bind, pairings
+from routebus.arguments.form import form_of
+from routebus.arguments.sentence import Sentence
+from routebus.arguments.weights import WEIGHTS
 from routebus.catalog.routes import Route
-
-_VALUE = r"""(?:\s*[=:]\s*|\s+)(?:"([^"]{1,500})"|(-?\d{1,18})\b(?![./:-]\d))"""
 
 
 class Extracted(NamedTuple):
@@ -28,12 +29,47 @@ def extract(
     now: datetime | None,
     writes: bool,
 ) -> dict[str, Extracted]:
-    """The values that `query[start:end]` states for the route's parameters, other than those `given`."""
-    found = {}
-    for name in route.parameters:
-        pattern = re.compile(rf"\b{re.escape(name)}{_VALUE}", re.IGNORECASE)
-        if name not in given and (match := pattern.search(query, start, len(query) if end is None else end)):
-            value = match[1] or int(match[2])
-            if route.accepts(name, value):
-                found[name] = Extracted(value, *match.span(1 if match[1] else 2))
-    return found
+    """The values that `query[start:end]` states for the route's parameters, other than those `given`.
+
+    Relative dates count from `now`, and stay unread without it. With `writes`, a value needs more evidence.
+    """
+    if all(name in given for name in route.parameters):
+        return {}
+    sentence, form = Sentence(query[start:end]), form_of(route)
+    if not sentence.size or (writes and sentence.cut_short):
+        return {}
+    # Given parameters take part, so that the words meant for them go to no other.
+    paired = pairings(sentence, form, now, writes)
+    chosen = bind(paired, WEIGHTS, lambda pairing: _is_valid(route, pairing), writes=writes)
+    found = dict(_arguments(route, chosen))
+    return {
+        name: Extracted(own.value, own.start + start, own.end + start)
+        for name in route.parameters
+        if (own := found.get(name)) and name not in given
+    }
+
+
+def _is_valid(route: Route, pairing: Pairing) -> bool:
+    slot = pairing.slot
+    if slot.partner:
+        return route.accepts(slot.name, pairing.value[0]) and route.accepts(slot.partner, pairing.value[1])
+    # A property is checked with its object, once that is whole.
+    return bool(slot.parent) or route.accepts(slot.name, pairing.value)
+
+
+def _arguments(route: Route, chosen: list[Pairing]) -> Iterator[tuple[str, Extracted]]:
+    objects: dict[str, list[Pairing]] = {}
+    for pairing in chosen:
+        slot, value, start, end = pairing.slot, pairing.value, pairing.mention.start, pairing.mention.end
+        if slot.parent:
+            objects.setdefault(slot.parent, []).append(pairing)
+        elif slot.partner:
+            yield slot.name, Extracted(value[0], start, start + len(value[0]))
+            yield slot.partner, Extracted(value[1], end - len(value[1]), end)
+        else:
+            yield slot.name, Extracted(value, start, end)
+    for name, parts in objects.items():
+        parts.sort(key=lambda part: part.mention.start)
+        value = {part.slot.name: part.value for part in parts}
+        if route.accepts(name, value):
+            yield name, Extracted(value, parts[0].mention.start, parts[-1].mention.end)

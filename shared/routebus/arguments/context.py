@@ -1,0 +1,119 @@
+"""The words around a mention, which say what it is for."""
+
+from routebus.arguments.sentence import Mention, Sentence
+from routebus.arguments.words import ARTICLES, NAMING, PREPOSITIONS, stem_set, stems, word_set
+
+_LINKS = (
+    ARTICLES
+    | NAMING
+    | word_set(
+        "of is are was be as = : ( # equal equals set should approximately about around exactly 's being"
+    )
+)
+_SIDES = dict.fromkeys(word_set("from since after between above over least more greater starting"), "start")
+_SIDES |= dict.fromkeys(
+    word_set("to into until till before through under below most less fewer ending"), "end"
+)
+_REFUSALS = word_set("not except excluding without don't never besides keep keeping")
+_BREAKS = word_set(", ; . ? ! and but")
+_IDENTITY = stem_set("id name number code value")
+NOTHING: frozenset[str] = frozenset()
+
+
+class Context:
+    """Stems near a mention.
+
+    `label` is the word that introduces it ("radius of 5"), `labels` the run that ends with that word,
+    `before` the rest of its clause, and `after` the run that follows ("5 adults").
+    """
+
+    __slots__ = (
+        "after",
+        "all",
+        "assigned",
+        "before",
+        "inside",
+        "label",
+        "labels",
+        "lead",
+        "named",
+        "refused",
+        "side",
+    )
+
+    def __init__(self, sentence: Sentence, mention: Mention) -> None:
+        tokens, words = sentence.tokens, sentence.lowers
+        index = mention.first - 1
+        while mention.first - index < 5 and (words[index] in _LINKS or _assigns(words, index)):
+            index -= 1
+        links = words[index + 1 : mention.first]
+        self.assigned = "=" in links or ":" in links
+        self.named = not NAMING.isdisjoint(links)
+        self.label = self.labels = NOTHING
+        if words[index] == "a" or (links[:1] == ["a"] and len(links) == 2 and self.assigned):
+            self.label = self.labels = frozenset("a")
+        elif tokens[index].stems:
+            self.label = frozenset(tokens[index].stems)
+            run = index
+            while index - run < 3 and tokens[run - 1].stems:
+                run -= 1
+            self.labels = frozenset(word for token in tokens[run : index + 1] for word in token.stems)
+        if self.named:
+            self.labels |= frozenset(stems(" ".join(links))) & stem_set("title name")
+        self._look_back(sentence, mention)
+        self.after = _after(sentence, mention)
+        self.inside = frozenset(
+            word for token in tokens[mention.first : mention.last + 1] for word in token.stems
+        )
+        self.all = self.labels | self.before | self.after
+
+    def _look_back(self, sentence: Sentence, mention: Mention) -> None:
+        tokens, words = sentence.tokens, sentence.lowers
+        before: list[str] = []
+        self.lead, self.side, self.refused = "", None, False
+        for index in range(mention.first - 1, max(mention.first - 8, -1), -1):
+            token, word = tokens[index], words[index]
+            if word in _BREAKS or token.kind == "quoted" or (token.kind == "literal" and not token.stems):
+                if word == "and" and not self.lead and "between" in words[max(index - 8, 0) : index]:
+                    self.side = "end"
+                break
+            before += token.stems
+            if word in _REFUSALS or (
+                word in ("of", "than") and words[index - 1] in ("instead", "rather", "other")
+            ):
+                self.refused = self.refused or len(before) <= 2
+            if (
+                not self.lead
+                and len(before) <= 2
+                and (word in PREPOSITIONS or word in _SIDES)
+                and word != "than"
+            ):
+                self.lead, self.side = word, _SIDES.get(word)
+                if self.side and word in ("more", "less") and words[index - 1] in ("no", "not"):
+                    self.side = "end" if word == "more" else "start"
+        self.before = frozenset(before)
+        following = words[mention.last + 1 : mention.last + 4]
+        if not self.side and following[0] in ("to", "into", "until"):
+            self.side = "start"
+        elif "or" in following[:2] and (bound := following[following.index("or") + 1]) in _SIDES:
+            self.side = _SIDES[bound]
+
+
+def _assigns(words: list[str], index: int) -> bool:
+    """ "to" links a label to its value in "set the title to X", but not in "fly to X"."""
+    return words[index] == "to" and not {"set", "change", "update", "equal", "equals"}.isdisjoint(
+        words[:index]
+    )
+
+
+def _after(sentence: Sentence, mention: Mention) -> frozenset[str]:
+    tokens, words = sentence.tokens, sentence.lowers
+    found = list(stems(mention.value.noun)) if mention.kind == "number" and mention.value.noun else []
+    index = mention.last + 1
+    if words[index] == "as":
+        index += 2 if words[index + 1] in ARTICLES else 1
+    stop = index + 3
+    while index < stop and (tokens[index].kind == "word" or (found and words[index] in ("of", "per"))):
+        found += tokens[index].stems
+        index += 1
+    return frozenset(found)

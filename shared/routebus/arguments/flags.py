@@ -1,0 +1,82 @@
+"""Booleans: a flag is set by naming it, and cleared by naming it after a negation."""
+
+from collections.abc import Iterator
+
+from routebus.arguments.sentence import Mention, Sentence
+from routebus.arguments.slots import Slot
+from routebus.arguments.words import NEGATIONS, split, stem_set, word_set
+
+_TRUTH = dict.fromkeys(word_set("true yes on enabled"), True) | dict.fromkeys(
+    word_set("false no off disabled"), False
+)
+_LINKS = word_set("= : is to as set be should")
+_EMPTY = stem_set("include enable allow flag return display require option status mode")
+_INVERTING = word_set("no not without exclude avoid skip omit disable hide ignore unset")
+_ENDS_NEGATION = word_set(", . ; ? ! but with include including")
+_FORCEFUL = stem_set(
+    """force purge cascade recursive overwrite permanent hard prune admin sudo insecure unsafe bypass confirm
+    override delete remove destroy wipe skip"""
+)
+_SAFEGUARDS = stem_set("dry verify validate safe backup preview")
+
+
+def read_flag(sentence: Sentence, slot: Slot, operation: frozenset[str], writes: bool) -> Iterator[Mention]:
+    """`operation` holds the words that name the endpoint, which set no flag."""
+    inverted = not _INVERTING.isdisjoint(split(slot.name))
+    subject = slot.words - _EMPTY - stem_set(" ".join(_INVERTING)) if inverted else slot.words - _EMPTY
+    subject = subject or slot.words
+    tokens, last = sentence.tokens, -1
+    for first in range(sentence.size):
+        if first <= last or subject.isdisjoint(tokens[first].stems):
+            continue
+        last = first
+        while not subject.isdisjoint(tokens[last + 1].stems):
+            last += 1
+        said = {word for token in tokens[first : last + 1] for word in token.stems}
+        if said >= subject and (stated := _stated(sentence, last)):
+            spelled_out = not inverted or not _INVERTING.isdisjoint(split(tokens[first].text))
+            value = _TRUTH[sentence.lowers[stated]]
+            yield sentence.mention("flag", first, stated, value == spelled_out, "flag_stated")
+        elif _may_imply(slot, subject, said, operation, writes) and tokens[first].kind == "word":
+            negation = _negation(sentence, first, inverted)
+            value = (negation is None) != inverted
+            risky = not slot.words.isdisjoint(_FORCEFUL if value else _SAFEGUARDS)
+            if not (writes and risky) and (value or not inverted):
+                trait = "flag_named" if said >= subject else "flag_part"
+                yield sentence.mention("flag", first if negation is None else negation, last, value, trait)
+
+
+def _may_imply(
+    slot: Slot, subject: frozenset[str], said: set[str], operation: frozenset[str], writes: bool
+) -> bool:
+    if said >= subject:
+        return not subject <= operation
+    return not writes and bool((said & slot.own_words) - operation)
+
+
+def _stated(sentence: Sentence, last: int) -> int | None:
+    """The index of "false" in "draft = false"."""
+    index = last + 1
+    while sentence.lowers[index] in _LINKS and index < last + 4:
+        index += 1
+    word = sentence.lowers[index]
+    # "private on Friday" and "private no matter what" state nothing.
+    clear = word not in ("on", "no") or sentence.tokens[index + 1].kind == "mark"
+    return index if word in _TRUTH and clear else None
+
+
+def _negation(sentence: Sentence, first: int, inverted: bool) -> int | None:
+    words = sentence.lowers
+    if words[first].startswith(("non-", "no-")) or (inverted and split(words[first])[0] in _INVERTING):
+        return first
+    found = []
+    for index in range(first - 1, max(first - 7, -1), -1):
+        if words[index] in NEGATIONS or words[index] in ("off", "ignore", "ignoring", "unset"):
+            found.append(index)
+        elif (
+            words[index] in _ENDS_NEGATION
+            and words[index - 1] not in NEGATIONS
+            and words[index - 2] not in NEGATIONS
+        ):
+            break
+    return found[-1] if len(found) % 2 else None

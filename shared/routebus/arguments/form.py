@@ -1,0 +1,137 @@
+"""An endpoint seen as a form to fill in. It is worked out once for each route."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from weakref import WeakKeyDictionary
+
+from routebus.arguments.choices import Choice, index_choices
+from routebus.arguments.slots import Slot, make_slot
+from routebus.arguments.words import content, split, stem_set, word_set
+from routebus.catalog.routes import Route
+from routebus.catalog.schemas import resolve
+from routebus_contracts.base import Json
+
+MAX_SLOTS = 256
+"""Required parameters come first, so only optional ones are ever past this."""
+
+_OWNERS = word_set("owner org organization namespace workspace user username")
+_REPOSITORIES = word_set("repo repository repo_name repo_slug project")
+_DESTROYING = word_set("delete remove drop destroy purge erase wipe revoke terminate truncate kill")
+_GENERIC = stem_set("id name number type value")
+
+
+class Form:
+    """It holds no reference to its route, which would keep the cache's key alive."""
+
+    def __init__(self, route: Route) -> None:
+        endpoint = route.endpoint
+        slots = list(_slots(route))
+        if len(slots) > MAX_SLOTS:
+            slots = sorted(slots, key=lambda slot: not slot.required)[:MAX_SLOTS]
+        _name_by_path(slots, endpoint.path or "")
+        _tell_apart(slots)
+        self.slots = slots + _repository(slots)
+        summary = re.split(r"\.\s|\n", endpoint.description[:300], maxsplit=1)[0]
+        self.named = content(endpoint.name)
+        self.operation = (
+            self.named | content(summary) | content(re.sub(r"\{[^{}]*\}", " ", endpoint.path or ""))
+        )
+        self.labels = frozenset(word for slot in slots for word in slot.words)
+        self.telling_labels = frozenset(word for slot in slots for word in slot.own_words) - _GENERIC
+        self.known = self.operation | self.labels
+        self.kinds = frozenset(slot.kind for slot in self.slots)
+        self.choices: Mapping[str, list[Choice]] = index_choices(slots)
+        self.wants_text = any(slot.type == "string" and not slot.options for slot in slots)
+        self.wants_lists = any(slot.many for slot in slots)
+        self.destroys = bool(
+            endpoint.destructive
+            or (endpoint.method or "").upper() == "DELETE"
+            or not _DESTROYING.isdisjoint(split(endpoint.name))
+        )
+
+
+_forms: WeakKeyDictionary[Route, Form] = WeakKeyDictionary()
+
+
+def form_of(route: Route) -> Form:
+    if (form := _forms.get(route)) is None:
+        form = _forms[route] = Form(route)
+    return form
+
+
+def _plain(schema: object, shared: Mapping[str, Json]) -> Json:
+    """The schema with references followed, and a union reduced to its first real branch."""
+    found = resolve(schema, shared)
+    for keyword in ("anyOf", "oneOf", "allOf"):
+        if isinstance(listed := found.get(keyword), list):
+            branches = [own for item in listed if (own := resolve(item, shared)).get("type") != "null"]
+            found = (branches[0] if branches else {}) | found
+    return found | {"enum": [found["const"]]} if "const" in found else found
+
+
+def _slots(route: Route) -> Iterator[Slot]:
+    for name, parameter in route.parameters.items():
+        if parameter.location in ("header", "cookie") and not parameter.required:
+            continue
+        schema = _plain(parameter.json_schema, route.shared)
+        if slot := _slot(name, schema, parameter.description, parameter.required, parameter.aliases, route):
+            yield slot
+        properties, needed = schema.get("properties"), schema.get("required")
+        for key, inner in properties.items() if isinstance(properties, dict) else ():
+            required = parameter.required and isinstance(needed, list) and key in needed
+            if slot := _slot(key, _plain(inner, route.shared), "", required, [], route):
+                slot.parent = name
+                yield slot
+
+
+def _slot(
+    name: str, schema: Json, description: str, required: bool, aliases: list[str], route: Route
+) -> Slot | None:
+    description = description or str(schema.get("description", ""))
+    retired = schema.get("deprecated") is True or description.lower().startswith("deprecated")
+    if schema.get("readOnly") or schema.get("format") == "binary" or (retired and not required):
+        return None
+    declared = schema.get("type")
+    many = declared == "array" or (isinstance(declared, list) and "array" in declared)
+    own = _plain(schema.get("items"), route.shared) if many else schema
+    slot = make_slot(name, own, description, required=required, aliases=aliases)
+    slot.many = many or (slot.type == "string" and bool(re.search("comma[- ]sep", slot.description.lower())))
+    slot.joined = slot.many and not many
+    return slot
+
+
+def _name_by_path(slots: list[Slot], path: str) -> None:
+    """In /issues/{index}, "issue" labels the index as well as its own name does."""
+    owners = {name: segment for segment, name in re.findall(r"/([\w-]+)/\{([^{}/]+)\}", path[:2_000])}
+    for slot in slots:
+        if slot.name in owners and not slot.parent and slot.name not in _OWNERS - {"user", "username", "org"}:
+            slot.words |= content(owners[slot.name])
+
+
+def _tell_apart(slots: list[Slot]) -> None:
+    named = Counter(word for slot in slots for word in slot.words)
+    described = Counter(word for slot in slots for word in slot.described | slot.words)
+    groups: dict[tuple[str, bool, bool], list[Slot]] = {}
+    for slot in slots:
+        slot.own_words = frozenset(word for word in slot.words if named[word] == 1)
+        slot.own_described = frozenset(word for word in slot.described - slot.words if described[word] == 1)
+        if not slot.options:
+            groups.setdefault((slot.kind, slot.many, slot.required), []).append(slot)
+    for group in groups.values():
+        for rank, slot in enumerate(group):
+            slot.rank, slot.peers = rank, len(group)
+
+
+def _repository(slots: list[Slot]) -> list[Slot]:
+    """One more slot, for "acme/site", where an owner and a repository are separate parameters."""
+    plain = [slot for slot in slots if slot.type == "string" and not slot.parent and not slot.many]
+    owner = next((slot for slot in plain if slot.name.lower() in _OWNERS), None)
+    repository = next((slot for slot in plain if "_".join(split(slot.name)) in _REPOSITORIES), None)
+    if not owner or not repository:
+        return []
+    words = repository.words | stem_set("repository project")
+    both = Slot(owner.name, "string", "repository", repository.required, "", {}, words, frozenset())
+    both.own_words, both.partner = words, repository.name
+    owner.halved = repository.halved = True
+    return [both]

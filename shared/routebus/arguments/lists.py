@@ -1,0 +1,65 @@
+"""Several values for one parameter: "3, 4 and 5", [1, 2], or JSON."""
+
+import json
+from collections.abc import Iterator
+
+from routebus.arguments.sentence import Mention, Sentence
+from routebus.arguments.words import ARTICLES
+
+_JOINS = {",", "and", "or", "&", ";"}
+_WORDY = {"name", "phrase", "text", "code"}
+MAX_JSON_VALUES = 8
+
+
+def read_lists(sentence: Sentence, mentions: list[Mention]) -> Iterator[Mention]:
+    """The longest runs of like mentions that only commas and conjunctions separate."""
+    run: list[Mention] = []
+    items = [m for m in mentions if m.kind not in ("region", "tail", "span") and "extended" not in m.traits]
+    for mention in sorted(items, key=lambda item: (item.first, -item.last)):
+        if run and mention.first <= run[-1].last:
+            continue
+        if run and not _continues(sentence, run[-1], mention):
+            yield from _listed(sentence, run)
+            run = []
+        run.append(mention)
+    yield from _listed(sentence, run)
+
+
+def _continues(sentence: Sentence, one: Mention, two: Mention) -> bool:
+    between = set(sentence.lowers[one.last + 1 : two.first]) - ARTICLES
+    quoted = "quoted" in one.traits, "quoted" in two.traits
+    alike = one.kind == two.kind or {one.kind, two.kind} <= _WORDY or {one.kind, two.kind} <= {"path", "pair"}
+    return bool(between) and between <= _JOINS and (all(quoted) or (alike and not any(quoted)))
+
+
+def _listed(sentence: Sentence, run: list[Mention]) -> Iterator[Mention]:
+    if len(run) > 1:
+        first, last = run[0].first, run[-1].last
+        for mention in run:
+            mention.traits += ("listed",)
+        if sentence.lowers[first - 1] in ("[", "(") and sentence.lowers[last + 1] in ("]", ")"):
+            first, last = first - 1, last + 1
+        yield sentence.mention("list", first, last, run)
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(constant)
+
+
+def _finite(digits: str) -> float:
+    number = float(digits)
+    if abs(number) == float("inf"):
+        raise ValueError(digits)
+    return number
+
+
+def read_json(sentence: Sentence) -> Iterator[Mention]:
+    decoder, end = json.JSONDecoder(parse_constant=_refuse, parse_float=_finite), 0
+    openers = [sentence.starts[index] for index, word in enumerate(sentence.lowers) if word in ("[", "{")]
+    for start in openers[:MAX_JSON_VALUES]:
+        if start >= end:
+            try:
+                value, end = decoder.raw_decode(sentence.text[: sentence.ends[-1]], start)
+            except (ValueError, RecursionError):
+                return
+            yield sentence.mention_at("json", start, end, value)

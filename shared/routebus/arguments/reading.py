@@ -1,0 +1,84 @@
+"""Finding every mention in a request that a form could use."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from routebus.arguments import lists, texts
+from routebus.arguments.choices import read_choices
+from routebus.arguments.codes import read_codes
+from routebus.arguments.flags import read_flag
+from routebus.arguments.form import Form
+from routebus.arguments.moments import read_moments
+from routebus.arguments.numbers import read_numbers
+from routebus.arguments.sentence import Mention, Sentence
+from routebus.arguments.slots import Slot
+
+
+def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: bool) -> list[Mention]:
+    """Mentions that any slot may take. The surer readers go first, and keep their tokens from the others."""
+    found: list[Mention] = []
+    taken: set[int] = set()
+
+    def claim(mentions: Iterable[Mention]) -> None:
+        for mention in list(mentions):
+            found.append(mention)
+            if "relative" not in mention.traits:
+                taken.update(range(mention.first, mention.last + 1))
+
+    claim(read_moments(sentence, now, writes))
+    dated = {mention.first for mention in found}
+    claim(texts.read_addresses(sentence))
+    if "formula" in form.kinds:
+        claim(texts.read_formulas(sentence))
+    claim(read_numbers(sentence, taken))
+    claim(mention for mention in texts.read_literals(sentence, taken) if mention.first not in dated)
+    if form.wants_text:
+        found += _spans(sentence, found)
+        for kind in ("zone", "currency", "language"):
+            if kind in form.kinds:
+                found += read_codes(sentence, kind)
+        if any(slot.coded and slot.kind == "place" for slot in form.slots):
+            found += read_codes(sentence, "country")
+        found += texts.read_names(sentence, taken, form.labels)
+        found += texts.read_phrases(sentence, taken, form.known)
+        if "text" in form.kinds or "name" in form.kinds:
+            found += texts.read_tail(sentence)
+    if form.wants_lists:
+        found += list(lists.read_lists(sentence, found))
+    if form.wants_lists or "object" in form.kinds:
+        found += lists.read_json(sentence)
+    return [mention for mention in found if mention.kind != "aside"]
+
+
+def _spans(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
+    """A number with its unit, as text: "30 minutes"."""
+    return [
+        sentence.mention("span", mention.first, mention.last + 1)
+        for mention in mentions
+        if mention.kind == "number" and mention.value.unit and not mention.value.noun
+        and mention.value.unit.dimension == "duration" and mention.last + 1 < sentence.size
+    ]  # fmt: skip
+
+
+def own_mentions(sentence: Sentence, form: Form, writes: bool) -> dict[Slot, list[Mention]]:
+    """Mentions that only one slot can take: its choices, or itself as a flag."""
+    found: dict[Slot, list[Mention]] = {}
+    for slot, mention in read_choices(sentence, form.choices) if form.choices else ():
+        found.setdefault(slot, []).append(mention)
+    for slot, mentions in found.items():
+        found[slot] = list(_longest(mentions))
+    if "boolean" in form.kinds:
+        said = {word for token in sentence.tokens for word in token.stems}
+        for slot in form.slots:
+            if slot.kind == "boolean" and not said.isdisjoint(slot.words):
+                found[slot] = list(read_flag(sentence, slot, form.operation, writes))
+    return found
+
+
+def _longest(mentions: list[Mention]) -> Iterator[Mention]:
+    """Drop "new" inside "like new"."""
+    last = -1
+    for mention in sorted(mentions, key=lambda own: (own.first, -own.last, own.kind == "option_part")):
+        if mention.last > last:
+            last = mention.last
+            yield mention

@@ -1,0 +1,101 @@
+"""A request cut into tokens, and the mentions of values among them."""
+
+import re
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from typing import Any, NamedTuple
+
+from routebus.arguments.words import FILLERS, stems
+
+MAX_TOKENS = 300
+"""How much of a request is read. A quotation of any length is one token."""
+
+# Every repetition is possessive, and a quotation ends where the next could begin, so scanning is linear.
+_UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_LETTERS = rf"[^\W{_UNSPACED}]++"
+_TOKEN = re.compile(
+    rf"""(?P<quoted>"(?:[^"\\]|\\.)++"|“[^“”]++”|«[^«»]++»|「[^「」]++」|`[^`]++`
+        |(?<!\w)['‘](?:[^'‘’]|(?<=\w)['’](?=\w))++['’](?!\w))
+    |(?P<word>[a-z][a-z0-9+]{{1,15}}+://(?:[.,;:!?)]{{0,3}}+[^\s<>"'.,;:!?)])++
+        |(?:(?<![\w)])[-−+~./\\$€£¥₹\#@*]{{1,6}}+)?{_LETTERS}
+            (?:(?:[-./:@+^\\*&%~]{{1,4}}+|['’](?!s\b)|(?<=\d),(?=\d{{3}}(?!\d))){_LETTERS})*+
+            (?:[%/]|(?<=[A-Za-z])(?:\#(?!\d)|\+\+))?
+        |[{_UNSPACED}]++|['’]s\b)
+    |\S""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+class Token(NamedTuple):
+    """`kind` is quoted, mark, filler, word (letters only) or literal. Only the last two have `stems`."""
+
+    text: str
+    lower: str
+    kind: str
+    stems: tuple[str, ...]
+
+
+_EDGE = Token("", "", "mark", ())
+
+
+@dataclass(slots=True)
+class Mention:
+    """Tokens `first` to `last` may be a value of the given `kind`, written at `start:end`."""
+
+    kind: str
+    value: Any
+    first: int
+    last: int
+    start: int
+    end: int
+    traits: tuple[str, ...] = ()
+
+
+class Sentence:
+    """`tokens` ends with blanks, so a reader may look a few places past either end."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        matches = list(islice(_TOKEN.finditer(text), MAX_TOKENS + 1))
+        self.cut_short = len(matches) > MAX_TOKENS
+        del matches[MAX_TOKENS:]
+        self.size = len(matches)
+        self.starts = [match.start() for match in matches]
+        self.ends = [match.end() for match in matches]
+        self.tokens = [_token(match[0], match.lastgroup) for match in matches] + [_EDGE] * 8
+        self.lowers = [token.lower for token in self.tokens]
+
+    def mention(self, kind: str, first: int, last: int, value: Any = None, *traits: str) -> Mention:
+        """A mention of whole tokens; its value is their text unless another is given."""
+        start, end = self.starts[first], self.ends[last]
+        return Mention(
+            kind, self.text[start:end] if value is None else value, first, last, start, end, traits
+        )
+
+    def mention_at(self, kind: str, start: int, end: int, value: Any) -> Mention:
+        first, last = bisect_right(self.starts, start) - 1, bisect_left(self.starts, end) - 1
+        return Mention(kind, value, max(first, 0), last, start, end)
+
+    def written(self, mention: Mention) -> str:
+        return self.text[mention.start : mention.end]
+
+    def opens_sentence(self, index: int) -> bool:
+        return index == 0 or self.lowers[index - 1] in (".", "?", "!")
+
+
+def _token(text: str, group: str | None) -> Token:
+    if group == "word":
+        return _word(text) if len(text) <= 40 else Token(text, text.lower(), "literal", ())
+    return Token(text, text, group or "mark", ())
+
+
+@lru_cache(maxsize=20_000)
+def _word(text: str) -> Token:
+    lower = text.lower().replace("’", "'")
+    if lower in FILLERS and not (len(text) > 1 and text.isupper() and lower in ("us", "it", "who")):
+        return Token(text, lower, "filler", ())
+    if lower.replace("-", "").replace("'", "").isalpha() and text[0].isalpha():
+        return Token(text, lower, "word", stems(text))
+    return Token(text, lower, "literal", stems(text) if text.isidentifier() else ())

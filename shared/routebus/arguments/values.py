@@ -1,0 +1,73 @@
+"""Turning a mention into the value that a slot takes."""
+
+from datetime import datetime
+from typing import Any
+
+from routebus.arguments.layouts import moment_for
+from routebus.arguments.numbers import number_for
+from routebus.arguments.sentence import Mention, Sentence
+from routebus.arguments.slots import Slot
+
+_TIMED = ("date", "time", "datetime")
+_CODED = ("zone", "currency", "language", "country")
+
+
+def value_for(slot: Slot, mention: Mention, sentence: Sentence, now: datetime | None, writes: bool) -> Any:
+    """None when the mention cannot be a value of the slot."""
+    if mention.kind == "json":
+        return mention.value if isinstance(mention.value, list if slot.many else dict) else None
+    if not slot.many:
+        return None if mention.kind == "list" else _single(slot, mention, sentence, now, writes)
+    items = mention.value if mention.kind == "list" else [mention]
+    values = [_single(slot, item, sentence, now, writes) for item in items]
+    if None in values:
+        return None
+    return ",".join(values) if slot.joined else values
+
+
+def _single(slot: Slot, mention: Mention, sentence: Sentence, now: datetime | None, writes: bool) -> Any:
+    kind = mention.kind
+    if kind in ("option", "option_part", "example", "flag"):
+        return mention.value
+    if slot.kind == "number":
+        return number_for(slot, mention.value, writes) if kind == "number" else None
+    written = sentence.written(mention)
+    if kind == "moment" and slot.kind in _TIMED:
+        if (
+            "part" in mention.traits
+            and slot.layout
+            and ("yy" in slot.layout.lower()) == ("hh" in slot.layout.lower())
+        ):
+            return None
+        return moment_for(slot, mention.value, written, now)
+    if slot.type != "string" or slot.options:
+        return None
+    if kind in _CODED:
+        return _code(slot, mention, written)
+    if slot.kind == "zone" or (slot.layout and "quoted" not in mention.traits):
+        return None
+    if slot.kind == "repository":
+        return _repository(mention)
+    if slot.halved and "/" in written:
+        return None
+    if kind == "number":
+        return None if "spelled" in mention.traits else written.removeprefix("#")
+    return mention.value if isinstance(mention.value, str) else written
+
+
+def _code(slot: Slot, mention: Mention, written: str) -> str | None:
+    if mention.kind == "country":
+        return mention.value if slot.coded and "countri" in slot.words else None
+    if mention.kind != slot.kind:
+        return None
+    return written.strip("'\"") if slot.kind == "language" and not slot.coded else mention.value  # type: ignore[no-any-return]
+
+
+def _repository(mention: Mention) -> tuple[str, str] | None:
+    if mention.kind not in ("pair", "path"):
+        return None
+    owner, _, name = mention.value.partition("/")
+    plain = all(
+        part and part.replace("-", "").replace("_", "").replace(".", "").isalnum() for part in (owner, name)
+    )
+    return (owner, name) if plain else None
