@@ -1,5 +1,8 @@
 """Decision requests for the backends' tests."""
 
+import asyncio
+
+from routebus.backends.calls import settled
 from routebus_contracts.decisions import DecisionOption, DecisionRequest
 
 SECRET = "metadata-that-stays-local"
@@ -24,3 +27,9 @@ def chosen(result):
 
 def answer(*ids):
     return {"selections": [{"option_id": option_id} for option_id in ids]}
+
+
+async def until(read, expected):
+    async with asyncio.timeout(120):
+        while await settled(read()) != expected:
+            await asyncio.sleep(0.01)

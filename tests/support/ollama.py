@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import signal
 import subprocess
 from contextlib import suppress
@@ -51,12 +52,16 @@ class OllamaServer:
 
     def _create(self):
         hub = needs.module("huggingface_hub")
+        weights = self.folder / "weights"  # Ollama wants plain files, and the hub's cache holds links
         try:
-            weights = hub.snapshot_download(WEIGHTS, allow_patterns=["*.json", "*.safetensors", "merges.txt"])
+            hub.snapshot_download(
+                WEIGHTS, allow_patterns=["*.json", "*.safetensors", "merges.txt"], local_dir=weights
+            )
         except OSError as error:
             needs.missing(f"cannot download {WEIGHTS}: {error}")
         (self.folder / "Modelfile").write_text(f"FROM {weights}\nPARAMETER num_thread 1\n")
         created = self._run("create", self.model, "-f", self.folder / "Modelfile")
+        shutil.rmtree(weights)
         assert created.returncode == 0, created.stderr[-2000:]
 
     def _run(self, *arguments):

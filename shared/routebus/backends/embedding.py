@@ -9,16 +9,19 @@ import numpy as np
 from routebus.backends import protocol
 from routebus.backends.calls import then
 from routebus.backends.vectors import VectorCache, Vectors, unit_vectors
+from routebus.encoders.load import Encoder, load_encoder
 from routebus.errors import InvalidDecisionError
 from routebus_contracts.decisions import DecisionOption, DecisionRequest, DecisionResult, DecisionSelection
 
 CACHE_SIZE = 10_000
+ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"
+TORCH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class EmbeddingDecisionBackend:
     """`embed` is sync or async. It gets the query, then one text for each option, and returns their vectors.
 
-    With a `cache_size`, option texts seen before are left out. Ready encoders have a cache unless told not to.
+    With a `cache_size`, option texts seen before are left out. A ready encoder has a cache by default.
     """
 
     def __init__(
@@ -33,17 +36,16 @@ class EmbeddingDecisionBackend:
         self.min_similarity = protocol.within("min_similarity", min_similarity, -1, 1)
         self.min_margin = protocol.within("min_margin", min_margin, 0, 2)
         self._embed, self._option_text = embed, option_text or protocol.option_text
-        self._ready = type(embed).__module__.startswith("routebus.encoders.")
-        size = (CACHE_SIZE if self._ready else 0) if cache_size is None else cache_size
+        self._facts = {"model": embed.name} if isinstance(embed, Encoder) else {}
+        size = (CACHE_SIZE if isinstance(embed, Encoder) else 0) if cache_size is None else cache_size
         self._cache = VectorCache(size) if size > 0 else None
 
     @classmethod
     def from_model(
-        cls, model: str = "Xenova/all-MiniLM-L6-v2", *, device: str | None = None, **options: Any
+        cls, model: str | None = None, *, device: str | None = None, **options: Any
     ) -> "EmbeddingDecisionBackend":
         """Use a ready encoder: a hub name or a folder, on ONNX, or on torch when a device is named."""
-        from routebus.encoders.load import load_encoder
-
+        model = model or (TORCH_MODEL if device else ONNX_MODEL)
         return cls(load_encoder(model, device=device), **options)
 
     def decide(self, request: DecisionRequest) -> DecisionResult | Awaitable[DecisionResult]:
@@ -79,12 +81,11 @@ class EmbeddingDecisionBackend:
         order = sorted(range(len(cosines)), key=lambda at: -cosines[at])
         eligible = [at for at in order if cosines[at] >= self.min_similarity]
         chosen, rest = eligible[: request.max_selections], eligible[request.max_selections :]
-        facts = {"model": getattr(self._embed, "name", "")} if self._ready else {}
         if not chosen:
-            return protocol.result_of([], reason="min_similarity", **facts)
+            return protocol.result_of([], reason="min_similarity", **self._facts)
         if rest and cosines[chosen[-1]] - cosines[rest[0]] < self.min_margin:
-            return protocol.result_of([], reason="min_margin", **facts)
+            return protocol.result_of([], reason="min_margin", **self._facts)
         selections = [
             DecisionSelection(option_id=request.options[at].id, score=(cosines[at] + 1) / 2) for at in chosen
         ]
-        return protocol.result_of(selections, **facts)
+        return protocol.result_of(selections, **self._facts)

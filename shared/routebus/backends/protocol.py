@@ -39,6 +39,8 @@ def checked(request: DecisionRequest, answer: object) -> DecisionResult:
         answer = msgspec.structs.asdict(answer)
     if not isinstance(answer, Mapping):
         raise InvalidDecisionError(f"a decision is a DecisionResult or a dict, not {type(answer).__name__}")
+    if "selections" not in answer and not answer.get("abstained"):
+        raise InvalidDecisionError('a decision needs "selections", or "abstained": true')
     try:
         selections = msgspec.to_builtins(answer.get("selections", []), enc_hook=_number)
         result = DecisionResult.model_validate({**answer, "selections": selections})

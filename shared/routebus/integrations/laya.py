@@ -21,7 +21,7 @@ PINNED = "pinned-checkpoint"
 class LayaDecisionBackend:
     """`model` pins one checkpoint: a Laya name, a hub repository or a folder.
 
-    Otherwise the query's language picks "english" or "multilingual"; `checkpoints` can put either in a folder.
+    Otherwise the query's language picks "english" or "multilingual"; `checkpoints` gives their folders.
     """
 
     def __init__(

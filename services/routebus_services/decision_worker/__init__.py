@@ -1,0 +1,1 @@
+"""Takes decisions from one backend's queue and answers them."""

@@ -1,0 +1,183 @@
+"""The pull loop: take only what can start now, keep it claimed, answer, acknowledge."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+
+import msgspec
+import nats.errors
+import structlog
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from routebus.backends.protocol import DecisionBackend
+from routebus.bus.connection import settle
+from routebus.bus.decisions import BEAT, MAX_SECONDS, alive_subject, ensure_queue
+from routebus.errors import DeadlineError, RoutebusError, UnavailableError
+from routebus_contracts import codec, subjects
+from routebus_contracts.decisions import DecisionJob, DecisionReply
+from routebus_services.decision_worker.inference import Inference, Outcome
+
+log = structlog.get_logger()
+
+MAX_DELIVERIES = 3
+MAX_METADATA_BYTES = 8 * 1024
+POLL = 0.5
+"""Seconds that one fetch waits, and so the longest that an idle worker takes to stop."""
+IDLE_POLLS_BETWEEN_CHECKS = 10
+
+
+@dataclass
+class Worker:
+    """`concurrency` batches of up to `batch_size` run at once."""
+
+    nc: Client
+    name: str
+    backend: DecisionBackend
+    id: str
+    model: str = ""
+    concurrency: int = 1
+    batch_size: int = 1
+    replicas: int = 1
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def __post_init__(self) -> None:
+        self._inference = Inference(self.backend, self.concurrency)
+        self._batch_size = self.batch_size if self._inference.batches else 1
+        self._running: dict[asyncio.Task[None], list[tuple[Msg, DecisionJob]]] = {}
+        self._slots = asyncio.Semaphore(self.concurrency)
+        self._js = self.nc.jetstream()
+        self._stopping = False
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        """Load the model, then take work. On exit, finish what was taken and leave the rest queued."""
+        async with aclosing(self._inference):
+            await self._inference.load()
+            await ensure_queue(self._js, [self.name], self.replicas)
+            self._queue = await self._js.pull_subscribe_bind(self.name, stream=subjects.DECIDE_STREAM)
+            await self._show_life()
+            await settle(self.nc)
+            pulling, beating = asyncio.create_task(self._pull()), asyncio.create_task(self._beat())
+            try:
+                yield
+            finally:
+                try:
+                    await self._drain(pulling)
+                finally:
+                    for task in (pulling, beating, *self._running):
+                        task.cancel()
+
+    async def _drain(self, pulling: asyncio.Task[None]) -> None:
+        self._stopping = True
+        self._slots.release()  # wakes a loop that is waiting for a slot
+        await pulling  # not cancelled: what its last fetch brings is already claimed
+        if self._running:
+            latest = max(job.deadline for taken in self._running.values() for _, job in taken)
+            await asyncio.wait(self._running, timeout=min(latest - time.time(), MAX_SECONDS))
+        with suppress(nats.errors.Error):
+            await self._queue.unsubscribe()
+            await settle(self.nc)
+
+    async def _pull(self) -> None:
+        idle, reconnects = 0, self.nc.stats["reconnects"]
+        while await self._slots.acquire() and not self._stopping and not self.nc.is_closed:
+            taken = []
+            try:
+                # The queue is in memory, so a restarted server has lost it.
+                if idle >= IDLE_POLLS_BETWEEN_CHECKS or reconnects != self.nc.stats["reconnects"]:
+                    idle, reconnects = 0, self.nc.stats["reconnects"]
+                    await ensure_queue(self._js, [self.name], self.replicas)
+                taken = await self._admit(await self._queue.fetch(self._batch_size, timeout=POLL))
+                idle = 0
+            except TimeoutError:
+                idle += 1
+            except (nats.errors.Error, RoutebusError) as error:
+                log.debug("decision.queue_unavailable", backend=self.name, error=str(error))
+                idle = IDLE_POLLS_BETWEEN_CHECKS if self.nc.is_connected else 0
+                await asyncio.sleep(BEAT)
+            if taken:
+                task = asyncio.create_task(self._serve(taken))
+                self._running[task] = taken
+                task.add_done_callback(self._finished)
+            else:
+                self._slots.release()
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        del self._running[task]
+        self._slots.release()
+
+    async def _admit(self, messages: list[Msg]) -> list[tuple[Msg, DecisionJob]]:
+        taken = []
+        for message in messages:
+            try:
+                job = codec.decode(message.data, DecisionJob)
+            except codec.CodecError as error:
+                log.warning("decision.malformed", backend=self.name, error=str(error)[:200])
+                self.counts["malformed"] += 1
+                await message.term()
+                continue
+            if not job.deadline > time.time():
+                await self._answer(message, job, DeadlineError("the decision expired in the queue"))
+            elif message.metadata.num_delivered > MAX_DELIVERIES:
+                lost = UnavailableError(f"{MAX_DELIVERIES} workers took the decision and none answered")
+                await self._answer(message, job, lost)
+            else:
+                taken.append((message, job))
+        return taken
+
+    async def _serve(self, taken: list[tuple[Msg, DecisionJob]]) -> None:
+        started = time.perf_counter()
+        outcomes = await self._inference.decide([job for _, job in taken])
+        seconds = round(time.perf_counter() - started, 6)
+        for (message, job), outcome in zip(taken, outcomes, strict=True):
+            await self._answer(message, job, outcome, seconds)
+
+    async def _answer(self, message: Msg, job: DecisionJob, outcome: Outcome, seconds: float = 0) -> None:
+        if isinstance(outcome, RoutebusError):
+            self.counts[outcome.code] += 1
+            reply = DecisionReply(error=outcome.problem)
+        else:
+            self.counts["decided"] += 1
+            facts = {
+                "model": self.model,
+                **_portable(outcome.metadata),
+                "worker": self.id,
+                "seconds": seconds,
+            }
+            reply = DecisionReply(result=msgspec.structs.replace(outcome, metadata=facts))
+        try:
+            await self.nc.publish(job.reply_subject, codec.encode(reply))
+            await message.ack()
+        except nats.errors.Error as error:  # unacknowledged, so it is delivered again
+            log.warning("decision.not_delivered", backend=self.name, error=str(error))
+
+    async def _beat(self) -> None:
+        while True:
+            await asyncio.sleep(BEAT)
+            with suppress(nats.errors.Error):
+                await self._show_life()
+
+    async def _show_life(self) -> None:
+        now = time.time()
+        wanted = [
+            [message for message, job in taken if job.deadline > now] for taken in self._running.values()
+        ]
+        # With every slot stuck on a decision that nobody awaits, this worker is as good as gone.
+        if any(wanted) or len(wanted) < self.concurrency:
+            await self.nc.publish(alive_subject(self.name), b"")
+        for messages in wanted:
+            for message in messages:
+                await message.in_progress()
+
+
+def _portable(metadata: dict[str, object]) -> dict[str, object]:
+    """A backend's metadata is advice, so what the bus cannot carry is dropped rather than fail the answer."""
+    try:
+        data = msgspec.json.encode(metadata)
+    except (TypeError, ValueError, RecursionError):
+        return {"metadata_dropped": "not JSON"}
+    return metadata if len(data) <= MAX_METADATA_BYTES else {"metadata_dropped": "too large"}
