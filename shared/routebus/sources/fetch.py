@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
-from routebus.config.secrets import reveal
 from routebus.config.tools import ToolConfig
 from routebus.errors import SchemaSourceError, TooLargeError
 from routebus.sources.limits import MAX_BYTES, MAX_REDIRECTS
 from routebus.sources.urls import origin, public
+from routebus.transports.secrecy import Secrets, filter_library_logs
 
 if TYPE_CHECKING:
     import httpx2
@@ -26,6 +26,7 @@ class Fetcher:
 
     def __init__(self, config: ToolConfig | None = None) -> None:
         self._config = config
+        self._secrets = Secrets()
         self._left = MAX_BYTES
         self._seconds = config.timeout if config else 30.0
         self._deadline = time.monotonic() + self._seconds
@@ -48,9 +49,10 @@ class Fetcher:
         """The body, and the address that it came from after redirects."""
         import httpx2
 
+        filter_library_logs()
         refusal = None
         try:
-            with httpx2.Client(timeout=self._seconds) as client:
+            with self._secrets.guarding_logs(), httpx2.Client(timeout=self._seconds) as client:
                 for headers in self._credentials(url):
                     try:
                         return self._follow(client, url, headers)
@@ -68,12 +70,13 @@ class Fetcher:
 
     def _credentials(self, url: str) -> Iterator[dict[str, str]]:
         """Headers to try. The document that says where a credential goes is the one being fetched."""
-        config = self._config
-        if not (config and config.base_url and origin(config.base_url) == origin(url)):
-            yield {}
-            return
         yield {}
-        headers = {name: reveal(reference) for name, reference in config.headers.items()}
+        config, reveal = self._config, self._secrets.reveal
+        if not (config and config.base_url and origin(config.base_url) == origin(url)):
+            return
+        headers = config.plain_headers | {
+            name: reveal(reference) for name, reference in config.headers.items()
+        }
         if headers:
             yield headers
         if any(name.lower() == "authorization" for name in headers):
@@ -87,6 +90,10 @@ class Fetcher:
         home = origin(url)
         for _ in range(MAX_REDIRECTS + 1):
             client.cookies.clear()
+            # The library logs each URL that it requests.
+            sent = client.build_request("GET", url).url
+            self._secrets.add(sent.query.decode())
+            self._secrets.add(sent.userinfo.decode())
             with client.stream("GET", url, headers=headers if origin(url) == home else None) as response:
                 if response.has_redirect_location:
                     url = urljoin(url, response.headers["location"])

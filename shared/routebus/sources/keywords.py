@@ -26,7 +26,7 @@ _BOUNDS = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
 
 @lru_cache(maxsize=4096)
 def _compiles(pattern: str) -> bool:
-    return Checker({"pattern": pattern}, {}).accepts(None)
+    return Checker({"pattern": pattern}, {}).usable
 
 
 def usable_pattern(value: Any) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote
 
-from routebus.catalog.schemas import REF_PREFIX, reachable
+from routebus.catalog.schemas import REF_PREFIX, reachable, schemas_of
 from routebus.errors import SchemaSourceError
 from routebus.sources.imported import Names, mapping, safe_name, sequence
 from routebus.sources.keywords import allow_null, plain_keywords, usable_pattern
@@ -129,5 +129,5 @@ def _name_for(ref: str) -> str:
 
 
 def in_use(endpoints: list[EndpointSpec], shared: dict[str, Json]) -> dict[str, Json]:
-    used = [[e.input_schema, e.output_schema, [p.json_schema for p in e.parameters]] for e in endpoints]
+    used = [schemas_of(endpoint) for endpoint in endpoints] if shared else []
     return dict(sorted(reachable(used, shared).items()))

@@ -19,11 +19,11 @@ class Signatures:
     def __init__(self) -> None:
         self.shared: dict[str, Json] = {}
 
-    def inputs(self, raw: Any) -> Json:
+    def inputs(self, raw: Any, root: Any = None) -> Json:
         """`parameters` and `input_schema` for an `EndpointSpec`."""
         if raw is not None and not isinstance(raw, dict):
             raise SchemaSourceError("its input schema is not an object")
-        schema = self.adopt(raw, is_input=True)
+        schema = self.adopt(raw, is_input=True, root=root)
         if (types := shape_of([schema], self.shared).types) and "object" not in types:
             raise SchemaSourceError("its input schema must have the type object")
         return {

@@ -9,7 +9,7 @@ from routebus_contracts.base import Json
 from routebus_contracts.specs import AuthRequirement, AuthScheme
 
 
-def _scheme(name: str, raw: Json) -> AuthScheme | None:
+def auth_scheme(name: str, raw: Json) -> AuthScheme | None:
     kind, word = text(raw.get("type")).lower(), text(raw.get("scheme")).lower()
     if kind == "apikey" and raw.get("in") in ("header", "query", "cookie") and text(raw.get("name")):
         return AuthScheme(name=name, kind="api_key", location=raw["in"], parameter=text(raw["name"]))
@@ -32,7 +32,7 @@ class Security:
         declared = mapping(document.get("components")).get("securitySchemes")
         for name, raw in mapping(declared or document.get("securityDefinitions")).items():
             try:
-                scheme = _scheme(name, references.follow(raw, "it"))
+                scheme = auth_scheme(name, references.follow(raw, "it"))
             except SchemaSourceError:
                 scheme = None
             if scheme:

@@ -1,0 +1,183 @@
+"""Explaining why two specs have different fingerprints. The executor still needs an exact one."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from routebus.catalog.changes import (
+    REWORDED,
+    SEVERITIES,
+    SchemaChange,
+    SchemaDiffReport,
+    canonical,
+    change,
+    some,
+)
+from routebus.catalog.endpoint_changes import (
+    WRITING_METHODS,
+    attribute_changes,
+    endpoint_changes,
+    order_changes,
+)
+from routebus.catalog.routes import Route
+from routebus.catalog.schema_changes import schema_changes
+from routebus.catalog.schemas import references, schemas_of
+from routebus_contracts.specs import EndpointSpec, ToolSpec
+
+__all__ = ["SchemaChange", "SchemaDiffReport", "compare_endpoint_specs", "compare_tool_specs"]
+
+_FOLLOW_FROM_SCHEMA = {"field_added", "field_removed", "order_changed", "schema_changed", "schema_widened"}
+
+
+def compare_endpoint_specs(old: EndpointSpec, new: EndpointSpec) -> SchemaDiffReport:
+    """Explain the differences between two endpoints. Schemas that they share are their tools' to compare."""
+    changes = _endpoint(*(Route(ToolSpec(name="tool", endpoints=[spec]), spec) for spec in (old, new)))
+    return _report(old.fingerprint, new.fingerprint, changes)
+
+
+def compare_tool_specs(old: ToolSpec, new: ToolSpec) -> SchemaDiffReport:
+    """Explain why two tool fingerprints differ. A change that many endpoints share is reported once."""
+    fingerprints = old.fingerprint, new.fingerprint
+    if fingerprints[0] == fingerprints[1]:
+        return _report(*fingerprints, [])
+    before, after = ({endpoint.name: endpoint for endpoint in tool.endpoints} for tool in (old, new))
+    kept = {
+        name: _endpoint(Route(old, endpoint), Route(new, after[name]))
+        for name, endpoint in before.items()
+        if name in after
+    }
+    changes = [*attribute_changes("", old, new, ("endpoints", "schemas"))]
+    changes += [_removed(name) for name in before if name not in after]
+    changes += [_added(new, endpoint) for name, endpoint in after.items() if name not in before]
+    changes += order_changes("endpoints", before, after)
+    shared = list(_shared(old, new, kept))
+    for found, users in shared:
+        for name in users:
+            kept[name] = _fold(kept[name], found)
+    changes += [item for found, _ in shared for item in found]
+    return _report(*fingerprints, changes + _grouped(kept))
+
+
+def _report(old: str, new: str, changes: list[SchemaChange]) -> SchemaDiffReport:
+    if old == new:
+        return SchemaDiffReport(compatibility="identical", old_fingerprint=old, new_fingerprint=new)
+    changes = sorted(changes or [_unexplained()], key=lambda item: -SEVERITIES.index(item.severity))
+    worst = changes[0].severity
+    return SchemaDiffReport(
+        compatibility="security_review"
+        if worst == "security"
+        else "breaking"
+        if worst == "breaking"
+        else "compatible",
+        old_fingerprint=old,
+        new_fingerprint=new,
+        changes=changes,
+    )
+
+
+def _unexplained() -> SchemaChange:
+    return change("spec", "spec_changed", "breaking", message="it is written differently")
+
+
+def _endpoint(old: Route, new: Route) -> list[SchemaChange]:
+    if old.endpoint.fingerprint == new.endpoint.fingerprint:
+        return []
+    return endpoint_changes(old, new) or [_unexplained()]
+
+
+def _removed(name: str) -> SchemaChange:
+    return change(f"endpoints.{name}", "endpoint_removed", "breaking", old=name, message="endpoint removed")
+
+
+def _added(tool: ToolSpec, endpoint: EndpointSpec) -> SchemaChange:
+    writes = endpoint.read_only is False or str(endpoint.method).upper() in WRITING_METHODS
+    unclassified = tool.remote and endpoint.read_only is None
+    risk = "destructive" if endpoint.destructive else "mutating" if writes else "unclassified" * unclassified
+    return change(
+        f"endpoints.{endpoint.name}",
+        "endpoint_added",
+        "security" if risk else "compatible",
+        new=endpoint.name,
+        message=f"{risk} endpoint added".strip(),
+    )
+
+
+class _Users:
+    """Which endpoints of a tool depend on a shared schema."""
+
+    def __init__(self, tool: ToolSpec) -> None:
+        self._schemas: dict[str, set[str]] = defaultdict(set)
+        self._endpoints: dict[str, set[str]] = defaultdict(set)
+        for name, schema in tool.schemas.items():
+            for target in references(schema):
+                self._schemas[target].add(name)
+        for endpoint in tool.endpoints:
+            for target in references(schemas_of(endpoint)):
+                self._endpoints[target].add(endpoint.name)
+
+    def of(self, name: str) -> set[str]:
+        seen, stack = {name}, [name]
+        while stack:
+            stack += (unseen := self._schemas[stack.pop()] - seen)
+            seen |= unseen
+        return {endpoint for schema in seen for endpoint in self._endpoints[schema]}
+
+
+def _shared(
+    old: ToolSpec, new: ToolSpec, kept: dict[str, list[SchemaChange]]
+) -> Iterator[tuple[list[SchemaChange], list[str]]]:
+    """Each changed schema's changes, and the endpoints that used it before and still do."""
+    earlier, later = _Users(old), _Users(new)
+    incidental: dict[str, list[str]] = {"added": [], "removed": []}
+    for name in old.schemas | new.schemas:
+        before, after = old.schemas.get(name), new.schemas.get(name)
+        if canonical(before) == canonical(after):
+            continue
+        users = sorted(earlier.of(name) & later.of(name) & kept.keys())
+        if before is not None and after is not None:
+            found = schema_changes(f"schemas.{name}", before, after)
+        elif users:
+            found = [change(f"schemas.{name}", "schema_changed", "breaking", before, after)]
+        else:
+            # Whatever began or ceased to refer to it has a change of its own.
+            incidental["added" if before is None else "removed"].append(name)
+            continue
+        for item in found:
+            item.message += f" ({_count(users)})"
+        yield found, users
+    for verb, names in incidental.items():
+        if names:
+            yield [change("schemas", f"schemas_{verb}", "compatible", message=f"{verb}: {some(names)}")], []
+
+
+def _count(endpoints: list[str]) -> str:
+    if not endpoints:
+        return "in no endpoint"
+    return f"in {len(endpoints)} endpoint{'s' * (len(endpoints) != 1)}: {some(endpoints)}"
+
+
+def _fold(own: list[SchemaChange], shared: list[SchemaChange]) -> list[SchemaChange]:
+    """Drop the changes to an endpoint's fields that only echo a shared schema's. None is worse than it."""
+    if any(item.path.startswith("output_schema") for item in own):
+        return own
+    kinds = {item.kind for item in shared}
+    echoes = kinds & {REWORDED} | (_FOLLOW_FROM_SCHEMA if kinds - {REWORDED} else set())
+    worst = max(SEVERITIES.index(item.severity) for item in shared)
+    return [
+        item
+        for item in own
+        if not item.path.startswith("output_fields")
+        or item.kind not in echoes
+        or SEVERITIES.index(item.severity) > worst
+    ]
+
+
+def _grouped(by_endpoint: dict[str, list[SchemaChange]]) -> list[SchemaChange]:
+    groups: dict[str, tuple[SchemaChange, list[str]]] = {}
+    for name, changes in by_endpoint.items():
+        for item in changes:
+            groups.setdefault(item.model_dump_json(), (item, []))[1].append(name)
+    for item, names in groups.values():
+        item.path = f"endpoints.{names[0] if len(names) == 1 else '*'}.{item.path}"
+        if len(names) > 1:
+            item.message += f" ({_count(names)})"
+    return [item for item, _ in groups.values()]
