@@ -149,3 +149,20 @@ class UnknownRequest(Message, kw_only=True):
 class UnknownCalls(Message, kw_only=True):
     calls: list[UnknownCall] = []
     format: int = FORMAT
+
+
+class Work(Message, kw_only=True):
+    """On the executors' queue: run this accepted execution, beginning no call after `deadline`."""
+
+    id: Id
+    deadline: float
+    format: int = FORMAT
+
+
+class DeadLetter(Message, kw_only=True):
+    """A queue message that no executor could handle, with its first 4 KiB."""
+
+    at: datetime
+    reason: str
+    body: str
+    format: int = FORMAT

@@ -116,6 +116,11 @@ async def test_the_embedder_gets_the_query_then_each_options_text_every_time(mod
     assert results[0].selections[0].score == pytest.approx(0.95)
 
 
+def test_similarity_neither_keeps_nor_vetoes_evidence():
+    backend = EmbeddingDecisionBackend(at_cosines(0.1, 0.9, 0.2))
+    assert backend.decide(ask(context={"surface": "evidence"})).abstained
+
+
 def test_a_custom_formatter_may_read_metadata():
     seen = []
     backend = EmbeddingDecisionBackend(

@@ -206,6 +206,16 @@ def test_jev_sends_plain_options_without_metadata_and_ignores_the_providers_conf
     assert SECRET not in json.dumps(sent) and "key-1" not in json.dumps(sent)
 
 
+def test_the_evidence_gate_offers_exactly_its_two_verdicts(stub):
+    needs.module("typesafe_sdk")
+    stub.body = choice("candidate:1", {"candidate:0": 0.2, "candidate:1": 0.8})
+    request = ask(routes={"sufficient": "", "insufficient": ""}, context={"surface": "evidence", "units": True})
+    assert chosen(JevDecisionBackend(base_url=stub.url, api_key="key-1").decide(request)) == ["candidate:1"]
+    (sent,) = stub.requests
+    assert list(sent["questions"]["q0"]["criteria"].values()) == ["sufficient", "insufficient"]
+    assert sent["state"] == 'will it rain in Oslo\ncontext: {"units":true}'
+
+
 @pytest.mark.parametrize("async_mode", [False, True])
 @pytest.mark.parametrize(
     ("status", "body", "error"),

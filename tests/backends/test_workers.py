@@ -243,7 +243,7 @@ async def test_a_providers_error_is_an_error_without_its_text(nc, remote, capsys
 @pytest.mark.parametrize("metadata", [{"client": object()}, {"text": "x" * 2_000_000}])
 async def test_metadata_that_the_bus_cannot_carry_does_not_cost_the_answer(nc, remote, metadata):
     async with worker(nc, lambda request: first(request) | {"metadata": metadata}).serving():
-        assert "metadata_dropped" in (await remote.decide(ask())).metadata
+        assert set((await remote.decide(ask())).metadata) == {"worker", "model", "seconds"}
 
 
 async def test_the_planner_validates_what_a_worker_says(nc, remote):
@@ -277,7 +277,8 @@ accounts {
   CORE {
     imports: [{service: {account: WORK, subject: "routebus.decide.*"}},
               {stream: {account: WORK, subject: "routebus.decided.>"}}]
-    users: [{user: planner, password: p, permissions: {publish: "routebus.decide.*", subscribe: "routebus.decided.>"}}]
+    users: [{user: planner, password: p,
+             permissions: {publish: "routebus.decide.*", subscribe: "routebus.decided.>"}}]
   }
   WORK {
     jetstream: enabled

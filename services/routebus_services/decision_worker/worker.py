@@ -24,7 +24,6 @@ from routebus_services.decision_worker.inference import Inference, Outcome
 log = structlog.get_logger()
 
 MAX_DELIVERIES = 3
-MAX_METADATA_BYTES = 8 * 1024
 POLL = 0.5
 """Seconds that one fetch waits, and so the longest that an idle worker takes to stop."""
 IDLE_POLLS_BETWEEN_CHECKS = 10
@@ -142,13 +141,10 @@ class Worker:
             reply = DecisionReply(error=outcome.problem)
         else:
             self.counts["decided"] += 1
-            facts = {
-                "model": self.model,
-                **_portable(outcome.metadata),
-                "worker": self.id,
-                "seconds": seconds,
-            }
-            reply = DecisionReply(result=msgspec.structs.replace(outcome, metadata=facts))
+            # First, because the planner keeps only so much metadata; last, so a backend cannot replace them.
+            own = {"worker": self.id, "seconds": seconds}
+            outcome.metadata = own | {"model": self.model} | outcome.metadata | own
+            reply = DecisionReply(result=outcome)
         try:
             await self.nc.publish(job.reply_subject, codec.encode(reply))
             await message.ack()
@@ -172,12 +168,3 @@ class Worker:
         for messages in wanted:
             for message in messages:
                 await message.in_progress()
-
-
-def _portable(metadata: dict[str, object]) -> dict[str, object]:
-    """A backend's metadata is advice, so what the bus cannot carry is dropped rather than fail the answer."""
-    try:
-        data = msgspec.json.encode(metadata)
-    except (TypeError, ValueError, RecursionError):
-        return {"metadata_dropped": "not JSON"}
-    return metadata if len(data) <= MAX_METADATA_BYTES else {"metadata_dropped": "too large"}

@@ -28,7 +28,7 @@ class _Completion(msgspec.Struct):
 
 
 class OpenAIChat:
-    """`url` is the API's base, such as `https://HOST/v1`. Error bodies are never quoted: they can echo the key."""
+    """`url` is the API's base, such as `https://HOST/v1`. Errors quote no body: it can echo the key."""
 
     def __init__(self, model: str, url: str, timeout: float = 30, *, api_key: str | None = None) -> None:
         self.model, self.url, self.timeout = model, server_url(url), timeout

@@ -16,6 +16,16 @@ STOP_WORDS = frozenset(
     via was we were what when where whether which while who whom whose why will with would you your
     yours""".split()  # noqa: SIM905
 )
+# Identifiers abbreviate what people spell out, and the other way round.
+_ABBREVIATIONS = dict(
+    pair.split("=")
+    for pair in """addr=address admin=administrator app=application arg=argument attr=attribute avg=average
+    calc=calculate cfg=configuration config=configuration db=database dir=directory doc=document
+    env=environment folder=directory img=image info=information lang=language lat=latitude lng=longitude
+    lon=longitude max=maximum min=minimum msg=message num=number org=organization organisation=organization
+    param=parameter pic=picture pkg=package qty=quantity repo=repository spec=specification stat=statistics
+    txt=text var=variable webhook=hook analyse=analyze analysis=analyze people=person""".split()  # noqa: SIM905
+)
 _LONGEST_WORD = 48
 _ASCII_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 # Scripts that put no space between words, and Hangul, whose particles are joined to the word.
@@ -51,6 +61,7 @@ def _words_of_any_script(chunk: str) -> Iterator[str]:
 
 @lru_cache(maxsize=1 << 16)
 def stem(word: str) -> str:
+    word = _ABBREVIATIONS.get(word) or _ABBREVIATIONS.get(word.removesuffix("s"), word)
     return str(_STEMMER.stemWord(word))
 
 

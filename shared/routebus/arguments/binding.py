@@ -21,6 +21,8 @@ WRITE_SCORE = 0.5
 WRITE_MARGIN = 1.0
 """How far, in a write, a value must be ahead of any other that is left for the same parameter."""
 
+_GOOD_FITS = ("fits_exactly", "fits_well")
+_DOUBTFUL = frozenset({"phrase", "opening", "echo"})
 _WORDS = ("phrase", "name", "option", "option_part", "example")
 
 
@@ -64,7 +66,8 @@ def pairings(sentence: Sentence, form: Form, now: datetime | None, writes: bool)
                 value = value_for(slot, mention, sentence, now, writes)
                 if value is not None:
                     paired.append(Pairing(slot, mention, value, evidence))
-        _note_order(slot, paired)
+        if slot.required:
+            _note_order(slot, paired)
         found += paired
     return found
 
@@ -124,18 +127,19 @@ def _is_admissible(
 
 def _note_order(slot: Slot, paired: list[Pairing]) -> None:
     """Like parameters tend to be given in the order that they are declared."""
-    fitting = [
-        p for p in paired if p.evidence[0] in ("fits_exactly", "fits_well") and p.mention.kind != "phrase"
-    ]
-    if slot.many and any(p.mention.kind == "list" for p in fitting):
+    fitting = [p for p in paired if p.evidence[0] in _GOOD_FITS and _DOUBTFUL.isdisjoint(p.evidence)]
+    if any(p.mention.kind == "list" for p in fitting):
         fitting = [p for p in fitting if p.mention.kind == "list"]
-    places = sorted(
-        {p.mention.first for p in fitting if "opening" not in p.evidence and "echo" not in p.evidence}
-    )
-    if slot.required and len(places) >= slot.peers:
+    places = sorted({p.mention.first for p in fitting})
+    if len(places) > slot.peers:
+        # "two" in "the sum of two numbers, 4 and 5" only announces the others.
+        places = sorted({p.mention.first for p in fitting if "spelled" not in p.evidence})
+    if len(places) == slot.peers:
         for pairing in fitting:
             if pairing.mention.first == places[slot.rank]:
-                pairing.evidence.append("in_order" if len(places) == slot.peers else "first_in_order")
+                pairing.evidence.append("in_order" if slot.peers > 1 else "only_fit")
+    elif not places and len(plain := [p for p in paired if p.evidence[0] != "misfit" and "echo" not in p.evidence]) == 1:
+        plain[0].evidence.append("only_left")
 
 
 def bind(
@@ -148,7 +152,7 @@ def bind(
     """The best pairings first, using each slot and each stretch of the request once."""
     for pairing in paired:
         pairing.score = sum(map(weights.__getitem__, pairing.evidence))
-    ranked = sorted((p for p in paired if p.score > 0), key=lambda p: -p.score)
+    ranked = sorted((p for p in paired if p.score > 0), key=lambda p: (-round(p.score, 6), p.mention.first))
     chosen: list[Pairing] = []
     for pairing in ranked:
         if not any(clash(pairing, other) for other in chosen) and accepts(pairing):

@@ -62,6 +62,10 @@ def _choices(slot: Slot) -> Iterator[Choice]:
     elif slot.type == "string" and slot.kind not in _OPEN_KINDS:
         examples = _examples(slot)
         yield from (Choice(slot, example, stems(example), "example") for example in examples)
+        if slot.kind == "place" and "format" in slot.description:
+            # The description spells out how it wants this very city written.
+            cities = [(example, example.partition(",")[0]) for example in examples if "," in example]
+            yield from (Choice(slot, example, stems(city), "example") for example, city in cities)
         if slot.name == "state" and not slot.description:
             yield from (
                 Choice(slot, state, stems(_SYNONYMS[state][0]), "option") for state in ("closed", "open")
@@ -100,7 +104,7 @@ def _examples(slot: Slot) -> list[str]:
     else:
         for match in _LEAD_IN.finditer(slot.description):
             found += re.split(r",\s*(?:or |and )?| or | and ", match[1] or match[2])
-    texts = (text.strip(" .") for text in found if isinstance(text, str) and 1 < len(text) <= 40)
+    texts = (text.strip(" .'\"") for text in found if isinstance(text, str) and 1 < len(text) <= 40)
     return [text for text in dict.fromkeys(texts) if text.lower() not in _NO_VALUE | FILLERS]
 
 

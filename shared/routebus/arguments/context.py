@@ -7,10 +7,10 @@ _LINKS = (
     ARTICLES
     | NAMING
     | word_set(
-        "of is are was be as = : ( # equal equals set should approximately about around exactly 's being"
+        "of is are was be as = : ( # equal equals set approximately about around exactly 's being"
     )
 )
-_SIDES = dict.fromkeys(word_set("from since after between above over least more greater starting"), "start")
+_SIDES = dict.fromkeys(word_set("from since after between above over least more greater exceeding starting"), "start")
 _SIDES |= dict.fromkeys(
     word_set("to into until till before through under below most less fewer ending"), "end"
 )
@@ -32,7 +32,7 @@ class Context:
         "all",
         "assigned",
         "before",
-        "inside",
+        "governed", "inside",
         "label",
         "labels",
         "lead",
@@ -48,6 +48,7 @@ class Context:
             index -= 1
         links = words[index + 1 : mention.first]
         self.assigned = "=" in links or ":" in links
+        self.governed = words[mention.first - 1 - (words[mention.first - 1] in ARTICLES)] in PREPOSITIONS
         self.named = not NAMING.isdisjoint(links)
         self.label = self.labels = NOTHING
         if words[index] == "a" or (links[:1] == ["a"] and len(links) == 2 and self.assigned):
@@ -81,7 +82,7 @@ class Context:
             if word in _REFUSALS or (
                 word in ("of", "than") and words[index - 1] in ("instead", "rather", "other")
             ):
-                self.refused = self.refused or len(before) <= 2
+                self.refused = self.refused or (len(before) <= 2 and not (self.side and mention.kind == "number"))
             if (
                 not self.lead
                 and len(before) <= 2
@@ -89,11 +90,12 @@ class Context:
                 and word != "than"
             ):
                 self.lead, self.side = word, _SIDES.get(word)
-                if self.side and word in ("more", "less") and words[index - 1] in ("no", "not"):
-                    self.side = "end" if word == "more" else "start"
+                if self.side and words[index - 1] in ("no", "not"):
+                    self.side = "end" if self.side == "start" else "start"
         self.before = frozenset(before)
         following = words[mention.last + 1 : mention.last + 4]
-        if not self.side and following[0] in ("to", "into", "until"):
+        counted = words[mention.first - 1][:1].isdigit() and mention.kind in ("currency", "example", "option")
+        if counted or (not self.side and following[0] in ("to", "into", "until")):
             self.side = "start"
         elif "or" in following[:2] and (bound := following[following.index("or") + 1]) in _SIDES:
             self.side = _SIDES[bound]
@@ -101,6 +103,8 @@ class Context:
 
 def _assigns(words: list[str], index: int) -> bool:
     """ "to" links a label to its value in "set the title to X", but not in "fly to X"."""
+    if words[index] in ("should", "must"):
+        return words[index + 1] == "be"
     return words[index] == "to" and not {"set", "change", "update", "equal", "equals"}.isdisjoint(
         words[:index]
     )

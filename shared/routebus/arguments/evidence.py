@@ -13,7 +13,7 @@ LABELLED = frozenset({"assigned", "label", "label_shared", "label_in_run", "name
 
 POINTING = LABELLED | word_set(
     """label_after label_inside described described_after fits_exactly option option_part example preposition
-    side_agrees unit_agrees count known_place flag_named flag_part"""
+    leading label_nearby side_agrees unit_agrees count known_place flag_named flag_part"""
 )
 """An optional parameter is filled only on one of these."""
 
@@ -46,9 +46,10 @@ def traits_of(form: Form, mention: Mention, context: Context) -> list[str]:
             found.append("echo_in_part")
     if mention.kind == "phrase":
         found.append("phrase")
-        if mention.value.endswith(("ed", "ly", "est")) or (
-            mention.first == mention.last and mention.value.endswith("ing")
-        ):
+        endings = ("ed", "ly", "est", "ing") if mention.first == mention.last else ("ed", "ly")
+        if context.governed:
+            found.append("governed")
+        if len(mention.value) > 5 and mention.value.endswith(endings):
             found.append("verbal")
     return found
 
@@ -58,6 +59,8 @@ def weigh(form: Form, slot: Slot, mention: Mention, context: Context) -> list[st
     found = [kind if kind in _OWN_KINDS else FITS.get(slot.kind, {}).get(kind, "misfit")]
     if slot.required:
         found.append("required")
+    elif slot is form.leading:
+        found.append("leading")
     if kind == "flag":
         return found
     found += _wording(form, slot, mention, context)
@@ -106,6 +109,8 @@ def _wording(form: Form, slot: Slot, mention: Mention, context: Context) -> list
         found.append("named" if slot.kind == "name" or slot.required else "named_loosely")
     if not (context.label & form.telling_labels) <= words:
         found.append("label_of_other")
+    elif not (context.labels & form.telling_labels) <= words:
+        found.append("run_of_other")
     elif not found and not (context.after & form.telling_labels) <= words:
         found.append("after_of_other")
     return found

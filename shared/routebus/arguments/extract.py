@@ -35,7 +35,8 @@ def extract(
     """
     if all(name in given for name in route.parameters):
         return {}
-    sentence, form = Sentence(query[start:end]), form_of(route)
+    form = form_of(route)
+    sentence = Sentence(query[start:end], form.labels)
     if not sentence.size or (writes and sentence.cut_short):
         return {}
     # Given parameters take part, so that the words meant for them go to no other.

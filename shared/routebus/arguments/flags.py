@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from routebus.arguments.form import Form
 from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
 from routebus.arguments.words import NEGATIONS, split, stem_set, word_set
@@ -13,6 +14,8 @@ _LINKS = word_set("= : is to as set be should")
 _EMPTY = stem_set("include enable allow flag return display require option status mode")
 _INVERTING = word_set("no not without exclude avoid skip omit disable hide ignore unset")
 _ENDS_NEGATION = word_set(", . ; ? ! but with include including")
+_ASKS = NEGATIONS | word_set("with include including ensure only")
+_NEGATED_AFTER = word_set("avoided excluded omitted hidden skipped")
 _FORCEFUL = stem_set(
     """force purge cascade recursive overwrite permanent hard prune admin sudo insecure unsafe bypass confirm
     override delete remove destroy wipe skip"""
@@ -20,8 +23,7 @@ _FORCEFUL = stem_set(
 _SAFEGUARDS = stem_set("dry verify validate safe backup preview")
 
 
-def read_flag(sentence: Sentence, slot: Slot, operation: frozenset[str], writes: bool) -> Iterator[Mention]:
-    """`operation` holds the words that name the endpoint, which set no flag."""
+def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Iterator[Mention]:
     inverted = not _INVERTING.isdisjoint(split(slot.name))
     subject = slot.words - _EMPTY - stem_set(" ".join(_INVERTING)) if inverted else slot.words - _EMPTY
     subject = subject or slot.words
@@ -37,13 +39,21 @@ def read_flag(sentence: Sentence, slot: Slot, operation: frozenset[str], writes:
             spelled_out = not inverted or not _INVERTING.isdisjoint(split(tokens[first].text))
             value = _TRUTH[sentence.lowers[stated]]
             yield sentence.mention("flag", first, stated, value == spelled_out, "flag_stated")
-        elif _may_imply(slot, subject, said, operation, writes) and tokens[first].kind == "word":
+        elif _may_imply(slot, subject, said, _echoes(sentence, first, form), writes) and tokens[first].kind == "word":
             negation = _negation(sentence, first, inverted)
+            if negation is None and not _NEGATED_AFTER.isdisjoint(sentence.lowers[last + 1 : last + 3]):
+                negation, last = first, last + 1 + (sentence.lowers[last + 1] not in _NEGATED_AFTER)
             value = (negation is None) != inverted
             risky = not slot.words.isdisjoint(_FORCEFUL if value else _SAFEGUARDS)
             if not (writes and risky) and (value or not inverted):
                 trait = "flag_named" if said >= subject else "flag_part"
                 yield sentence.mention("flag", first if negation is None else negation, last, value, trait)
+
+
+def _echoes(sentence: Sentence, first: int, form: Form) -> frozenset[str]:
+    """Words that only name the operation. A summary's words do ask for something after "with" or "without"."""
+    asked = not _ASKS.isdisjoint(sentence.lowers[max(first - 4, 0) : first])
+    return form.named if asked else form.operation
 
 
 def _may_imply(

@@ -32,6 +32,8 @@ class Form:
         _name_by_path(slots, endpoint.path or "")
         _tell_apart(slots)
         self.slots = slots + _repository(slots)
+        # With nothing required, the first parameter is usually the one that a request is about.
+        self.leading = slots[0] if slots and not any(slot.required for slot in slots) else None
         summary = re.split(r"\.\s|\n", endpoint.description[:300], maxsplit=1)[0]
         self.named = content(endpoint.name)
         self.operation = (
@@ -113,8 +115,12 @@ def _tell_apart(slots: list[Slot]) -> None:
     named = Counter(word for slot in slots for word in slot.words)
     described = Counter(word for slot in slots for word in slot.described | slot.words)
     groups: dict[tuple[str, bool, bool], list[Slot]] = {}
+    bare = Counter(slot.words - _GENERIC for slot in slots)
     for slot in slots:
         slot.own_words = frozenset(word for word in slot.words if named[word] == 1)
+        if not slot.own_words - _GENERIC and bare[slot.words - _GENERIC] == 1:
+            # Beside `base_branch`, a plain "branch" means `branch_name`.
+            slot.own_words |= slot.words - _GENERIC
         slot.own_described = frozenset(word for word in slot.described - slot.words if described[word] == 1)
         if not slot.options:
             groups.setdefault((slot.kind, slot.many, slot.required), []).append(slot)

@@ -48,7 +48,7 @@ _TIME = re.compile(
     (?P<offset>Z|\ ?(?:UTC|GMT)(?![-+])|(?<=:[0-9]{2}:[0-9]{2})[-+][0-9]{2}:?[0-9]{2})?(?![\w/]|[.:]\w)""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
-_BETWEEN = re.compile(r"T|,? ?(?:at|on|time|@)? ?")
+_BETWEEN = re.compile(r"T|,? ?(?:(?:[a-z]{1,12} ){0,2}at|on|time|@)? ?")
 _ANCHOR = re.compile(r"today(?:'s date)? is (?:[a-z]{3,6}day,? )?(?:the )?$", re.IGNORECASE)
 _ZONE_FOLLOWS = re.compile(
     r" \(?(?:[A-Z]{1,3}T\b|UTC|GMT|(?:in )?[A-Z][a-z]{2,20}(?: [A-Z][a-z]{2,20})? time)"
@@ -181,8 +181,8 @@ def _joined(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
         day, clock = (one.value, two.value) if one.value.day else (two.value, one.value)
         apart = day.day and not day.clock and clock.clock and not clock.day
         if apart and _BETWEEN.fullmatch(sentence.text, one.end, two.start):
-            both = sentence.mention_at("moment", one.start, two.end, clock._replace(day=day.day))
-            found.append(both)
+            found.append(sentence.mention_at("moment", one.start, two.end, clock._replace(day=day.day)))
+        if apart:
             one.traits += ("part",)
             two.traits += ("part",)
     return found

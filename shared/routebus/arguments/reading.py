@@ -39,6 +39,7 @@ def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: 
                 found += read_codes(sentence, kind)
         if any(slot.coded and slot.kind == "place" for slot in form.slots):
             found += read_codes(sentence, "country")
+        taken.update(i for mention in found if mention.kind == "moment" for i in range(mention.first, mention.last + 1))
         found += texts.read_names(sentence, taken, form.labels)
         found += texts.read_phrases(sentence, taken, form.known)
         if "text" in form.kinds or "name" in form.kinds:
@@ -71,7 +72,7 @@ def own_mentions(sentence: Sentence, form: Form, writes: bool) -> dict[Slot, lis
         said = {word for token in sentence.tokens for word in token.stems}
         for slot in form.slots:
             if slot.kind == "boolean" and not said.isdisjoint(slot.words):
-                found[slot] = list(read_flag(sentence, slot, form.operation, writes))
+                found[slot] = list(read_flag(sentence, slot, form, writes))
     return found
 
 

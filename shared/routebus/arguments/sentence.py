@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
@@ -38,6 +39,7 @@ class Token(NamedTuple):
 
 
 _EDGE = Token("", "", "mark", ())
+_ACRONYMS = ("us", "it", "who", "or", "in", "me", "ok", "hi")
 
 
 @dataclass(slots=True)
@@ -56,9 +58,9 @@ class Mention:
 class Sentence:
     """`tokens` ends with blanks, so a reader may look a few places past either end."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, labels: frozenset[str] = frozenset()) -> None:
         self.text = text
-        matches = list(islice(_TOKEN.finditer(text), MAX_TOKENS + 1))
+        matches = list(islice(_scan(text, labels), MAX_TOKENS + 1))
         self.cut_short = len(matches) > MAX_TOKENS
         del matches[MAX_TOKENS:]
         self.size = len(matches)
@@ -85,6 +87,18 @@ class Sentence:
         return index == 0 or self.lowers[index - 1] in (".", "?", "!")
 
 
+def _scan(text: str, labels: frozenset[str]) -> Iterator[re.Match[str]]:
+    """"id:7" is a label and its value when a parameter has that name, while "nginx:latest" is one token."""
+    for match in _TOKEN.finditer(text):
+        colon = match[0].find(":", 1, 40) if match.lastgroup == "word" else -1
+        head = match[0][:colon] if colon > 0 else ""
+        if head.isidentifier() and labels.issuperset(stems(head)) and "://" not in match[0]:
+            yield from _TOKEN.finditer(text, match.start(), match.start() + colon + 1)
+            yield from _TOKEN.finditer(text, match.start() + colon + 1, match.end())
+        else:
+            yield match
+
+
 def _token(text: str, group: str | None) -> Token:
     if group == "word":
         return _word(text) if len(text) <= 40 else Token(text, text.lower(), "literal", ())
@@ -94,7 +108,7 @@ def _token(text: str, group: str | None) -> Token:
 @lru_cache(maxsize=20_000)
 def _word(text: str) -> Token:
     lower = text.lower().replace("’", "'")
-    if lower in FILLERS and not (len(text) > 1 and text.isupper() and lower in ("us", "it", "who")):
+    if lower in FILLERS and not (len(text) > 1 and text.isupper() and lower in _ACRONYMS):
         return Token(text, lower, "filler", ())
     if lower.replace("-", "").replace("'", "").isalpha() and text[0].isalpha():
         return Token(text, lower, "word", stems(text))

@@ -78,7 +78,8 @@ class Slot:
 def make_slot(name: str, schema: Json, description: str, *, required: bool, aliases: list[str]) -> Slot:
     description = description[:MAX_DESCRIPTION_CHARS]
     lower, parts = description.lower(), split(name)
-    said = [part for part in parts if part not in FILLERS] or parts
+    said = parts[: parts.index("per")] if "per" in parts[1:] else parts
+    said = [part for part in said if part not in FILLERS] or parts
     words = tuple(map(stem, said))
     meaning = re.split(r"\(|\. |e\.g|such as|for example|default", lower, maxsplit=1)[0]
     opening = tuple(stem(word) for word in split(meaning) if word not in FILLERS)
@@ -129,7 +130,7 @@ def _describe_number(slot: Slot, parts: list[str], opening: tuple[str, ...], low
     named = [part for part in parts if part not in ("min", "m", "s", "h", "l", "g", "second")]
     named = named[: named.index("per")] if "per" in named else named
     stated = [word for word in [*named, *_STATED_UNIT.findall(lower)] if word in UNITS]
-    slot.units = tuple(UNITS[word] for word in stated)
+    slot.units = () if "per" in parts[1:] else tuple(UNITS[word] for word in stated)
     if "year" in parts and not {"per", "of"} & set(parts):
         slot.dimension, slot.units = "year", ()
     elif slot.units:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from routebus.arguments.numbers import numeral
 from routebus.arguments.sentence import Mention, Sentence, Token
-from routebus.arguments.words import word_set
+from routebus.arguments.words import PREPOSITIONS, word_set
 
 _SHAPE = re.compile(
     r"""(?P<url>[a-z][a-z0-9+]{1,15}://\S+|www\.\S+)
@@ -19,8 +19,8 @@ _SHAPE = re.compile(
     re.VERBOSE,
 )
 _STREET = re.compile(
-    r"""\b[0-9]{1,6}[A-Za-z]?\ (?:[\w.']{1,30}\ ){1,4}?
-    (?i:street|st|avenue|ave|road|rd|boulevard|blvd|lane|ln|drive|dr|way|court|place|square|parkway|highway)\b
+    r"""(?<![\w.,])[0-9]{1,6}[A-Za-z]?\ (?:[\w.']{1,30}\ ){1,4}?
+    (?:(?i:street|avenue|ave|boulevard|blvd|rd)|St|Road|Lane|Ln|Drive|Dr|Way|Court|Place|Square|Parkway|Highway)\b
     (?:\.?,(?:\ [A-Z][\w'-]{1,30}){1,3}){0,3}(?:,?\ [0-9]{5}\b)?""",
     re.VERBOSE,
 )
@@ -31,8 +31,9 @@ _TERM = r"(?:[0-9.]{0,9}\*?[a-z](?:(?:\^|\*\*)[0-9]{1,3})?|[0-9][0-9.]{0,9})(?![
 _FORMULA = re.compile(rf"(?<![\w^])-?{_TERM}(?: ?[-+*/] ?{_TERM}){{0,30}}")
 _IN_NAMES = word_set("of the de del da di von van der la le bin al &")
 _ABBREVIATIONS = word_set("st mt dr mr mrs ms ft prof")
-_OPENS_TEXT = word_set("saying says reading :")
+_OPENS_TEXT = word_set('saying says reading titled : "')
 _TEXT_LABELS = word_set("message text content body comment note description title titled subject")
+_NOT_TEXT = PREPOSITIONS | word_set("is and or that should")
 MAX_SHAPE_CHARS = 2_000
 
 
@@ -84,7 +85,7 @@ def read_tail(sentence: Sentence) -> Iterator[Mention]:
         following = sentence.tokens[index + 1]
         labelled = words[index] in _TEXT_LABELS and not {"with", "the"}.isdisjoint(words[index - 2 : index])
         opens = (
-            words[index] in _OPENS_TEXT or words[index] == "titled" or (labelled and following.kind == "word")
+            words[index] in _OPENS_TEXT  or (labelled and following.lower not in _NOT_TEXT)
         )
         if opens and following.kind in ("word", "filler", "literal"):
             start, end = sentence.starts[index + 1], len(sentence.text.rstrip())
@@ -96,7 +97,7 @@ def read_names(sentence: Sentence, taken: set[int], labels: frozenset[str]) -> I
     """Runs of capitalised words. `labels` are the stems of parameter names, which may open or close a run."""
     tokens, first = sentence.tokens, 0
     while first < sentence.size:
-        if first in taken or not _is_capitalised(tokens[first]) or tokens[first].kind == "filler":
+        if first in taken or not _starts_name(sentence, first):
             first += 1
             continue
         last = _end_of_name(sentence, first, taken)
@@ -107,6 +108,13 @@ def read_names(sentence: Sentence, taken: set[int], labels: frozenset[str]) -> I
             continue
         yield from _readings(sentence, first, last, labels, ("opening",) if opening else ())
         first = last + 1
+
+
+def _starts_name(sentence: Sentence, index: int) -> bool:
+    token, following = sentence.tokens[index : index + 2]
+    if token.kind == "filler":
+        return token.text.istitle() and _is_capitalised(token) and _is_capitalised(following) and not sentence.opens_sentence(index)
+    return _is_capitalised(token)
 
 
 def _is_capitalised(token: Token) -> bool:

@@ -77,6 +77,8 @@ class EmbeddingDecisionBackend:
         return then(partial(self._embed, [request.query for request in requests] + needed), finish)
 
     def _choose(self, request: DecisionRequest, similarities: Vectors) -> DecisionResult:
+        if protocol.judges_evidence(request):  # which verdict's wording is nearer to the query means nothing
+            return protocol.result_of([], reason="cannot_judge_evidence", **self._facts)
         cosines = [min(1.0, max(-1.0, cosine)) for cosine in similarities.tolist()]
         order = sorted(range(len(cosines)), key=lambda at: -cosines[at])
         eligible = [at for at in order if cosines[at] >= self.min_similarity]

@@ -6,6 +6,7 @@ from typing import Protocol
 import msgspec
 
 from routebus.errors import ConfigError, InvalidDecisionError
+from routebus.planning.answers import read_result, selected_ids
 from routebus_contracts.decisions import DecisionOption, DecisionRequest, DecisionResult, DecisionSelection
 
 
@@ -24,6 +25,10 @@ def option_text(option: DecisionOption) -> str:
     return ": ".join(part for part in (option.label, option.description) if part.strip()) or option.id
 
 
+def judges_evidence(request: DecisionRequest) -> bool:
+    return request.context.get("surface") == "evidence"
+
+
 def without_metadata(request: DecisionRequest) -> DecisionRequest:
     options = [DecisionOption(id=o.id, label=o.label, description=o.description) for o in request.options]
     return msgspec.structs.replace(request, options=options)
@@ -35,27 +40,8 @@ def result_of(selections: list[DecisionSelection], **metadata: object) -> Decisi
 
 def checked(request: DecisionRequest, answer: object) -> DecisionResult:
     """Rebuild an untrusted answer (a result or its mapping), refusing any that the request does not allow."""
-    if isinstance(answer, DecisionResult):
-        answer = msgspec.structs.asdict(answer)
-    if not isinstance(answer, Mapping):
-        raise InvalidDecisionError(f"a decision is a DecisionResult or a dict, not {type(answer).__name__}")
-    if "selections" not in answer and not answer.get("abstained"):
-        raise InvalidDecisionError('a decision needs "selections", or "abstained": true')
-    try:
-        selections = msgspec.to_builtins(answer.get("selections", []), enc_hook=_number)
-        result = DecisionResult.model_validate({**answer, "selections": selections})
-    except (msgspec.ValidationError, TypeError, RecursionError) as error:
-        raise InvalidDecisionError(f"the decision is malformed: {str(error)[:200]}") from error
-    chosen = [selection.option_id for selection in result.selections]
-    if unknown := set(chosen) - {option.id for option in request.options}:
-        raise InvalidDecisionError(f"the decision names an unknown option id, {min(unknown)[:80]!r}")
-    if len(set(chosen)) < len(chosen):
-        raise InvalidDecisionError("the decision has a duplicate option id")
-    if len(chosen) > request.max_selections:
-        raise InvalidDecisionError(
-            f"the decision has {len(chosen)} selections; max_selections is {request.max_selections}"
-        )
-    result.abstained = not chosen
+    result = read_result(answer)
+    result.abstained = not selected_ids(result, request)
     return result
 
 
@@ -64,10 +50,3 @@ def within(name: str, value: float, low: float, high: float) -> float:
     if not low <= value <= high:
         raise ConfigError(f"{name} must be from {low:g} to {high:g}, not {value!r}")
     return value
-
-
-def _number(value: object) -> float:
-    """numpy and torch scalars are scores too."""
-    if not hasattr(value, "__float__"):
-        raise TypeError(f"{type(value).__name__} is not a selection")
-    return float(value)

@@ -10,7 +10,7 @@ import nats.errors
 from nats.aio.client import Client
 
 from routebus.bus.connection import connect
-from routebus.errors import DeadlineError, InputError, TooLargeError, UnavailableError, error_from
+from routebus.errors import DeadlineError, InProgressError, InputError, TooLargeError, UnavailableError, error_from
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import Message
 from routebus_contracts.executions import Problem
@@ -105,13 +105,11 @@ class BusTransport:
             try:
                 return await request(self.nc, subject, message, reply, service="executor", wait=wait)
             except DeadlineError:
-                if time.time() >= deadline - _GRACE_SECONDS and time.time() < deadline + _GRACE_SECONDS:
-                    raise  # the executor's own reply, which names the execution
                 maybe_accepted = True
-            except UnavailableError:
-                if not maybe_accepted:
+            except UnavailableError as error:
+                if isinstance(error, InProgressError) or not maybe_accepted:
                     raise
-                await asyncio.sleep(0.25)
+            await asyncio.sleep(0.25)
         key = getattr(message, "idempotency_key", None)
         again = f"repeat it with the idempotency key {key}" if key else "execute the same plan again"
         raise DeadlineError(f"no executor answered in time and the call may have run; to find out, {again}")

@@ -14,7 +14,7 @@ _PORTS = {"http": 80, "https": 443}
 
 @lru_cache(maxsize=4096)
 def origin(url: str) -> tuple[str, str, int] | None:
-    """`(scheme, host, port)`; None for anything but a plain HTTP URL, which parsers could read differently."""
+    """`(scheme, host, port)`; None unless it is an HTTP URL that every parser reads alike."""
     try:
         parts = urlsplit(url)
         port = parts.port

@@ -1,6 +1,6 @@
 """A decision as System One `choice` questions. Laya and Jev share it, so `min_confidence` has one meaning.
 
-Every question also offers "none of these": a lone option would otherwise always have probability 1.
+A question also offers "none of these": a lone option would otherwise always have probability 1.
 A choice has one winner, so a request for several selections becomes one question for each option.
 """
 
@@ -9,11 +9,12 @@ from typing import Any
 
 import msgspec
 
-from routebus.backends.protocol import option_text, result_of
+from routebus.backends.protocol import judges_evidence, option_text, result_of
 from routebus.errors import InvalidDecisionError
 from routebus_contracts.decisions import DecisionRequest, DecisionResult, DecisionSelection
 
 BEST = "Which option best serves the request?"
+SUFFICIENT = "Is the available evidence sufficient for the request?"
 NEEDED = "Is this option needed to serve the request?"
 
 Questions = dict[str, dict[str, Any]]
@@ -25,14 +26,16 @@ class _Answer(msgspec.Struct):
 
 
 def state_for(request: DecisionRequest) -> str:
-    if not request.context:
+    context = {key: value for key, value in request.context.items() if key != "surface"}
+    if not context:
         return request.query
-    context = msgspec.json.encode(request.context, enc_hook=str).decode()
-    return f"{request.query}\ncontext: {context}"
+    return f"{request.query}\ncontext: {msgspec.json.encode(context, enc_hook=str).decode()}"
 
 
 def questions_for(request: DecisionRequest) -> Questions:
     texts = {option.id: option_text(option) for option in request.options}
+    if judges_evidence(request):  # its two verdicts leave no third case
+        return {"q0": _question(SUFFICIENT, texts)}
     none = "none"
     while none in texts:
         none += "_"

@@ -53,7 +53,7 @@ def selected_ids(value: object, request: DecisionRequest) -> list[str]:
 
 
 def _storable(metadata: object) -> dict[str, Any]:
-    """Metadata has no authority, so entries that the audit log cannot hold are left out, not held against it."""
+    """Metadata has no authority, so entries that the audit log cannot hold are simply left out."""
     kept, room = {}, MAX_METADATA_BYTES
     for key, value in metadata.items() if isinstance(metadata, Mapping) else ():
         try:

@@ -1,4 +1,4 @@
-"""Filling a route's arguments: the caller's values first, then the analyzer's, then the request's own words."""
+"""Filling a route's arguments: the caller's values first, then the analyzer's, then the request's words."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field

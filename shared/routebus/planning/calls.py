@@ -1,4 +1,4 @@
-"""From the parts of a request to its calls: one for each part, then those that cover what is still missing."""
+"""From the parts of a request to its calls: one for each part, then any that complete coverage."""
 
 from collections.abc import Iterator, Sequence
 
@@ -58,7 +58,7 @@ def _leads(job: Job, parts: Sequence[Part], selection: str) -> list[tuple[Part, 
 
 
 def _with_stand_ins(job: Job, part: Part, lead: Draft) -> Iterator[Draft]:
-    """The lead, then candidates that answer the same question. A write is never swapped for another route."""
+    """The lead, then candidates that answer the same question. A write has no stand-in and is none."""
     yield lead
     if job.writes(lead.route):
         return

@@ -27,7 +27,7 @@ class Offer:
 def ask(
     job: Job, surface: Surface, offers: Sequence[Offer], most: int, context: dict[str, Any] | None = None
 ) -> Steps[list[int] | None]:
-    """The positions in `offers` that were selected: none on an abstention, and None on a tolerated failure."""
+    """The selected positions in `offers`: empty on an abstention, and None on a tolerated failure."""
     positions = {offer.id: position for position, offer in enumerate(offers)}
 
     def request() -> DecisionRequest:

@@ -108,7 +108,8 @@ def _place_callers(job: Job, made: Draft, homeless: list[str]) -> bool:
     for name in homeless:
         binding.put(name, job.request.arguments[name], ArgumentSource(origin="caller"))
     job.warn(
-        f"{route.id} may write, and will be refused until these undeclared arguments are removed or renamed: {_listed(homeless)}"
+        f"{route.id} may write, so it will be refused until these undeclared arguments "
+        f"are removed or renamed: {_listed(homeless)}"
     )
     return True
 

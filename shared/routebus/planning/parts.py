@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from routebus.planning.binding import bind
 from routebus.planning.drafts import Draft, draft
 from routebus.planning.job import Job, Span
-from routebus.planning.projection import project
+from routebus.planning.projection import project, words_said
+from routebus.planning.vocabulary import vocabulary
 from routebus.retrieval.ranking import Ranked, Ranking
 
 _BACK_REFERENCE = re.compile(r"\b(?:it|its|there|them|their|same)\b", re.IGNORECASE)
@@ -45,17 +47,23 @@ def assign(chosen: Sequence[Ranked], parts: Sequence[Part]) -> None:
 
 
 def merged(job: Job, earlier: Draft, later: Draft) -> Draft | None:
-    """One call for two parts when the second repeats the first: "the stars and the forks of acme/site"."""
-    if earlier.route is not later.route:
+    """One call for two parts, when the second asks for more of the same: "stars and forks of acme/site"."""
+    same = earlier.route is later.route
+    if not same and (not earlier.projection.needs or job.writes(earlier.route)):
         return None
-    first, second = earlier.binding.values, later.binding.values
-    if any(first[name] != second[name] for name in first.keys() & second.keys()):
-        return None
-    span = min(earlier.span[0], later.span[0]), max(earlier.span[1], later.span[1])
-    if span == earlier.span:
-        return earlier
+    span = earlier.span[0], later.span[1]
     both = draft(job, earlier.ranked, span, earlier.selection)
-    return both if all(both.binding.values.get(n) == v for n, v in (first | second).items()) else None
+    stated = [earlier.binding, bind(job, earlier.route, later.span, advised=False)]
+    if any(both.binding.values.get(n) != value for each in stated for n, value in each.values.items()):
+        return None
+    return both if same or _only_names_fields(job, both, later) else None
+
+
+def _only_names_fields(job: Job, both: Draft, later: Draft) -> bool:
+    if later.selection == "decision_backend" or _BACK_REFERENCE.search(job.request.query, *later.span):
+        return False
+    said = words_said(job, later.span, [both.binding], vocabulary(both.route))
+    return bool(said) and said.keys() <= {word for need in both.projection.needs for word in need.words}
 
 
 def share_arguments(job: Job, made: Draft, others: Sequence[Draft]) -> None:

@@ -23,7 +23,7 @@ from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.plans import Candidate, ExecutionPlan, NoRouteReason, PlanRequest, ToolCall
 from routebus_contracts.questions import Analyze, Analyzed, Failed
 
-# How deep the ranking is read, whatever `top_k` is: the calls must not depend on how many candidates are listed.
+# How deep the ranking is read, whatever `top_k` is: calls must not depend on how many candidates are listed.
 DEPTH = 5
 
 

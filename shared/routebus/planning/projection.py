@@ -1,18 +1,27 @@
 """Which output fields a request names. Dropping a wanted field is worse than keeping a spare one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from routebus.catalog.evidence import semantic_key
 from routebus.catalog.routes import Route
 from routebus.planning.binding import Binding
 from routebus.planning.job import Job, Span
-from routebus.planning.vocabulary import FieldWords, Vocabulary, terms_of, vocabulary
+from routebus.planning.vocabulary import FieldWords, Name, Vocabulary, terms_of, vocabulary
 
-_WORD = re.compile(r"[^\W_]+|[,;]")
+Said = dict[str, bool]
+"""A request's terms in spoken order, and whether each could be a thing to return."""
+
+_WORD = re.compile(r"[^\s\x00-\x2f:-@\[-`{-\x7f]+|[,;]")
+_EVERYTHING = re.compile(
+    r"\b(?:everything|(?:all|full|complete|every)(?: \w+)? (?:details?|info|information|fields?|data))\b",
+    re.IGNORECASE,
+)
 # The word after one of these is a criterion ("sorted by stars"), not a thing to return.
 _CRITERIA = frozenset(("by", "where", "whose", "without", "except", "than", "not"))
+# In a request for a list, the plural after one of these is the user's own word for what is listed.
+_LISTED = frozenset(("my", "our", "all", "list", "which"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,54 +47,50 @@ def project(job: Job, route: Route, span: Span, binding: Binding) -> Projection:
     if not declared:
         return Projection()
     known = vocabulary(route)
-    said = words_said(job, span, binding, known)
+    said = words_said(job, span, [binding], known)
     needs = named_fields(job, route, said, binding)
-    if not needs:
-        return Projection({f.name: "identifier" if f.identifier else "recall_first" for f in declared})
+    if not needs or _EVERYTHING.search(job.request.query, *span):
+        return Projection({f.name: "identifier" if f.identifier else "recall_first" for f in declared}, needs)
     kept = dict.fromkeys(_mentioned(known, said, needs), "mentioned")
     kept |= {need.field.spec.name: "named" for need in needs}
-    reasons = {
-        f.name: "identifier" if f.identifier else kept[f.name]
-        for f in declared
-        if f.identifier or f.name in kept
-    }
+    reasons = {f.name: kept.get(f.name, "identifier") for f in declared if f.identifier or f.name in kept}
     return Projection(reasons, needs)
 
 
-def words_said(job: Job, span: Span, binding: Binding, known: Vocabulary) -> dict[str, bool]:
-    """The terms in `span` that are no argument's value, and whether each could be a thing to return."""
-    query = job.request.query
-    taken = [(s.start, s.end) for s in binding.sources.values() if s.start is not None and s.end is not None]
-    given = {
-        term
-        for name, value in binding.values.items()
-        if isinstance(value, str) and binding.sources[name].origin != "request"
-        for term in terms_of(value[:200])
-    }
-    words = [
-        ","
-        if taken and any(start < word.end() and word.start() < end for start, end in taken)
-        else word.group()
-        for word in _WORD.finditer(query, *span)
-    ]
-    said: dict[str, bool] = {}
-    for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
-        found = terms_of(word)
-        if not found:
-            continue
-        # In "private repositories" the first word narrows the resource, and the answer is the repositories.
-        narrows = after.endswith("s") and any(t in known.own or t in known.summary for t in terms_of(after))
-        wanted = not narrows and before.lower() not in _CRITERIA
-        for term in found:
-            if term not in given:
-                said[term] = wanted or said.get(term, False)
+def words_said(job: Job, span: Span, bindings: Sequence[Binding], known: Vocabulary) -> Said:
+    """The terms in `span` that are no argument's value."""
+    text, given = job.request.query[span[0] : span[1]], set[str]()
+    for binding in bindings:
+        for name, source in binding.sources.items():
+            if source.start is not None and source.end is not None:
+                start, end = max(source.start, span[0]) - span[0], min(source.end, span[1]) - span[0]
+                if start < end:
+                    text = text[:start] + ",".ljust(end - start) + text[end:]
+            elif isinstance(value := binding.values[name], str) and len(value) <= 64:
+                given.update(terms_of(value))
+    words = ["", *_WORD.findall(text), ""]
+    said: Said = {}
+    for before, word, after in zip(words, words[1:], words[2:], strict=False):
+        if found := terms_of(word):
+            wanted = _could_be_returned(before.lower(), word, after, known)
+            for term in found:
+                if term not in given:
+                    said[term] = wanted or said.get(term, False)
     return said
 
 
-def named_fields(job: Job, route: Route, said: dict[str, bool], binding: Binding) -> list[Need]:
-    known, writes = vocabulary(route), job.writes(route)
-    concepts = _concepts(job)
-    said = said | {term: True for concept in concepts for term in terms_of(concept)}
+def _could_be_returned(before: str, word: str, after: str, known: Vocabulary) -> bool:
+    if before in _CRITERIA or (known.lists and before in _LISTED and word.endswith("s") and after != "of"):
+        return False
+    # In "private repositories" the first word narrows the resource, and the answer is the repositories.
+    plural = known.lists and after.endswith("s")
+    return not (plural and any(term in known.own or term in known.summary for term in terms_of(after)))
+
+
+def named_fields(job: Job, route: Route, said: Said, binding: Binding) -> list[Need]:
+    known, concepts = vocabulary(route), _concepts(job)
+    if concepts:
+        said = said | {term: True for concept in concepts for term in terms_of(concept)}
     found = {
         words.spec.name: (words, frozenset(terms_of(concept)), True)
         for concept in concepts
@@ -93,15 +98,29 @@ def named_fields(job: Job, route: Route, said: dict[str, bool], binding: Binding
     }
     hits = [term for term, wanted in said.items() if wanted and term in known.by_term]
     if hits:
-        inputs = [n for n, p in route.parameters.items() if writes or p.required or n in binding.values]
+        writes = job.writes(route)
+        # A word for an input is most likely about the input, above all in a filter or a write.
+        inputs = [
+            n
+            for n, p in route.parameters.items()
+            if writes or known.lists or p.required or n in binding.values
+        ]
         own = known.own.union(*map(terms_of, inputs))
-        if writes:
+        if route.endpoint.read_only is False:
             own |= {next(iter(said))}  # The verb: "close issue 5" does not ask for `closed_at`.
         for term in hits:
             for words, name, whole in _closest(term, said, known):
-                if _counts(term, words, whole, own, known) and (whole or not writes):
-                    found.setdefault(words.spec.name, (words, name.intersection(said), whole))
-    return _most_specific([Need(w, by, _qualifiers(job, w), plain) for w, by, plain in found.values()])
+                enough = whole or (not writes and (words.measure or name.head in said))
+                if enough and _means_field(term, words, whole, own, known):
+                    found.setdefault(words.spec.name, (words, name.terms.intersection(said), whole))
+    needs = [Need(words, by, _qualifiers(job, words), plain) for words, by, plain in found.values()]
+    return most_specific(needs)
+
+
+def most_specific(needs: Sequence[Need]) -> list[Need]:
+    """A field whose qualifier was said displaces its twins."""
+    qualified = {need.field.key for need in needs if need.qualifiers}
+    return [need for need in needs if need.qualifiers or need.field.key not in qualified]
 
 
 def _concepts(job: Job) -> list[str]:
@@ -113,21 +132,19 @@ def _concepts(job: Job) -> list[str]:
     return job.request.concepts + extra
 
 
-def _closest(
-    term: str, said: dict[str, bool], known: Vocabulary
-) -> Iterator[tuple[FieldWords, frozenset[str], bool]]:
+def _closest(term: str, said: Said, known: Vocabulary) -> Iterator[tuple[FieldWords, Name, bool]]:
     """Of the names with `term` in them, those with the fewest words left unsaid, then the most said."""
     scored = [
-        ((len(unsaid := name.difference(said)), len(unsaid) - len(name)), words, name)
+        ((unsaid := len(name.terms.difference(said)), unsaid - len(name.terms)), words, name)
         for words in known.by_term[term]
         for name in words.names
-        if term in name
+        if term in name.terms
     ]
     best = min(score for score, _, _ in scored)
     return ((words, name, not best[0]) for score, words, name in scored if score == best)
 
 
-def _counts(term: str, words: FieldWords, whole: bool, own: frozenset[str], known: Vocabulary) -> bool:
+def _means_field(term: str, words: FieldWords, whole: bool, own: frozenset[str], known: Vocabulary) -> bool:
     """A word that also names the endpoint or its resource needs more proof that it means the field."""
     if term in own:
         return whole and words.measure
@@ -144,26 +161,18 @@ def _qualifiers(job: Job, words: FieldWords) -> tuple[str, ...]:
         f"{key}={value}"
         for key, value in sorted(words.spec.qualifiers.items())
         if (parts := re.findall(r"\d+|[^\W\d_]+", value))
-        and re.search(rf"(?<!\w){'[^a-zA-Z0-9]?'.join(parts)}(?!\w)", text, re.IGNORECASE)
+        and re.search(r"(?<!\w)" + r"[\W_]?".join(parts) + r"(?!\w)", text, re.IGNORECASE)
     )
 
 
-def _most_specific(needs: list[Need]) -> list[Need]:
-    """A field whose qualifier was said displaces its twins."""
-    qualified = {need.field.key for need in needs if need.qualifiers}
-    return [need for need in needs if need.qualifiers or need.field.key not in qualified]
-
-
-def _mentioned(known: Vocabulary, said: dict[str, bool], needs: list[Need]) -> Iterator[str]:
+def _mentioned(known: Vocabulary, said: Said, needs: list[Need]) -> Iterator[str]:
     """Fields that could not narrow the answer alone but may be meant, as `datetime` is by "time"."""
     spare = said.keys() - {word for need in needs for word in need.words}
-    endings = tuple(term for term in spare if len(term) >= 4)
-    for term, fields in known.by_term.items() if spare else ():
-        for words in fields if term in spare else ():
-            if any(name <= said.keys() for name in words.names):
+    for term in spare & known.by_term.keys():
+        for words, _, whole in _closest(term, said, known):
+            if whole or not (term in known.own or term in known.summary):
                 yield words.spec.name
-    for key, fields in known.by_key.items() if endings else ():
-        if key.endswith(endings):
-            yield from (
-                words.spec.name for words in fields if words.spec.name.isalpha() and words.spec.name.islower()
-            )
+    if endings := tuple(term for term in spare if len(term) >= 4):
+        for compound, names in known.compounds.items():
+            if compound.endswith(endings):
+                yield from names

@@ -12,6 +12,9 @@ from routebus.catalog.schemas import resolve
 from routebus_contracts.specs import FieldSpec
 
 _SUMMARY = re.compile(r".{0,200}?(?=[.!?](?:\s|$)|\n|$)|.{200}")
+_MEASURED = re.compile(r"(?<=_)\d+[a-z]{0,3}(?=_|$)")  # the `2m` of `temperature_2m`
+# These say what shape a value has and not what it is about: `stars_count` is named by "stars".
+_SHAPES = frozenset(terms("count counter total number num amount value flag"))
 
 
 @lru_cache(maxsize=50_000)
@@ -23,29 +26,38 @@ def terms_of(text: str) -> tuple[str, ...]:
     return _short_terms(text) if len(text) <= 64 else tuple(terms(text))
 
 
-# These say what shape a value has and not what it is about: `stars_count` is named by "stars".
-_SHAPES = frozenset(terms("count counter total number num amount value flag"))
+@dataclass(frozen=True, slots=True)
+class Name:
+    """`head` is the term that says what the thing is: "humidity" in `relative_humidity`."""
+
+    terms: frozenset[str]
+    head: str
 
 
 @dataclass(frozen=True, slots=True)
 class FieldWords:
-    """`names` holds the terms of each name that the field goes by. A `measure` has a declared meaning."""
+    """A `measure` has a declared meaning: a unit, a semantic id or an alias."""
 
     spec: FieldSpec
     key: str
-    names: tuple[frozenset[str], ...]
+    names: tuple[Name, ...]
     measure: bool
     container: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Vocabulary:
-    """`own` is the terms of the route's name, path and tags; `summary`, of its description's first sentence."""
+    """`own` has the terms of the route's name, path and tags; `summary`, of its first sentence.
+
+    `compounds` maps names written as one word, such as `datetime`, to their fields.
+    """
 
     own: frozenset[str]
     summary: frozenset[str]
+    lists: bool
     by_term: dict[str, list[FieldWords]]
     by_key: dict[str, list[FieldWords]]
+    compounds: dict[str, list[str]]
 
 
 _vocabularies: WeakKeyDictionary[Route, Vocabulary] = WeakKeyDictionary()
@@ -58,40 +70,46 @@ def vocabulary(route: Route) -> Vocabulary:
 
 
 def _build(route: Route) -> Vocabulary:
-    endpoint = route.endpoint
+    endpoint, fields = route.endpoint, route.endpoint.output_fields
     own = [route.tool.name, endpoint.name, endpoint.path or "", *endpoint.tags, *endpoint.operation_aliases]
     summary = _SUMMARY.match(endpoint.description.lstrip())
     found = Vocabulary(
         own=frozenset(term for text in own for term in terms_of(text)),
         summary=frozenset(terms(summary.group() if summary else "")),
+        lists=2 * sum("*" in spec.path for spec in fields) > len(fields),
         by_term={},
         by_key={},
+        compounds={},
     )
-    for spec in endpoint.output_fields:
-        if spec.identifier:
-            continue
-        labels = [label for label in (spec.name, spec.semantic_id, *spec.aliases) if label]
-        words = FieldWords(
-            spec=spec,
-            key=semantic_key(spec.semantic_id or spec.name),
-            names=tuple(name for label in labels if (name := _name(label))),
-            measure=bool(spec.unit or spec.semantic_id or spec.aliases),
-            container=_is_container(route, spec),
-        )
-        for term in frozenset().union(*words.names):
-            found.by_term.setdefault(term, []).append(words)
-        for key in {semantic_key(label) for label in labels}:
-            found.by_key.setdefault(key, []).append(words)
+    for spec in fields:
+        if not spec.identifier:
+            _add(found, route, spec)
     return found
 
 
+def _add(found: Vocabulary, route: Route, spec: FieldSpec) -> None:
+    leaf = spec.name.rpartition(".")[2]
+    labels = dict.fromkeys(label for label in (spec.name, leaf, spec.semantic_id, *spec.aliases) if label)
+    words = FieldWords(
+        spec=spec,
+        key=semantic_key(spec.semantic_id or spec.name),
+        names=tuple(name for label in labels if (name := _name(label))),
+        measure=bool(spec.unit or spec.semantic_id or spec.aliases),
+        container=_is_container(route, spec),
+    )
+    for term in sorted({term for name in words.names for term in name.terms}):
+        found.by_term.setdefault(term, []).append(words)
+    for key in {semantic_key(label) for label in labels}:
+        found.by_key.setdefault(key, []).append(words)
+    if leaf.isalpha() and leaf.islower():
+        found.compounds.setdefault(leaf, []).append(spec.name)
+
+
 @lru_cache(maxsize=20_000)
-def _name(label: str) -> frozenset[str]:
-    every = frozenset(term for word in _PARTS.findall(label) for term in terms_of(word))
-    return every - _SHAPES or every
-
-
-_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
+def _name(label: str) -> Name | None:
+    every = terms_of(_MEASURED.sub("", label))
+    telling = [term for term in every if term not in _SHAPES] or every
+    return Name(frozenset(telling), telling[-1]) if telling else None
 
 
 def _is_container(route: Route, spec: FieldSpec) -> bool:

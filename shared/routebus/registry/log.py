@@ -17,6 +17,7 @@ from routebus.catalog.snapshot import Entry, Snapshot
 from routebus.errors import NotFoundError, RegistrationError, StorageFormatError
 from routebus.storage.store import Store
 from routebus_contracts.base import Message, new_id
+from routebus_contracts.events import RegistryChanged
 from routebus_contracts.specs import ToolSpec
 
 FORMAT = 1
@@ -41,6 +42,16 @@ class Commit(Message, kw_only=True):
     action: str
     changes: Changes
     manifest: dict[str, str] | None = None
+
+    def event(self) -> RegistryChanged:
+        return RegistryChanged(
+            id=self.operation,
+            caller=self.author,
+            registry_version=self.version,
+            action=self.action,
+            put=[key for key, digest in self.changes.items() if digest],
+            removed=[key for key, digest in self.changes.items() if not digest],
+        )
 
 
 class State(msgspec.Struct, frozen=True):
@@ -87,8 +98,8 @@ class CommitLog:
         on_commit: Callable[[Commit], Awaitable[None]] | None = None,
     ) -> None:
         self._store = store
-        self._author = author
-        self._on_commit = on_commit
+        self.author = author
+        self.on_commit = on_commit
         self._state = State()
 
     async def head(self) -> State:
@@ -195,7 +206,7 @@ class CommitLog:
                 version=version,
                 operation=operation,
                 parent=state.commit_digest,
-                author=self._author or local_user(),
+                author=self.author or local_user(),
                 at=datetime.now(UTC),
                 action=action,
                 changes=changed,
@@ -203,8 +214,8 @@ class CommitLog:
             )
             stored = msgspec.json.encode(commit)
             if await self._store.create(f"v.{version}", stored) == stored:
-                if self._on_commit:
-                    await self._on_commit(commit)
+                if self.on_commit:
+                    await self.on_commit(commit)
                 return version
 
     async def _newest(self, known: int) -> int:

@@ -21,7 +21,7 @@ _CHUNKED = b"\x00chunks "
 _CHUNK_BYTES = 512 * 1024
 _HEADROOM = 4096
 _AT_ONCE = 32
-_IF_ABSENT = {"Nats-Expected-Last-Subject-Sequence": "0"}
+IF_ABSENT = {"Nats-Expected-Last-Subject-Sequence": "0"}
 _NOT_STORED = 10077
 
 
@@ -90,7 +90,7 @@ class KVStore:
         # Trying again after a timeout is safe: if the first try was stored, it is read back.
         async def attempt() -> bytes:
             try:
-                await self._js.publish(self._prefix + key, value, headers=dict(_IF_ABSENT))
+                await self._js.publish(self._prefix + key, value, headers=dict(IF_ABSENT))
             except APIError as error:
                 if (standing := await self._read(key)) is not None:
                     return standing

@@ -81,3 +81,9 @@ class SQLiteStore:
         query = f"SELECT key FROM {self._table} WHERE key > ? AND key < ?"
         with self._database.transaction("DEFERRED") as db:
             return [key for (key,) in db.execute(query, (f"{prefix}.", f"{prefix}/"))]
+
+    def forget_before(self, moment: float) -> None:
+        """Apply retention. Rows are in order of age, so this reads only those that it deletes."""
+        first_kept = f"SELECT rowid FROM {self._table} WHERE at >= :moment ORDER BY rowid LIMIT 1"
+        with self._database.transaction("IMMEDIATE") as db:
+            db.execute(f"DELETE FROM {self._table} WHERE rowid < coalesce(({first_kept}), 9e18)", {"moment": moment})

@@ -41,7 +41,7 @@ class ArgumentError(CallError):
 class ResponseTooLargeError(CallError):
     def __init__(self) -> None:
         limit = f"the response is over the limit of {MAX_RESPONSE_BYTES // 2**20} MiB"
-        super().__init__("response_too_large", f"{limit}; ask for less, or for one page", answered=True)
+        super().__init__("response_too_large", f"{limit}; ask for less, or for one page")
 
 
 @dataclass(slots=True)

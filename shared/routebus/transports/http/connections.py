@@ -5,8 +5,8 @@ with the URL, and all three would carry secrets where they do not belong.
 """
 
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
 from functools import cache
 from typing import Any
 from urllib.request import getproxies, proxy_bypass
@@ -33,6 +33,19 @@ def _proxy(url: httpx2.URL) -> str | None:
     return proxy if proxy is None or "://" in proxy else f"http://{proxy}"
 
 
+@contextmanager
+def network_errors(request: httpx2.Request, call: Call | None) -> Iterator[None]:
+    try:
+        yield
+    except httpx2.DecodingError as error:
+        raise CallError("bad_response", f"the response cannot be decompressed: {error}") from None
+    except (httpx2.TransportError, OSError) as error:
+        host, lost = request.url.netloc.decode(), call and call.sent
+        what = f"the connection to {host} broke" if lost else f"cannot reach {host}"
+        code = "connection_lost" if lost else "unreachable"
+        raise CallError(code, f"{what} ({describe(error)})", unwell=True, retry_after=0) from None
+
+
 class Connections:
     def __init__(self) -> None:
         self._pools: dict[tuple[bool, str | None], httpx2.AsyncHTTPTransport] = {}
@@ -48,8 +61,7 @@ class Connections:
             filter_library_logs()
         return self._pools[key]
 
-    @asynccontextmanager
-    async def exchange(self, request: httpx2.Request, call: Call | None) -> AsyncIterator[httpx2.Response]:
+    async def send(self, request: httpx2.Request, call: Call | None) -> httpx2.Response:
         """Send `request` once, marking `call` as sent when it starts to leave.
 
         A write gets a new connection: a server may close an idle one just as it is reused, and nobody
@@ -65,19 +77,17 @@ class Connections:
         request.headers.setdefault("accept-encoding", "gzip, deflate")
         if not reuse:
             request.headers["connection"] = "close"
-        request.extensions = {"trace": trace, "timeout": {"connect": _CONNECT_SECONDS}}
-        try:
+        request.extensions |= {"trace": trace, "timeout": {"connect": _CONNECT_SECONDS}}
+        with network_errors(request, call):
             response = await self._pool(request.url, reuse).handle_async_request(request)
-            response.request = request
-            async with aclosing(response):
+        response.request = request
+        return response
+
+    @asynccontextmanager
+    async def exchange(self, request: httpx2.Request, call: Call | None) -> AsyncIterator[httpx2.Response]:
+        with network_errors(request, call):
+            async with aclosing(await self.send(request, call)) as response:
                 yield response
-        except httpx2.DecodingError as error:
-            raise CallError("bad_response", f"the response cannot be decompressed: {error}") from None
-        except (httpx2.TransportError, OSError) as error:
-            host, lost = request.url.netloc.decode(), call and call.sent
-            what = f"the connection to {host} broke" if lost else f"cannot reach {host}"
-            code = "connection_lost" if lost else "unreachable"
-            raise CallError(code, f"{what} ({describe(error)})", unwell=True, retry_after=0) from None
 
     async def aclose(self) -> None:
         while self._pools:

@@ -82,7 +82,8 @@ class Credentials:
         return []
 
     async def prove(self, schemes: list[AuthScheme]) -> Proof:
-        proof = Proof({name.lower(): self._secrets.reveal(ref) for name, ref in self._config.headers.items()})
+        secret = {name: self._secrets.reveal(reference) for name, reference in self._config.headers.items()}
+        proof = Proof({name.lower(): value for name, value in (self._config.plain_headers | secret).items()})
         for scheme in schemes:
             value = await self._value(scheme)
             if scheme.kind != "api_key":
@@ -95,7 +96,7 @@ class Credentials:
                 proof.cookies.append((scheme.parameter, value))
         for name, value in (*proof.headers.items(), *proof.cookies):
             if name == "host" or not TOKEN.fullmatch(name) or CONTROL.search(value):
-                raise ConfigError(f"the secret for {name!r} cannot be a header; it must be a single line")
+                raise ConfigError(f"the configured value for {name!r} cannot be a header; make it one line")
         return proof
 
     async def _value(self, scheme: AuthScheme) -> str:

@@ -1,0 +1,44 @@
+"""The analyzer service."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import asynccontextmanager
+
+from routebus.analysis.build import build_analyzer
+from routebus.bus.serving import Responder
+from routebus.drivers import Answerer
+from routebus.errors import ModelAnalysisError
+from routebus.handlers.recorder import Handler
+from routebus_contracts import subjects
+from routebus_contracts.analysis import AnalysisRequest, QueryIntent
+from routebus_contracts.questions import Analyze, Analyzed, Failed
+from routebus_services.runtime import Service
+
+CAPACITY = 1_024
+
+
+@asynccontextmanager
+async def running(service: Service) -> AsyncIterator[None]:
+    config, encoder = service.config, None
+    if config.planner.retrieval == "hybrid":
+        from routebus.encoders.load import load_encoder
+
+        encoder = await asyncio.to_thread(load_encoder, config.planner.encoder)
+        service.details["encoder"] = encoder.name
+    service.details["analyzer"] = config.analyzer.kind
+    answerer = Answerer(analyzer=build_analyzer(config.analyzer, encoder))
+
+    async def analyze(_: str, asked: AnalysisRequest) -> QueryIntent:
+        pending = answerer(asked.request, Analyze(shortlist=asked.shortlist))
+        answer = await pending if isinstance(pending, Awaitable) else pending
+        if isinstance(answer, Failed):
+            raise ModelAnalysisError(answer.message)
+        assert isinstance(answer, Analyzed)
+        return answer.intent
+
+    responder = Responder(service.nc, "analyzer", CAPACITY)
+    await responder.listen(subjects.ANALYZE, "analyze", Handler(AnalysisRequest, analyze))
+    try:
+        yield
+    finally:
+        await responder.drain()

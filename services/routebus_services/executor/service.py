@@ -1,0 +1,87 @@
+"""The executor service: it accepts calls onto the work queue, and runs calls from it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import nats.errors
+
+from routebus.audit.open import open_stream_log
+from routebus.bus.serving import Responder
+from routebus.bus.work import QueueRunner, QueueWorker, ensure_queue
+from routebus.execution.executor import Executor
+from routebus.execution.ledger import Ledger
+from routebus.handlers.execution import Executing
+from routebus.handlers.recorder import Recorder
+from routebus.policy.limits import Limiter
+from routebus.policy.reload import LivePolicy
+from routebus.registry.follow import Follower
+from routebus.registry.log import CommitLog
+from routebus.storage.kv import KVStore
+from routebus.storage.slots import KVSlots
+from routebus.transports.invoker import Invoker
+from routebus_contracts import codec, subjects
+from routebus_services.runtime import Service, repeating
+
+_ENVELOPE_BYTES = 64 * 1024
+_SWEEP_SECONDS = 15
+
+
+@asynccontextmanager
+async def running(service: Service) -> AsyncIterator[None]:
+    nc, config = service.nc, service.config
+    async with AsyncExitStack() as stack:
+        executor = await _executor(service, stack)
+        await ensure_queue(nc, config)
+        runner, worker = QueueRunner(nc, executor.ledger, config.executor.queue), QueueWorker(nc, executor)
+        await runner.listen()
+        executing = Executing(executor, runner)
+        await stack.enter_async_context(repeating(executor.recorder.follow_policy, 1))
+
+        # Leaving runs these backwards: accept no more and answer those waiting, then stop pulling.
+        working = asyncio.create_task(worker.run())
+        stack.push_async_callback(asyncio.wait, [working])
+        stack.callback(worker.stop)
+        await stack.enter_async_context(repeating(executing.resume_decided, _SWEEP_SECONDS))
+        responder = Responder(nc, "executor", config.executor.queue, executor.recorder.refusal)
+        stack.push_async_callback(responder.drain)
+        await responder.serve(executing.handlers)
+        await stack.enter_async_context(_announcing(service, executor))
+        yield
+
+
+async def _executor(service: Service, stack: AsyncExitStack) -> Executor:
+    nc, config, replicas = service.nc, service.config, service.config.bus.replicas
+    audit = await open_stream_log(nc, config.audit, "executor", replicas)
+    stack.push_async_callback(audit.aclose)
+    invoker = Invoker(config.tools, config.allowed_hosts)
+    stack.push_async_callback(invoker.aclose)
+    policy, keep = LivePolicy(config), config.executor.retention_days * 86_400
+    return Executor(
+        config,
+        policy,
+        Follower(CommitLog(await KVStore.open(nc, subjects.REGISTRY_BUCKET, replicas))),
+        Ledger(await KVStore.open(nc, subjects.LEDGER_BUCKET, replicas, keep)),
+        Limiter(await KVSlots.open(nc, replicas)),
+        invoker,
+        Recorder(audit, policy),
+        max_result_bytes=max(nc.max_payload - _ENVELOPE_BYTES, nc.max_payload // 2),
+    )
+
+
+@asynccontextmanager
+async def _announcing(service: Service, executor: Executor) -> AsyncIterator[None]:
+    """Tell the planners what this executor can reach, and at the end that it is leaving."""
+
+    async def announce() -> None:
+        service.details.update(policy=executor.policy.current.version, policy_error=executor.policy.error)
+        with suppress(nats.errors.Error):
+            await service.nc.publish(subjects.STATUS, codec.encode(service.status()))
+
+    service.reach = executor.invoker.reach
+    try:
+        async with repeating(announce, 0.5):
+            yield
+    finally:
+        service.reach = None
+        await announce()

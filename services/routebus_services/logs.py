@@ -1,0 +1,30 @@
+"""Service logs: JSON lines on standard error, or a readable form on a terminal."""
+
+import logging
+import os
+import sys
+
+import structlog
+
+
+def configure(default_level: str = "info") -> None:
+    """`ROUTEBUS_LOG` sets the level."""
+    name = os.environ.get("ROUTEBUS_LOG", default_level).upper()
+    level = logging.getLevelNamesMapping().get(name, logging.INFO)
+    # The plain formatter, since the rich one prints local variables and those may be secrets.
+    readable = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
+    rendering: list[structlog.typing.Processor] = (
+        [readable]
+        if sys.stderr.isatty()
+        else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+    )
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso"),
+            *rendering,
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=lambda *_: structlog.WriteLogger(sys.stderr),
+    )

@@ -1,0 +1,107 @@
+"""The planner's view of the other services."""
+
+import time
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from routebus.bus.decisions import RemoteBackend
+from routebus.bus.presence import roll_call
+from routebus.bus.requests import request as ask
+from routebus.drivers import Answerer
+from routebus.errors import UnavailableError
+from routebus_contracts import codec, subjects
+from routebus_contracts.analysis import AnalysisRequest, QueryIntent
+from routebus_contracts.decisions import DecisionRequest, DecisionResult
+from routebus_contracts.discovery import Reach, ServiceStatus
+from routebus_contracts.plans import PlanRequest
+from routebus_contracts.questions import Answer, Decide, Question
+
+if TYPE_CHECKING:
+    from routebus.encoders.dense import DenseIndex
+
+_MARGIN = 0.1
+"""Seconds kept back from a deadline, to fall back and store the plan."""
+
+_PRESENT_FOR = 3.5
+
+
+class RemoteAnalyzer:
+    def __init__(self, nc: Client, timeout: float) -> None:
+        self._nc = nc
+        self._timeout = timeout
+
+    async def analyze(self, request: PlanRequest, registry: object = None) -> QueryIntent:
+        return await self.analyze_shortlist(request, [])
+
+    async def analyze_shortlist(self, request: PlanRequest, shortlist: list[dict[str, Any]]) -> QueryIntent:
+        wait = min(self._timeout, request.deadline - time.time()) if request.deadline else self._timeout
+        asked = AnalysisRequest(request=request, shortlist=shortlist)
+        return await ask(self._nc, subjects.ANALYZE, asked, QueryIntent, service="analyzer", wait=wait)
+
+
+class _Until:
+    def __init__(self, backend: RemoteBackend, deadline: float | None) -> None:
+        self._backend = backend
+        self._deadline = deadline and deadline - _MARGIN
+
+    async def decide(self, request: DecisionRequest) -> DecisionResult:
+        return await self._backend.decide(request, self._deadline)
+
+
+class BusAnswerer:
+    """Answers the pipeline's questions over NATS, each within the request's deadline."""
+
+    def __init__(
+        self, analyzer: RemoteAnalyzer | None, backend: RemoteBackend | None, dense: "DenseIndex | None" = None
+    ) -> None:
+        self._answer = Answerer(analyzer=analyzer, dense=dense)
+        self._backend = backend
+
+    def __call__(self, request: PlanRequest, question: Question) -> Answer | Awaitable[Answer]:
+        if self._backend and isinstance(question, Decide):
+            return Answerer(backend=_Until(self._backend, request.deadline))(request, question)
+        return self._answer(request, question)
+
+
+class Executors:
+    """What the executors that are up say they can reach."""
+
+    def __init__(self, nc: Client) -> None:
+        self._nc = nc
+        self._heard: dict[str, tuple[float, Reach]] = {}
+
+    async def listen(self) -> None:
+        async def hear(message: Msg) -> None:
+            with suppress(codec.CodecError):
+                self._note(codec.decode(message.data, ServiceStatus))
+
+        await self._nc.subscribe(subjects.STATUS, cb=hear)
+
+    async def reach(self) -> Reach:
+        if not self._present():
+            for status in await roll_call(self._nc, 1, lambda found: any(s.reach for s in found)):
+                self._note(status)
+        if not (present := self._present()):
+            raise UnavailableError("no executor is running; start one with `routebus serve executor`")
+        # Any executor may take the call, so replicas are meant to share one configuration.
+        return Reach(
+            declared=sorted({tool for reach in present for tool in reach.declared}),
+            allowed_hosts=sorted({host for reach in present for host in reach.allowed_hosts}),
+            tripped=sorted({tool for reach in present for tool in reach.tripped}),
+        )
+
+    def _note(self, status: ServiceStatus) -> None:
+        if status.reach is None:
+            self._heard.pop(status.id, None)
+        else:
+            self._heard[status.id] = time.monotonic(), status.reach
+        self._present()
+
+    def _present(self) -> list[Reach]:
+        since = time.monotonic() - _PRESENT_FOR
+        self._heard = {id: heard for id, heard in self._heard.items() if heard[0] > since}
+        return [reach for _, reach in self._heard.values()]

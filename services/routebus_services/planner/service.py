@@ -1,0 +1,105 @@
+"""The planner service."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
+
+from nats.aio.msg import Msg
+
+from routebus.audit.open import open_stream_log
+from routebus.bus.decisions import RemoteBackend
+from routebus.bus.serving import Responder
+from routebus.errors import ConfigError
+from routebus.handlers.planning import Planning
+from routebus.handlers.recorder import Recorder
+from routebus.policy.reload import LivePolicy
+from routebus.registry.follow import Follower, IndexFollower
+from routebus.registry.log import CommitLog
+from routebus.retrieval.index import Index
+from routebus.storage.kv import KVStore
+from routebus_contracts.subjects import REGISTRY_BUCKET
+from routebus_services.planner.remote import BusAnswerer, Executors, RemoteAnalyzer
+from routebus_services.runtime import Service, repeating
+
+if TYPE_CHECKING:
+    from routebus.encoders.dense import DenseIndex
+
+CAPACITY = 512
+_KEYWORD_TIMEOUT = 10.0
+
+
+@asynccontextmanager
+async def running(service: Service) -> AsyncIterator[None]:
+    nc, config, decision = service.nc, service.config, service.config.decision
+    if decision.enabled and not decision.backend:
+        raise ConfigError("decision.enabled needs decision.backend")
+    async with AsyncExitStack() as stack:
+        audit = await open_stream_log(nc, config.audit, "planner", config.bus.replicas)
+        stack.push_async_callback(audit.aclose)
+        policy = LivePolicy(config)
+        recorder = Recorder(audit, policy)
+        await stack.enter_async_context(repeating(recorder.follow_policy, 1))
+        indexes = await _follow_registry(service, stack)
+        dense = await _embed(service, indexes, stack) if config.planner.retrieval == "hybrid" else None
+        executors = Executors(nc)
+        await executors.listen()
+
+        def remote(name: str) -> RemoteBackend:
+            return RemoteBackend(nc, name, decision.timeout)
+
+        timeout = _KEYWORD_TIMEOUT if config.analyzer.kind == "keyword" else config.analyzer.timeout + 1
+        backend = remote(decision.backend) if decision.enabled and decision.backend else None
+        planning = Planning(
+            config.planning,
+            policy,
+            recorder,
+            index=indexes.recent,
+            reach=executors.reach,
+            answer=BusAnswerer(RemoteAnalyzer(nc, timeout), backend, dense),
+            shadows={name: BusAnswerer(None, remote(name)) for name in decision.shadow},
+        )
+        stack.push_async_callback(planning.drain)
+        responder = Responder(nc, "planner", CAPACITY, recorder.refusal)
+        stack.push_async_callback(responder.drain)
+        await responder.serve(planning.handlers)
+        yield
+
+
+async def _follow_registry(service: Service, stack: AsyncExitStack) -> IndexFollower:
+    def report(index: Index) -> None:
+        routes = sum(len(entry.routes) for entry in index.snapshot.entries.values())
+        service.details.update(registry_version=index.snapshot.version, routes=routes)
+
+    async def hint(message: Msg) -> None:
+        if (version := message.subject.rpartition(".")[2]).isdecimal():
+            indexes.expect(int(version))
+
+    config = service.config
+    service.details["retrieval"] = config.planner.retrieval
+    log = CommitLog(await KVStore.open(service.nc, REGISTRY_BUCKET, config.bus.replicas))
+    indexes = IndexFollower(Follower(log), config.routes, report)
+    # A commit passes by here before its writer is answered, so the writer's next plan sees it. A KV watcher
+    # would lag twenty seconds after a restart; the poll covers a hint that is missed.
+    await service.nc.subscribe(f"$KV.{REGISTRY_BUCKET}.v.*", cb=hint)
+    await indexes.current()
+    await stack.enter_async_context(repeating(indexes.current, 1))
+    return indexes
+
+
+async def _embed(service: Service, indexes: IndexFollower, stack: AsyncExitStack) -> "DenseIndex":
+    from routebus.encoders.dense import DenseIndex
+    from routebus.encoders.load import load_encoder
+
+    dense = DenseIndex(await asyncio.to_thread(load_encoder, service.config.planner.encoder))
+    embedded = None
+
+    async def catch_up() -> None:
+        nonlocal embedded
+        if (index := await indexes.recent()) is not embedded:
+            await asyncio.to_thread(dense.sync, index)
+            embedded, service.details["embedded_version"] = index, index.snapshot.version
+
+    await catch_up()
+    await stack.enter_async_context(repeating(catch_up, 0.1))
+    return dense

@@ -1,0 +1,133 @@
+"""What every service process shares: a FastStream application, presence, and a drain on SIGTERM.
+
+FastStream owns the connection, the life cycle and the roll call. Requests are served by nats-py on the same
+connection: FastStream's subscribers drop queued requests when they stop, and cost five times the CPU.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any
+
+import nats.errors
+import structlog
+from nats.aio.client import Client
+
+from routebus.bus import connection
+from routebus.bus.serving import may_reply
+from routebus.config.load import Config
+from routebus.errors import RoutebusError, UnavailableError
+from routebus_contracts import codec, subjects
+from routebus_contracts.base import new_id
+from routebus_contracts.discovery import Reach, ServiceStatus
+
+log = structlog.get_logger()
+VERSION = version("routebus")
+
+
+@dataclass
+class Service:
+    name: str
+    nc: Client
+    config: Config
+    backend: str | None = None
+    id: str = ""
+    details: dict[str, Any] = field(default_factory=dict)
+    reach: Callable[[], Reach] | None = None
+
+    def __post_init__(self) -> None:
+        self.id = self.id or new_id(self.name)
+
+    def status(self) -> ServiceStatus:
+        reach = self.reach() if self.reach else None
+        return ServiceStatus(service=self.name, id=self.id, version=VERSION, reach=reach, details=self.details)
+
+
+def running(service: Service) -> AbstractAsyncContextManager[None]:
+    """Enter to start the service and leave to drain it."""
+    module = import_module(f"routebus_services.{service.name.replace('-', '_')}.service")
+    return module.running(service)  # type: ignore[no-any-return]
+
+
+@asynccontextmanager
+async def repeating(action: Callable[[], Awaitable[object]], seconds: float) -> AsyncIterator[None]:
+    """Call `action` again and again in the background; a failure only waits for the next turn."""
+
+    async def loop() -> None:
+        while True:
+            try:
+                await action()
+            except (RoutebusError, nats.errors.Error) as error:
+                log.warning("background.failed", error=str(error))
+            except Exception:
+                log.exception("background.crashed")
+            await asyncio.sleep(seconds)
+
+    task = asyncio.create_task(loop())
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
+async def serve(name: str, config: Config, backend: str | None = None) -> None:
+    """Run one service until SIGTERM or Ctrl-C. It waits for NATS at the start and reconnects for ever."""
+    from faststream import FastStream
+    from faststream.nats import NatsBroker, NatsMessage
+    from faststream.security import BaseSecurity
+
+    structlog.contextvars.bind_contextvars(service=name)
+    tls = connection.tls_context()
+    broker = NatsBroker(
+        connection.servers(config.server),
+        name=f"routebus-{name}",
+        security=BaseSecurity(ssl_context=tls) if tls else None,
+        error_cb=_error_logger(config.server),
+        logger=None,
+        **connection.options(config.server),
+    )
+    app, stack = FastStream(broker, logger=None), AsyncExitStack()
+    started: list[Service] = []
+
+    @broker.subscriber(subjects.PING, no_reply=True)
+    async def answer_roll_call(message: NatsMessage) -> None:
+        if started and may_reply(inbox := message.raw_message.reply):
+            await started[0].nc.publish(inbox, codec.encode(started[0].status()))
+
+    @app.after_startup
+    async def start() -> None:
+        service = Service(name, await broker.connect(), config, backend)
+        while not started:
+            try:
+                await stack.enter_async_context(running(service))
+                started.append(service)
+            except UnavailableError as error:  # a cluster that has yet to elect its leaders
+                log.warning("service.waiting", error=str(error))
+                await asyncio.sleep(1)
+        log.info("service.ready", id=service.id)
+
+    @app.on_shutdown
+    async def drain() -> None:
+        started.clear()
+        await stack.aclose()
+        log.info("service.drained")
+
+    with suppress(nats.errors.Error):  # closing a connection that is already down
+        await app.run()
+
+
+def _error_logger(url: str) -> Callable[[Exception], Awaitable[None]]:
+    """Reconnecting fails four times a second; say so once in a while."""
+    said: dict[str, float] = {}
+
+    async def log_error(error: Exception) -> None:
+        now, kind = asyncio.get_running_loop().time(), type(error).__name__
+        if now - said.get(kind, -60) >= 10:
+            said[kind] = now
+            log.warning("bus.error", server=connection.shown(url), error=str(error) or kind)
+
+    return log_error

@@ -1,0 +1,200 @@
+"""The executors' durable work queue. A message names a job in the ledger; it carries no arguments."""
+
+import asyncio
+import time
+from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import nats.errors
+import structlog
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+from nats.js import api
+from nats.js.errors import APIError
+
+from routebus.bus.requests import outgoing_headers
+from routebus.bus.streams import ensure_stream, persistently
+from routebus.config.load import Config
+from routebus.errors import BusyError, UnavailableError
+from routebus.execution.attempt import NotYet
+from routebus.execution.executor import Executor
+from routebus.execution.ledger import Job, Ledger
+from routebus_contracts import codec, subjects
+from routebus_contracts.executions import DeadLetter, Execution, Work
+
+log = structlog.get_logger()
+
+CONSUMER = "executors"
+_ACK_WAIT = 3.0
+_TRIES = 3
+_POLL_SECONDS = 1.0
+_FULL = 10077
+
+
+async def ensure_queue(nc: Client, config: Config) -> None:
+    js, keep = nc.jetstream(), config.executor.retention_days * 86_400
+    queue = api.StreamConfig(
+        name=subjects.WORK_STREAM,
+        subjects=[subjects.WORK],
+        retention=api.RetentionPolicy.WORK_QUEUE,
+        discard=api.DiscardPolicy.NEW,
+        max_msgs=config.executor.queue,
+        max_age=keep / 2,  # a message must never outlive the claim that guards its write
+        num_replicas=config.bus.replicas,
+    )
+    dead = api.StreamConfig(
+        name=subjects.DEAD_STREAM,
+        subjects=[subjects.DEAD],
+        max_msgs=10_000,
+        max_age=keep,
+        num_replicas=config.bus.replicas,
+    )
+    consumer = api.ConsumerConfig(
+        durable_name=CONSUMER, ack_policy=api.AckPolicy.EXPLICIT, ack_wait=_ACK_WAIT, max_ack_pending=-1
+    )
+    await ensure_stream(js, queue)
+    await ensure_stream(js, dead)
+    await persistently(js.add_consumer, subjects.WORK_STREAM, consumer)
+
+
+class QueueRunner:
+    """Puts jobs on the queue and waits for word from whichever executor runs them."""
+
+    def __init__(self, nc: Client, ledger: Ledger, queue_size: int) -> None:
+        self._nc = nc
+        self._js = nc.jetstream(timeout=2)
+        self._ledger = ledger
+        self._share = max(queue_size // 2, 1)
+        self._waiting_on: Counter[str] = Counter()
+        self._waiters: dict[str, set[asyncio.Event]] = {}
+
+    async def listen(self) -> None:
+        async def wake(message: Msg) -> None:
+            for waiter in self._waiters.get(message.data.decode(errors="replace"), ()):
+                waiter.set()
+
+        await self._nc.subscribe(subjects.DONE, cb=wake)
+
+    async def start(self, job: Job, deadline: float) -> None:
+        work = codec.encode(Work(id=job.id, deadline=deadline))
+        headers = (outgoing_headers() or {}) | {"Nats-Msg-Id": f"{job.id}-{deadline}"}
+        try:
+            await persistently(self._js.publish, subjects.WORK, work, headers=headers)
+        except APIError as error:
+            if error.err_code == _FULL:
+                raise BusyError("the executors' queue is full; try again shortly, or start another") from None
+            raise UnavailableError(f"the executors' queue refused the call: {error.description}") from None
+
+    async def finish(self, job: Job, deadline: float | None, until: float) -> Execution | None:
+        # One tool may fill half of the queue at most, so a hanging tool leaves room for the others.
+        tool = job.calls[0].route.rpartition(".")[0]
+        if self._waiting_on[tool] >= self._share:
+            raise BusyError(f"too many calls are waiting on {tool[:200]}; try again shortly")
+        done = asyncio.Event()
+        self._waiters.setdefault(job.id, set()).add(done)
+        self._waiting_on[tool] += 1
+        try:
+            if deadline is not None:
+                await self.start(job, deadline)
+            return await self._wait(job, done, until)
+        finally:
+            self._waiting_on -= Counter([tool])
+            self._waiters[job.id].discard(done)
+            if not self._waiters[job.id]:
+                del self._waiters[job.id]
+
+    async def _wait(self, job: Job, done: asyncio.Event, until: float) -> Execution | None:
+        state = None
+        while True:
+            left = until - time.time()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(done.wait(), max(min(left, _POLL_SECONDS), 0.1))
+            # Word comes once the outcome is audited. If it is lost, a second look allows as much time.
+            if state:
+                return state
+            told = done.is_set()
+            done.clear()
+            state = await self._ledger.state(job)
+            if (state and told) or left <= 0:
+                return state
+
+
+class QueueWorker:
+    """Pulls as many jobs as there is room for. A job is acknowledged only after its outcome is audited."""
+
+    def __init__(self, nc: Client, executor: Executor) -> None:
+        self._nc = nc
+        self._js = nc.jetstream(timeout=2)
+        self._executor = executor
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._stopping = False
+        self._crashes: Counter[int] = Counter()
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    async def run(self) -> None:
+        """Until `stop`; then it finishes what it holds."""
+        queue = await self._js.pull_subscribe_bind(CONSUMER, subjects.WORK_STREAM)
+        concurrency = self._executor.config.executor.concurrency
+        while not self._stopping:
+            if len(self._tasks) >= concurrency:
+                await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+                continue
+            try:
+                (message,) = await queue.fetch(1, timeout=0.5)
+            except TimeoutError:
+                continue
+            except (nats.errors.Error, APIError):
+                await asyncio.sleep(0.25)
+                continue
+            task = asyncio.create_task(self._hold(message))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        await asyncio.gather(*self._tasks)
+
+    async def _hold(self, message: Msg) -> None:
+        working = asyncio.create_task(self._work(message))
+        while not (await asyncio.wait([working], timeout=_ACK_WAIT / 3))[0]:
+            with suppress(nats.errors.Error):
+                await message.in_progress()
+        # If this is lost the job comes again, and its claims say what has been done.
+        with suppress(nats.errors.Error):
+            delay = working.result()
+            await (message.ack() if delay is None else message.nak(delay))
+
+    async def _work(self, message: Msg) -> float | None:
+        """Seconds until the next try; `None` when there is to be none."""
+        sequence = message.metadata.sequence.stream
+        try:
+            work = codec.decode(message.data, Work)
+            if not (job := await self._executor.ledger.get("job", work.id, Job)):
+                raise codec.CodecError(f"the ledger has no job {work.id}")
+            await self._executor.run(job, work.deadline, redelivered=message.metadata.num_delivered > 1)
+            with suppress(nats.errors.Error):
+                await self._nc.publish(subjects.DONE, job.id.encode())
+        except NotYet as wait:
+            return wait.seconds
+        except UnavailableError as error:
+            log.warning("work.delayed", error=str(error))
+            return _POLL_SECONDS
+        except codec.CodecError as error:
+            return await self._bury(message, str(error))
+        except Exception as error:
+            log.exception("work.crashed")
+            self._crashes[sequence] += 1
+            if self._crashes[sequence] < _TRIES:
+                return _POLL_SECONDS
+            del self._crashes[sequence]
+            return await self._bury(message, f"it crashed the executor {_TRIES} times: {type(error).__name__}")
+        return None
+
+    async def _bury(self, message: Msg, reason: str) -> float | None:
+        log.error("work.dead", reason=reason)
+        letter = DeadLetter(at=datetime.now(UTC), reason=reason, body=message.data[:4096].decode(errors="replace"))
+        try:
+            await persistently(self._js.publish, subjects.DEAD, codec.encode(letter))
+        except (UnavailableError, APIError):
+            return _POLL_SECONDS
+        return None

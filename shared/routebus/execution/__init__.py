@@ -1,0 +1,1 @@
+"""Running accepted calls: checks, approvals, claims and outcomes."""

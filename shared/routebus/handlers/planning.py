@@ -1,0 +1,171 @@
+"""The planner's requests: plans, the list of routes, and feedback."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+import structlog
+
+from routebus.audit.redaction import redact_planned
+from routebus.catalog.cards import card
+from routebus.config.planning import PlanningSettings
+from routebus.drivers import drive
+from routebus.errors import AuditUnavailableError, InputError, NotFoundError, RoutebusError
+from routebus.handlers.recorder import Handler, Handlers, Recorder
+from routebus.planning.pipeline import plan_steps
+from routebus.policy.reload import LivePolicy
+from routebus.retrieval.index import Index
+from routebus.retrieval.ranking import RANKING_VERSION
+from routebus_contracts.base import digest, new_id
+from routebus_contracts.codec import CodecError, check_json
+from routebus_contracts.discovery import Feedback, Reach, Tools, ToolsRequest
+from routebus_contracts.events import FeedbackGiven, Planned, Shadowed
+from routebus_contracts.plans import ExecutionPlan, PlanRequest
+from routebus_contracts.questions import Answer, Decide, Decided, Exchange, Failed, Question
+
+log = structlog.get_logger()
+
+Answering = Callable[[PlanRequest, Question], Answer | Awaitable[Answer]]
+_MAX_SHADOWING = 256
+
+
+class Planning:
+    def __init__(
+        self,
+        settings: PlanningSettings,
+        policy: LivePolicy,
+        recorder: Recorder,
+        *,
+        index: Callable[[], Awaitable[Index]],
+        reach: Callable[[], Awaitable[Reach]],
+        answer: Answering,
+        shadows: Mapping[str, Answering] | None = None,
+    ) -> None:
+        self._settings = settings
+        self._settings_content = settings.model_dump(mode="json")
+        self._settings_version = f"settings-{digest([self._settings_content, list(settings.routes)])[:16]}"
+        self._policy = policy
+        self._recorder = recorder
+        self._index = index
+        self._reach = reach
+        self._answer = answer
+        self._shadows = shadows or {}
+        self._shadowing: set[asyncio.Task[None]] = set()
+
+    @property
+    def handlers(self) -> Handlers:
+        return {
+            "plan": Handler(PlanRequest, self.plan),
+            "tools": Handler(ToolsRequest, self.tools),
+            "feedback": Handler(Feedback, self.feedback),
+        }
+
+    async def drain(self) -> None:
+        await asyncio.gather(*self._shadowing)
+
+    async def plan(self, caller: str, request: PlanRequest) -> ExecutionPlan:
+        try:
+            check_json(request.arguments)
+        except CodecError as error:
+            raise InputError(str(error)) from None
+        started = time.perf_counter()
+        index = await self._index()
+        reach = await self._reach() if request.runnable else None
+        reach_version = await self._announce(reach)
+        authority = self._policy.current
+        await self._recorder.policy()
+        event = Planned(
+            id=new_id("plan"),
+            caller=caller,
+            policy_version=authority.version,
+            request=request,
+            registry_version=index.snapshot.version,
+            settings_version=self._settings_version,
+            reach_version=reach_version,
+            ranking_version=RANKING_VERSION,
+        )
+        steps = plan_steps(request, index, self._settings, authority.availability(caller, reach))
+        try:
+            plan = await drive(steps, lambda question: self._answer(request, question), event.exchanges)
+        except RoutebusError as error:
+            event.error, error.recorded = error.problem, True
+            raise
+        else:
+            plan.id, event.plan = event.id, plan
+        finally:
+            event.seconds = time.perf_counter() - started
+            if self._recorder.log and (event.plan or event.error):
+                await self._recorder.record(redact_planned(event, index.snapshot, authority.routes))
+        log.debug("plan.made", request_id=plan.id, caller=caller, no_route=plan.no_route)
+        self._start_shadows(event)
+        return plan
+
+    async def tools(self, caller: str, request: ToolsRequest) -> Tools:
+        snapshot = (await self._index()).snapshot
+        visible = self._policy.current.availability(caller, None)
+        exact = [snapshot.route(name) for name in dict.fromkeys(request.only)]
+        if exact and all(exact):
+            routes = [route for route in exact if route]
+        else:
+            patterns = request.only or ["*"]
+            routes = [route for route in snapshot.routes() if any(fnmatchcase(route.id, p) for p in patterns)]
+        routes = [route for route in routes if visible(route)] if visible else routes
+        page = routes[request.offset : request.offset + request.limit]
+        cards = [card(route, schemas=request.schemas) for route in page]
+        return Tools(registry_version=snapshot.version, total=len(routes), routes=cards)
+
+    async def feedback(self, caller: str, feedback: Feedback) -> Feedback:
+        events = await self._recorder.log.find(feedback.plan_id) if self._recorder.log else []
+        if not any(isinstance(event, Planned) and event.caller == caller for event in events):
+            raise NotFoundError(f"the audit log has no plan {feedback.plan_id} by {caller}")
+        if feedback.route is not None:
+            route = (await self._index()).snapshot.route(feedback.route)
+            if route is None or self._policy.current.hidden_by(route, caller):
+                raise NotFoundError(f"there is no route {feedback.route}; see `routebus tools list`")
+        await self._recorder.record(
+            FeedbackGiven(
+                id=feedback.plan_id,
+                caller=caller,
+                policy_version=self._policy.current.version,
+                correct=feedback.correct,
+                route=feedback.route,
+            )
+        )
+        return feedback
+
+    async def _announce(self, reach: Reach | None) -> str:
+        await self._recorder.announce("settings", self._settings_version, self._settings_content)
+        if reach is None:
+            return ""
+        content = reach.model_dump()
+        version = f"reach-{digest(content)[:16]}"
+        await self._recorder.announce("reach", version, content)
+        return version
+
+    def _start_shadows(self, event: Planned) -> None:
+        """After the plan is made and stored, so a shadow can neither change nor delay it."""
+        for name in self._shadows:
+            for number, exchange in enumerate(event.exchanges):
+                if isinstance(exchange.question, Decide) and len(self._shadowing) < _MAX_SHADOWING:
+                    task = asyncio.create_task(self._shadow(name, event, number, exchange))
+                    self._shadowing.add(task)
+                    task.add_done_callback(self._shadowing.discard)
+
+    async def _shadow(self, name: str, planned: Planned, number: int, exchange: Exchange) -> None:
+        started = time.perf_counter()
+        pending = self._shadows[name](planned.request.model_copy(update={"deadline": None}), exchange.question)
+        answer = await pending if isinstance(pending, Awaitable) else pending
+        event = Shadowed(
+            id=planned.id,
+            caller=planned.caller,
+            policy_version=planned.policy_version,
+            backend=name,
+            exchange=number,
+            result=answer.result if isinstance(answer, Decided) else None,
+            error=answer.kind if isinstance(answer, Failed) else None,
+            seconds=time.perf_counter() - started,
+        )
+        with suppress(AuditUnavailableError):
+            await self._recorder.record(event)

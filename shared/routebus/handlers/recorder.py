@@ -1,0 +1,77 @@
+"""Writing events, with the policy and settings that they name."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple
+
+from routebus.audit.log import AuditLog
+from routebus.errors import AuditUnavailableError, RoutebusError
+from routebus.policy.reload import LivePolicy
+from routebus_contracts.base import Json, Message, new_id
+from routebus_contracts.events import AnyEvent, Configured, Refused
+from routebus_contracts.subjects import Operation
+
+# Retention would otherwise expire a version's content while events still name it.
+_REPEAT_SECONDS = 3_600
+
+
+class Handler(NamedTuple):
+    request: type[Message]
+    serve: Callable[[str, Any], Awaitable[Message]]
+
+
+Handlers = Mapping[Operation, Handler]
+
+
+class Recorder:
+    """With no log, as for `--catalog`, nothing is stored."""
+
+    def __init__(self, log: AuditLog | None, policy: LivePolicy) -> None:
+        self.log = log
+        self._policy = policy
+        self._announcing = asyncio.Lock()
+        self._announced: dict[str, tuple[str, float]] = {}
+
+    async def record(self, *events: AnyEvent) -> None:
+        if self.log:
+            await self.log.record(*events)
+
+    async def policy(self) -> None:
+        authority = self._policy.current
+        await self.announce("policy", authority.version, authority.content)
+
+    async def announce(self, kind: Literal["policy", "settings", "reach"], version: str, content: Json) -> None:
+        if self._is_announced(kind, version):
+            return
+        async with self._announcing:
+            if not self._is_announced(kind, version):
+                await self.record(Configured(id=version, caller=self._policy.author, kind=kind, content=content))
+                self._announced[kind] = version, time.monotonic() + _REPEAT_SECONDS
+
+    def _is_announced(self, kind: str, version: str) -> bool:
+        last, until = self._announced.get(kind, ("", 0.0))
+        return last == version and time.monotonic() < until
+
+    async def refusal(self, operation: str, caller: str, error: RoutebusError) -> None:
+        """Audit a request that was turned away. Nothing ran, so a full log does not change the answer."""
+        if error.recorded:
+            return
+        with suppress(AuditUnavailableError):
+            await self.record(
+                Refused(
+                    id=new_id("refusal"),
+                    caller=caller,
+                    policy_version=self._policy.current.version,
+                    operation=operation,
+                    error=error.problem,
+                )
+            )
+
+    async def follow_policy(self) -> None:
+        """Run until cancelled, reloading the policy and recording each version."""
+        while True:
+            with suppress(AuditUnavailableError):  # the next request tries again, and is refused if it must be
+                await self.policy()
+            await self._policy.changed()

@@ -1,0 +1,62 @@
+"""Keeping a snapshot, and an index of it, up with the registry."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+
+from routebus.catalog.snapshot import Snapshot
+from routebus.config.planning import RouteSettings
+from routebus.registry.log import CommitLog
+from routebus.retrieval.index import Index
+
+_HINT_SECONDS = 5.0
+
+
+class Follower:
+    def __init__(self, log: CommitLog) -> None:
+        self._log = log
+        self._loading = asyncio.Lock()
+        self.latest = Snapshot()
+
+    async def current(self) -> Snapshot:
+        """Asks the store each time, so it holds every commit acknowledged before the call."""
+        if (await self._log.head()).version != self.latest.version:
+            async with self._loading:
+                self.latest = await self._log.snapshot(previous=self.latest)
+        return self.latest
+
+
+class IndexFollower:
+    def __init__(
+        self,
+        follower: Follower,
+        routes: Mapping[str, RouteSettings],
+        on_change: Callable[[Index], None] | None = None,
+    ) -> None:
+        self._follower = follower
+        self._routes = routes
+        self._on_change = on_change
+        self._building = asyncio.Lock()
+        self._index: Index | None = None
+        self._expected, self._expected_until = 0, 0.0
+
+    async def current(self) -> Index:
+        await self._follower.current()
+        async with self._building:
+            snapshot = self._follower.latest
+            if self._index is None or self._index.snapshot is not snapshot:
+                self._index = await asyncio.to_thread(Index, snapshot, self._routes, self._index)
+                if self._on_change:
+                    self._on_change(self._index)
+            return self._index
+
+    def expect(self, version: int) -> None:
+        """Someone is trying to commit this version."""
+        self._expected, self._expected_until = max(self._expected, version), time.monotonic() + _HINT_SECONDS
+
+    async def recent(self) -> Index:
+        """`current` without the round trip, unless a newer version is expected."""
+        index = self._index
+        if index and (index.snapshot.version >= self._expected or time.monotonic() > self._expected_until):
+            return index
+        return await self.current()

@@ -1,0 +1,75 @@
+"""An MCP server as a child process."""
+
+import asyncio
+import os
+import shutil
+import sys
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+from typing import Any, TextIO
+
+from mcp.client.stdio import StdioServerParameters, stdio_client
+
+from routebus.errors import ConfigError
+from routebus.transports.secrecy import Secrets
+
+_KEPT_BYTES = 65_536
+_SHOWN_CHARACTERS = 400
+
+
+def find_command(name: str) -> str:
+    """A server installed with Routebus is found even when that environment is not activated."""
+    found = shutil.which(name) or shutil.which(name, path=Path(sys.executable).parent)
+    if found is None:
+        raise ConfigError(f"the command {name} was not found; install it, or give its full path in mcp")
+    return found
+
+
+class Child:
+    """Its stderr stays off the terminal; the end of it is kept, to explain a failure."""
+
+    def __init__(self, command: list[str], env: dict[str, str], secrets: Secrets) -> None:
+        self.name = Path(command[0]).name
+        self._command, self._env, self._secrets = command, env, secrets
+        self._stderr = b""
+        self._incoming: Any = None
+
+    @property
+    def ended(self) -> bool:
+        return self._incoming is not None and not self._incoming.statistics().open_send_streams
+
+    @property
+    def last_words(self) -> str:
+        text = " ".join(self._secrets.scrub(self._stderr.decode(errors="replace")).split())
+        return f"; it last wrote: {text[-_SHOWN_CHARACTERS:]}" if text else ""
+
+    @asynccontextmanager
+    async def streams(self) -> AsyncIterator[Any]:
+        env = {name: self._secrets.reveal(reference) for name, reference in self._env.items()}
+        server = StdioServerParameters(
+            command=find_command(self._command[0]), args=self._command[1:], env=env
+        )
+        with self._stderr_pipe() as stderr:
+            async with stdio_client(server, stderr) as streams:
+                self._incoming = streams[0]
+                yield streams
+
+    @contextmanager
+    def _stderr_pipe(self) -> Iterator[TextIO]:
+        reader, writer = os.pipe()
+        os.set_blocking(reader, False)
+
+        def drain() -> None:
+            with suppress(BlockingIOError):
+                self._stderr = (self._stderr + os.read(reader, _KEPT_BYTES))[-_KEPT_BYTES:]
+
+        loop = asyncio.get_running_loop()
+        with os.fdopen(writer, "w") as stderr:
+            loop.add_reader(reader, drain)
+            try:
+                yield stderr
+            finally:
+                loop.remove_reader(reader)
+                drain()
+                os.close(reader)

@@ -1,0 +1,78 @@
+"""Sending a call to an MCP tool."""
+
+from dataclasses import replace
+
+import mcp
+import msgspec
+from mcp import types
+from mcp.shared.exceptions import SessionNotFoundError
+
+from routebus.config.tools import ToolConfig
+from routebus.errors import UnavailableError
+from routebus.transports.call import Call, CallError
+from routebus.transports.mcp.pool import Pool, Session
+from routebus.transports.mcp.remote import carried_by, current_call
+from routebus.transports.mcp.results import read_result
+from routebus.transports.mcp.stdio import Child
+from routebus.transports.outcome import Outcome
+from routebus.transports.secrecy import Secrets
+
+_RESTARTED = "the MCP session had ended and a new one was opened; state from earlier calls is gone"
+
+
+class McpTransport:
+    def __init__(self, config: ToolConfig, secrets: Secrets) -> None:
+        self._pool = Pool(config, secrets)
+
+    async def send(self, call: Call) -> Outcome:
+        async with self._pool.lease(call.caller) as session:
+            try:
+                client = await session.client()
+            except UnavailableError as error:
+                raise CallError("unreachable", str(error), unwell=True) from None
+            outcome = read_result(await _call_tool(client, session, call), call)
+            restarted, session.replaces = session.replaces, False
+            return replace(outcome, warnings=[_RESTARTED]) if restarted else outcome
+
+    async def aclose(self) -> None:
+        await self._pool.aclose()
+
+
+async def _call_tool(client: mcp.Client, session: Session, call: Call) -> types.CallToolResult:
+    endpoint = call.route.endpoint
+    name = str(endpoint.execution_metadata.get("name") or endpoint.name)
+    wire_names = {p.name: p.wire_name for p in endpoint.parameters if p.wire_name}
+    arguments = {wire_names.get(key, key): value for key, value in call.arguments.items()}
+    msgspec.json.encode(arguments)  # text that cannot be written would end the session, not just this call
+    call.sent = call.sent or isinstance(session.link, Child)
+    previous = current_call.set(call)
+    try:
+        # Not `client.call_tool`, which sends some calls a second time.
+        result = await client.session.call_tool(name, arguments, allow_input_required=True)
+    except mcp.MCPError as error:
+        raise _failure(error, session) from None
+    finally:
+        current_call.reset(previous)
+    if not isinstance(result, types.CallToolResult):
+        raise CallError("input_required", "the tool asks for input in mid-call, which Routebus cannot give")
+    return result
+
+
+def _failure(error: mcp.MCPError, session: Session) -> CallError:
+    if carried := carried_by(error):
+        if carried.problem.status == 400 and "session" in str(carried.problem.body).lower():
+            session.close()  # some servers say this, not 404, of a session that they have forgotten
+        return carried
+    if isinstance(error, SessionNotFoundError):
+        session.close()
+        message = "the MCP server has forgotten the session and did not run the call; send it again"
+        return CallError("session_lost", message, answered=True, retry_after=0)
+    if isinstance(error, mcp.ConnectionClosedError):
+        message = f"the MCP server {session.link.name} went away before it answered{session.link.last_words}"
+        return CallError("connection_lost", message, unwell=True, retry_after=0)
+    # The SDK makes these up itself, when it cannot read an answer.
+    unread = error.code in (types.PARSE_ERROR, types.INVALID_REQUEST) or error.message.startswith(
+        "SSE stream"
+    )
+    body = error.error.model_dump(mode="json", exclude_none=True)
+    return CallError("tool_error", error.message, body=body, answered=not unread)
