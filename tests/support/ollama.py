@@ -5,7 +5,9 @@ import os
 import shutil
 import signal
 import subprocess
+import tempfile
 from contextlib import suppress
+from pathlib import Path
 
 from tests.support import needs
 
@@ -67,3 +69,8 @@ class OllamaServer:
     def _run(self, *arguments):
         command = [self.program, *arguments]
         return subprocess.run(command, env=self.environment, capture_output=True, text=True)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, OllamaServer(Path(scratch)) as server:
+        print(f"Ollama has {server.model}")
