@@ -1,0 +1,181 @@
+"""`routebus eval` and `routebus calibrate`."""
+
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from routebus.errors import InputError
+from routebus_services.cli import options
+from routebus_services.cli.output import compact, emit, err, say, table, warn
+from routebus_services.cli.target import Target, asynchronous, open_target
+
+if TYPE_CHECKING:
+    from routebus.client import Client
+    from routebus.evaluation.calibration import Point
+    from routebus.evaluation.cases import Suite
+    from routebus.evaluation.outcomes import Outcome
+
+Cases = Annotated[
+    Path,
+    Argument(
+        metavar="CASES",
+        help="A JSON Lines file of labelled requests, a folder with cases.jsonl and catalog.json, "
+        "or a folder of such folders.",
+    ),
+]
+_Opener = Callable[..., AbstractAsyncContextManager[Target]]
+_RATES_SHOWN = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
+_PAGE = 500
+
+
+@asynchronous
+async def evaluate(
+    cases: Cases,
+    misses: Annotated[bool, Option("--misses", help="Also list each case that went wrong.")] = False,
+    server: options.Server = None,
+    db: options.Db = None,
+    catalog: options.Catalog = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+    retrieval: options.RetrievalMode = None,
+    encoder: options.Encoder = None,
+    json: options.Json = False,
+) -> None:
+    """Measure routing and arguments on labelled requests. No tool is called."""
+    from routebus.evaluation.scores import TITLES, is_english, mean, score
+
+    opener = partial(open_target, config=config, caller=caller, retrieval=retrieval, encoder=encoder)
+    rows, english = [], []
+    async for name, outcomes in _planned(cases, opener, server, db, catalog, arguments=True):
+        rows.append(score(name, outcomes))
+        english += rows[-1:] if is_english(outcomes) else []
+        for outcome in outcomes if misses else ():
+            _report_miss(name, outcome, json)
+    if len(english) > 1:
+        rows.append(mean("English mean" if len(english) < len(rows) else "mean", english))
+    if json:
+        for row in rows:
+            emit(row)
+    else:
+        cells = (
+            [r.suite, r.cases, *("-" if (v := getattr(r, k)) is None else v for k in TITLES)] for r in rows
+        )
+        table(["suite", "cases", *TITLES.values()], cells)
+
+
+@asynchronous
+async def calibrate(
+    cases: Cases,
+    false_route_rate: Annotated[
+        float,
+        Option(metavar="SHARE", min=0, max=1, help="The share of no-route cases that may still get a route."),
+    ] = 0.05,
+    curve: Annotated[
+        Path | None, Option(metavar="FILE", help="Also draw the trade-off curve in this SVG file.")
+    ] = None,
+    server: options.Server = None,
+    db: options.Db = None,
+    catalog: options.Catalog = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+    retrieval: options.RetrievalMode = None,
+    encoder: options.Encoder = None,
+    json: options.Json = False,
+) -> None:
+    """Fit the confidence threshold to labelled requests. No tool is called."""
+    import msgspec
+
+    from routebus.evaluation.calibration import choose, trade_off
+    from routebus.evaluation.curve import draw
+
+    if curve and curve.suffix.lower() != ".svg":
+        raise InputError(f"--curve writes an SVG picture; name it {curve.stem}.svg")
+    opener = partial(open_target, config=config, caller=caller, retrieval=retrieval, encoder=encoder)
+    suites = _planned(cases, opener, server, db, catalog, arguments=False)
+    outcomes = [outcome async for _, found in suites for outcome in found]
+    points = trade_off(outcomes)
+    chosen = choose(points, false_route_rate)
+    off_topic = sum(not outcome.case.expected for outcome in outcomes)
+    if off_topic * false_route_rate < 1:
+        warn(f"{off_topic} no-route cases are too few to measure a rate of {false_route_rate:.1%}; add more")
+    if json:
+        emit(msgspec.structs.asdict(chosen) | {"curve": points})
+    else:
+        reachable = (rate for rate in _RATES_SHOWN if rate >= points[-1].false_routes)
+        _show_curve([chosen, *(choose(points, rate) for rate in reachable)], chosen)
+    if curve:
+        try:
+            curve.write_text(draw(points, chosen), encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"cannot write {curve}: {error.strerror}") from None
+
+
+async def _planned(
+    path: Path, opener: _Opener, server: str | None, db: Path | None, catalog: str | None, *, arguments: bool
+) -> AsyncIterator[tuple[str, list["Outcome"]]]:
+    """Each suite's outcomes. A target that the user names takes the place of a suite's own catalog."""
+    from rich.markup import escape
+    from rich.progress import track
+
+    from routebus.evaluation.cases import read_suites
+    from routebus.evaluation.outcomes import run_case
+
+    for suite in read_suites(path):
+        own = str(suite.catalog) if suite.catalog and not (server or db or catalog) else None
+        async with opener(server, db, own or catalog) as target:
+            await _check_labels(target.client, suite)
+            shown = track(
+                suite.cases, escape(suite.name), console=err, transient=True, disable=not err.is_terminal
+            )
+            outcomes = [await run_case(target.client.plan, case, arguments=arguments) for case in shown]
+        yield suite.name, outcomes
+
+
+async def _check_labels(client: "Client", suite: "Suite") -> None:
+    """A mistyped label, or the wrong target, would otherwise pass for bad routing."""
+    labelled = {route for case in suite.cases for route in case.expected}
+    unknown, offset = set(labelled), 0
+    while unknown and (page := (await client.tools(offset=offset, limit=_PAGE)).routes):
+        unknown.difference_update(card.route for card in page)
+        offset += len(page)
+    if unknown:
+        listed = ", ".join(sorted(unknown)[:5])
+        message = f"{suite.name}: {len(unknown)} expected routes are not registered ({listed})"
+        if unknown == labelled:
+            raise InputError(f"{message}; check the target, and see `routebus tools list`")
+        warn(message)
+
+
+def _report_miss(suite: str, outcome: "Outcome", json: bool) -> None:
+    case = outcome.case
+    bad_arguments = outcome.arguments is not None and not outcome.exact_arguments
+    if outcome.right and not bad_arguments:
+        return
+    if json:
+        found = {"routed": outcome.routed, "candidates": outcome.candidates, "filled": outcome.arguments}
+        emit({"suite": suite, "miss": case, "confidence": outcome.confidence} | found)
+        return
+    say(f"{suite} {case.id}: {case.query}")
+    if not outcome.right:
+        best = "" if outcome.routed or not outcome.candidates else f"; best {outcome.candidates[0]}"
+        say(f"  expected {', '.join(case.expected) or 'no route'}")
+        say(f"  got      {outcome.routed or 'no route'} (confidence {outcome.confidence:.2f}{best})")
+    if bad_arguments:
+        say(f"  expected {compact(case.arguments)}\n  filled   {compact(outcome.arguments)}")
+
+
+def _show_curve(points: Sequence["Point"], chosen: "Point") -> None:
+    rows = (
+        [
+            point.threshold,
+            *(f"{v:.1%}" for v in (point.false_routes, point.wrong_routes, point.overall, point.supported)),
+            "█" * round(20 * point.supported) + (" chosen" if point == chosen else ""),
+        ]
+        for _, point in sorted({point.threshold: point for point in points}.items())
+    )
+    table(["threshold", "false routes", "wrong routes", "overall", "supported", ""], rows)
+    say(f"\nPut this in routebus.toml:\n\n[planner]\nthreshold = {chosen.threshold}")
