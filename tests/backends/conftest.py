@@ -1,9 +1,10 @@
 import pytest
 
-from tests.support.http_stub import HttpStub
+from tests.support.http import HttpServer
 
 
 @pytest.fixture
 def stub():
-    with HttpStub() as server:
+    """For the faults that real model servers cannot be made to produce."""
+    with HttpServer() as server:
         yield server

@@ -20,6 +20,7 @@ from routebus.integrations import JevDecisionBackend, LayaDecisionBackend
 from tests.support import laya as tiny
 from tests.support import needs
 from tests.support.decisions import SECRET, ask, chosen
+from tests.support.http import Reply
 
 
 @pytest.fixture(scope="session")
@@ -194,12 +195,12 @@ def choice(key, probabilities, confidence=1.0):
 
 def test_jev_sends_plain_options_without_metadata_and_ignores_the_providers_confidence(stub):
     needs.module("typesafe_sdk")
-    stub.body = choice("candidate:0", {"candidate:0": 0.6, "none": 0.4}, confidence=0.99)
+    stub.reply(Reply(json=choice("candidate:0", {"candidate:0": 0.6, "none": 0.4}, confidence=0.99)))
     result = JevDecisionBackend(base_url=stub.url, api_key="key-1", min_confidence=0.65).decide(
         tiny.LONE_RAIN
     )
     assert result.abstained and result.metadata["reason"] == "min_confidence"
-    (sent,) = stub.requests
+    (sent,) = (request.json for request in stub.requests)
     criteria = sent["questions"]["q0"]["criteria"]
     assert list(criteria) == ["candidate:0", "none"]
     assert criteria["candidate:0"] == "weather.forecast: Get the weather forecast for a city"
@@ -208,10 +209,10 @@ def test_jev_sends_plain_options_without_metadata_and_ignores_the_providers_conf
 
 def test_the_evidence_gate_offers_exactly_its_two_verdicts(stub):
     needs.module("typesafe_sdk")
-    stub.body = choice("candidate:1", {"candidate:0": 0.2, "candidate:1": 0.8})
+    stub.reply(Reply(json=choice("candidate:1", {"candidate:0": 0.2, "candidate:1": 0.8})))
     request = ask(routes={"sufficient": "", "insufficient": ""}, context={"surface": "evidence", "units": True})
     assert chosen(JevDecisionBackend(base_url=stub.url, api_key="key-1").decide(request)) == ["candidate:1"]
-    (sent,) = stub.requests
+    (sent,) = (request.json for request in stub.requests)
     assert list(sent["questions"]["q0"]["criteria"].values()) == ["sufficient", "insufficient"]
     assert sent["state"] == 'will it rain in Oslo\ncontext: {"units":true}'
 
@@ -232,7 +233,7 @@ def test_the_evidence_gate_offers_exactly_its_two_verdicts(stub):
 )
 async def test_jev_fails_closed_before_it_weighs_confidence(stub, async_mode, status, body, error):
     needs.module("typesafe_sdk")
-    stub.status, stub.body = status, body
+    stub.reply(Reply(status, body, delay=300 if body is None else 0))
     backend = JevDecisionBackend(
         base_url=stub.url,
         api_key="key-1",
