@@ -6,7 +6,7 @@ import logging
 from urllib.parse import parse_qs, quote, quote_plus
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from routebus.transports.secrecy import Secrets
@@ -129,6 +129,7 @@ async def test_a_secret_is_removed_from_bytes_and_before_a_body_is_cut(server, c
 
 
 @given(st.text(min_size=2, max_size=8), st.text(max_size=3))
+@example("\r\n\t\b\f", "")
 def test_every_usual_encoding_of_a_secret_is_removed(middle, before):
     value = f"Qx7Lm2Vb9{middle}Zk4"
     secrets = Secrets()

@@ -17,6 +17,7 @@ _SHORTEST = 4  # anything shorter would match ordinary data everywhere
 _UNMISTAKABLE = 8  # anything shorter is matched only as a whole word
 _REMEMBERED = 64
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;", " ": r"\+"}
+_SHORT_ESCAPES = {"\b": "b", "\t": "t", "\n": "n", "\f": "f", "\r": "r"}
 _LIBRARIES = ("httpx2", "httpcore2", "mcp", "client")
 
 
@@ -30,6 +31,7 @@ def _spellings(character: str) -> str:
         "".join(rf"\\u{unit}" for unit in units),
         f"&#0*{ord(character)};|&#x0*{ord(character):x};",
         *([_ENTITIES[character]] if character in _ENTITIES else []),
+        *([rf"\\{{1,4}}{_SHORT_ESCAPES[character]}"] if character in _SHORT_ESCAPES else []),
     ]
     return rf"(?:(?i:{'|'.join(forms)})|\\{{0,3}}{re.escape(character)})"
 
