@@ -1,10 +1,12 @@
 """An event with its place and time, and choosing among events."""
 
+import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from fnmatch import fnmatchcase
 from typing import get_args
 
+from routebus.errors import InputError
 from routebus_contracts.base import Message
 from routebus_contracts.events import (
     AnyEvent,
@@ -25,6 +27,7 @@ STATUSES: tuple[str, ...] = (
     *get_args(Status),
     *("correct", "wrong"),
 )
+_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
 class Entry(Message, kw_only=True):
@@ -88,3 +91,33 @@ class Filter:
 
 
 EVERYTHING = Filter()
+
+
+def parse_filter(
+    since: str | None = None,
+    until: str | None = None,
+    caller: str | None = None,
+    route: str | None = None,
+    status: str | None = None,
+) -> Filter:
+    """A filter from what someone typed. A time is ISO 8601 (UTC unless it says otherwise) or an age."""
+    if status is not None and status not in STATUSES:
+        raise InputError(f"there is no status {status[:40]!r}; choose from {', '.join(STATUSES)}")
+    where = Filter(_moment(since), _moment(until), caller, route, status)
+    if where.since and where.until and where.since >= where.until:
+        raise InputError("since must be earlier than until")
+    return where
+
+
+def _moment(text: str | None) -> datetime | None:
+    if text is None:
+        return None
+    try:
+        if age := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text.strip()):
+            return datetime.now(UTC) - timedelta(seconds=float(age[1]) * _SECONDS[age[2]])
+        moment = datetime.fromisoformat(text.strip())
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{text[:40]!r} is not a time; write 2026-03-01, 2026-03-01T14:30Z, or an age such as 15m, 2h or 7d"
+        ) from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

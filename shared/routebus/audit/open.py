@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from routebus.audit.export_file import ExportFile
 from routebus.audit.keys import load_key
 from routebus.audit.log import AuditLog
 from routebus.audit.reader import AuditReader
@@ -42,3 +43,7 @@ def open_sqlite_reader(path: str | Path) -> AuditReader:
     if not Path(path).is_file():
         raise NotFoundError(f"there is no database at {path}; check --db")
     return AuditReader(SQLiteStore(path))
+
+
+def open_export_reader(path: str | Path) -> AuditReader:
+    return AuditReader(ExportFile(Path(path)))

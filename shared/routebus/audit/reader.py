@@ -1,4 +1,4 @@
-"""Reading the log, from either store. Nothing here checks signatures; `verify` does."""
+"""Reading the log, from a store or an export. Nothing here checks signatures; `verify` does."""
 
 import asyncio
 from collections import deque
@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 
 from routebus.audit.filters import EVERYTHING, Entry, Filter
 from routebus.audit.records import check_format, decode_event, decode_record
-from routebus.audit.store import Store, Stored, ids_of, key_of
+from routebus.audit.store import Source, Stored, ids_of, key_of
 from routebus_contracts.events import Seal
 
 POLL_SECONDS = 0.25
@@ -23,7 +23,7 @@ def time_of(seal: Seal) -> datetime:
 class AuditReader:
     """`unreadable` counts the records and events that were passed over because they could not be decoded."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Source) -> None:
         self.store = store
         self.unreadable = 0
 

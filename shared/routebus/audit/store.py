@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import AsyncGenerator, Collection
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from routebus.config.audit import AuditConfig
 from routebus.errors import AuditUnavailableError
@@ -52,12 +52,8 @@ class Stored(NamedTuple):
     data: bytes
 
 
-class Store(Protocol):
-    async def append(self, data: bytes, link: Link, keys: Collection[int]) -> None:
-        """Raises NotStoredError, or AuditUnavailableError when the record may have been stored."""
-
-    async def anchor(self) -> Link | None:
-        """A stored record for a new chain to vouch for."""
+class Source(Protocol):
+    """Somewhere to read records from: a store or an export."""
 
     async def extent(self) -> Extent: ...
 
@@ -69,9 +65,18 @@ class Store(Protocol):
     async def position_at(self, moment: float) -> int:
         """A position at or before that of the first record sealed since `moment`."""
 
-    async def retain(self, retention: Retention) -> None: ...
-
     async def aclose(self) -> None: ...
+
+
+@runtime_checkable
+class Store(Source, Protocol):
+    async def append(self, data: bytes, link: Link, keys: Collection[int]) -> None:
+        """Raises NotStoredError, or AuditUnavailableError when the record may have been stored."""
+
+    async def anchor(self) -> Link | None:
+        """A stored record for a new chain to vouch for."""
+
+    async def retain(self, retention: Retention) -> None: ...
 
 
 def ids_of(event: AnyEvent) -> tuple[str, ...]:
