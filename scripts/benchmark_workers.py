@@ -1,6 +1,6 @@
 """Measure decision workers, as real processes on a NATS server that this script starts.
 
-python scripts/benchmark_workers.py [--only scaling|uneven|embedding] [--json FILE]
+python scripts/benchmark_workers.py [--only scaling|uneven|embedding|shadow] [--json FILE]
 """
 
 import argparse
@@ -22,18 +22,33 @@ from pathlib import Path
 from rich.console import Console
 from rich.table import Table
 
+from routebus import Client, EndpointSpec, ToolSpec
 from routebus.bus.connection import connect
 from routebus.bus.decisions import RemoteBackend
+from routebus.bus.presence import roll_call
+from routebus.config.load import Config
 from routebus.errors import RoutebusError, UnavailableError
+from routebus.registry.jetstream import open_log
 from routebus_contracts.decisions import DecisionOption, DecisionRequest
 
 HERE = Path(__file__).resolve().parent
 ENCODER = "Xenova/all-MiniLM-L6-v2"
 BATCH = 32
 CONFIG = f"""
+[decision]
+enabled = true
+endpoint_selection = true
+fallback = "error"
+backend = "simulated"
+
 [decision.backends.simulated]
 kind = "callable"
 function = "benchmark_workers:simulated"
+
+[decision.backends.shadow]
+kind = "callable"
+function = "benchmark_workers:simulated"
+concurrency = 32
 
 [decision.backends.embedding]
 kind = "embedding"
@@ -42,6 +57,7 @@ model = "{ENCODER}"
 VERBS = ["find", "please delete", "show me", "can you make a copy of", "who last changed", "download"]
 THINGS = ["invoice", "customer record", "calendar event", "support ticket", "pull request", "sales report"]
 WHEN = ["from yesterday", "that Ana opened last week", "for the Lisbon office", "with the highest priority"]
+TEXTS = [f"{verb} one {thing} by its id" for verb in VERBS for thing in THINGS]
 
 
 def simulated(request):
@@ -52,13 +68,12 @@ def simulated(request):
 
 def requests(count=512):
     pick = random.Random(0)
-    texts = [f"{verb} one {thing} by its id" for verb in VERBS for thing in THINGS]
     return [
         DecisionRequest(
             query=f"{pick.choice(VERBS)} the {pick.choice(THINGS)} {at} {pick.choice(WHEN)}",
             options=[
                 DecisionOption(id=f"candidate:{n}", description=text)
-                for n, text in enumerate(pick.sample(texts, 8))
+                for n, text in enumerate(pick.sample(TEXTS, 8))
             ],
         )
         for at in range(count)
@@ -77,16 +92,25 @@ def process(command, **environment):
             started.wait()
 
 
+def require_alive(*processes):
+    if dead := next((each for each in processes if each.poll() is not None), None):
+        dead.log.seek(0)
+        raise UnavailableError(f"a service exited: {dead.log.read()[-300:].strip()}")
+
+
 class Bench:
     def __init__(self, nc, url, config, seconds):
         self.nc, self.url, self.config, self.seconds = nc, url, config, seconds
         self.requests = itertools.cycle(requests())
 
+    def command(self, *service):
+        places = ["--config", self.config, "--server", self.url]
+        return [sys.executable, "-m", "routebus_services", "serve", *service, *places]
+
     @asynccontextmanager
     async def workers(self, name, delays):
         """One process for each delay. Yields once every one of them has answered."""
-        command = [sys.executable, "-c", "from routebus_services.cli.main import main; main()", "serve"]
-        command += ["decision-worker", "--backend", name, "--config", self.config, "--server", self.url]
+        command = self.command("decision-worker", "--backend", name)
         backend, seen = RemoteBackend(self.nc, name, 30), set()
         with ExitStack() as stack:
             started = [
@@ -94,9 +118,7 @@ class Bench:
                 for delay in delays
             ]
             while len(seen) < len(started):
-                if dead := next((worker for worker in started if worker.poll() is not None), None):
-                    dead.log.seek(0)
-                    raise UnavailableError(f"a worker exited: {dead.log.read()[-300:].strip()}")
+                require_alive(*started)
                 asked = [backend.decide(next(self.requests)) for _ in started]
                 answers = await asyncio.gather(*asked, asyncio.sleep(0.1), return_exceptions=True)
                 seen |= {answer.metadata["worker"] for answer in answers if hasattr(answer, "metadata")}
@@ -123,7 +145,12 @@ class Bench:
             async with self.workers("simulated", [0.05] * count) as backend:
                 rates[count] = await self.throughput(backend, 4 * count, self.seconds)
         ratio = rates[8] / rates[1]
-        return {"one_worker_per_s": rates[1], "eight_workers_per_s": rates[8], "ratio": ratio, "met": ratio >= 7}
+        return {
+            "one_worker_per_s": rates[1],
+            "eight_workers_per_s": rates[8],
+            "ratio": ratio,
+            "met": ratio >= 7,
+        }
 
     async def uneven(self):
         delays, pick = [0.02, 0.02, 0.1], random.Random(0)
@@ -164,11 +191,37 @@ class Bench:
         figures = {"bare_per_s": statistics.median(bare), "worker_per_s": statistics.median(served)}
         return figures | {"ratio": ratio, "met": ratio >= 0.8}
 
+    async def shadow(self):
+        endpoints = [EndpointSpec(name=f"op{n}", description=text) for n, text in enumerate(TEXTS)]
+        async with open_log(self.nc, Config(server=self.url)) as registry:
+            await registry.put([ToolSpec(name="office", endpoints=endpoints)], replace=True)
+        waits = {"[]": [], '["shadow"]': []}
+        async with self.workers("simulated", [0.01]), self.workers("shadow", [0.2]):
+            with process(self.command("analyzer")) as analyzer:
+                for shadows in [*waits] * 2:  # interleaved, so that a change in load meets both
+                    with process(self.command("planner"), ROUTEBUS_DECISION__SHADOW=shadows) as planner:
+                        waits[shadows] += await self.plan_times(self.seconds / 4, analyzer, planner)
+        alone, shadowed = (1000 * statistics.median(found) for found in waits.values())
+        ratio = shadowed / alone
+        return {"p50_ms": alone, "shadowed_p50_ms": shadowed, "ratio": ratio, "met": ratio < 1.1}
+
+    async def plan_times(self, seconds, *services):
+        while not {"analyzer", "planner"} <= {status.service for status in await roll_call(self.nc, 0.1)}:
+            require_alive(*services)
+        waits = []
+        async with Client(self.url) as client:
+            while sum(waits[1:]) < seconds:
+                started = time.perf_counter()
+                await client.plan(next(self.requests).query)
+                waits.append(time.perf_counter() - started)
+        return waits[1:]
+
 
 SCENARIOS = {
     "scaling": ("SIMULATED, 50 ms", "8 workers / 1 worker >= 7"),
     "uneven": ("SIMULATED, 20, 20 and 100 ms", "p99 / slow worker's time < 2, at 60% load"),
     "embedding": (f"real, {ENCODER}", f"worker / bare encoder in batches of {BATCH} >= 0.8"),
+    "shadow": ("SIMULATED, 10 ms; shadow 200 ms", "median plan time, with a shadow / without < 1.1"),
 }
 
 
@@ -201,7 +254,9 @@ def show(rows):
     for row in rows:
         figures = [f"{key} {value:.4g}" for key, value in row.items() if type(value) in (int, float)]
         result = "not run" if "not_run" in row else "met" if row["met"] else "MISSED"
-        table.add_row(row["scenario"], row["backend"], row["target"], row.get("not_run") or "\n".join(figures), result)
+        table.add_row(
+            row["scenario"], row["backend"], row["target"], row.get("not_run") or "\n".join(figures), result
+        )
     Console(markup=False).print(table)
 
 
@@ -217,6 +272,7 @@ def main():
         parser.error("nats-server is not on PATH; install it or set NATS_SERVER_BIN")
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # the same for the bare encoder and the worker
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["XDG_STATE_HOME"] = folder  # the planner's signing key
         rows = asyncio.run(measure(options.only or SCENARIOS, options.seconds, program, Path(folder)))
     show(rows)
     if options.json:

@@ -23,18 +23,6 @@ from tests.support.decisions import SECRET, ask, chosen
 from tests.support.http import Reply
 
 
-@pytest.fixture(scope="session")
-def checkpoint():
-    return tiny.checkpoint()
-
-
-@pytest.fixture(scope="session")
-def laya_serve(checkpoint, tmp_path_factory):
-    needs.module("typesafe_sdk")
-    with tiny.serving(checkpoint, tmp_path_factory.mktemp("laya") / "serve.log") as url:
-        yield url
-
-
 @pytest.fixture(params=["laya", "laya-async", "jev", "jev-async"])
 def build(request, checkpoint):
     async_mode = request.param.endswith("async")
@@ -210,7 +198,9 @@ def test_jev_sends_plain_options_without_metadata_and_ignores_the_providers_conf
 def test_the_evidence_gate_offers_exactly_its_two_verdicts(stub):
     needs.module("typesafe_sdk")
     stub.reply(Reply(json=choice("candidate:1", {"candidate:0": 0.2, "candidate:1": 0.8})))
-    request = ask(routes={"sufficient": "", "insufficient": ""}, context={"surface": "evidence", "units": True})
+    request = ask(
+        routes={"sufficient": "", "insufficient": ""}, context={"surface": "evidence", "units": True}
+    )
     assert chosen(JevDecisionBackend(base_url=stub.url, api_key="key-1").decide(request)) == ["candidate:1"]
     (sent,) = (request.json for request in stub.requests)
     assert list(sent["questions"]["q0"]["criteria"].values()) == ["sufficient", "insufficient"]

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+import warnings
 from contextlib import contextmanager
 
 from routebus.integrations.choices import questions_for, state_for
@@ -82,7 +83,8 @@ def _train(folder, rows):
     (folder / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows * 12))
     places = [f"--data={folder / 'rows.jsonl'}", f"--base={folder / 'base'}", f"--out={folder / 'trained'}"]
     schedule = "--epochs 15 --micro-batch 8 --grad-accum 1 --encoder-lr 2e-3 --head-lr 2e-3 --loss soft-ce"
-    assert not main([*places, *schedule.split(), "--device=cpu"])
+    with warnings.catch_warnings(action="ignore"):  # that so few rows calibrate nothing
+        assert not main([*places, *schedule.split(), "--device=cpu"])
     # Softened, so that there is room for a threshold above its answers.
     path = folder / "trained" / "rl_agent_config.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"temperature": [3, 3, 3]}))

@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 
-import msgspec
 import nats.errors
 import structlog
 from nats.aio.client import Client
@@ -19,6 +18,7 @@ from routebus.bus.decisions import BEAT, MAX_SECONDS, alive_subject, ensure_queu
 from routebus.errors import DeadlineError, RoutebusError, UnavailableError
 from routebus_contracts import codec, subjects
 from routebus_contracts.decisions import DecisionJob, DecisionReply
+from routebus_contracts.executions import Problem
 from routebus_services.decision_worker.inference import Inference, Outcome
 
 log = structlog.get_logger()
@@ -138,7 +138,8 @@ class Worker:
     async def _answer(self, message: Msg, job: DecisionJob, outcome: Outcome, seconds: float = 0) -> None:
         if isinstance(outcome, RoutebusError):
             self.counts[outcome.code] += 1
-            reply = DecisionReply(error=outcome.problem)
+            blamed = f"{outcome} [worker {self.id}, model {self.model}]"
+            reply = DecisionReply(error=Problem(code=outcome.code, message=blamed))
         else:
             self.counts["decided"] += 1
             # First, because the planner keeps only so much metadata; last, so a backend cannot replace them.

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from fnmatch import fnmatchcase
 
 import structlog
@@ -12,8 +11,9 @@ from routebus.audit.redaction import redact_planned
 from routebus.catalog.cards import card
 from routebus.config.planning import PlanningSettings
 from routebus.drivers import drive
-from routebus.errors import AuditUnavailableError, InputError, NotFoundError, RoutebusError
+from routebus.errors import InputError, NotFoundError, RoutebusError
 from routebus.handlers.recorder import Handler, Handlers, Recorder
+from routebus.handlers.shadows import Answering, Shadow
 from routebus.planning.pipeline import plan_steps
 from routebus.policy.reload import LivePolicy
 from routebus.retrieval.index import Index
@@ -21,14 +21,10 @@ from routebus.retrieval.ranking import RANKING_VERSION
 from routebus_contracts.base import digest, new_id
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.discovery import Feedback, Reach, Tools, ToolsRequest
-from routebus_contracts.events import FeedbackGiven, Planned, Shadowed
+from routebus_contracts.events import FeedbackGiven, Planned
 from routebus_contracts.plans import ExecutionPlan, PlanRequest
-from routebus_contracts.questions import Answer, Decide, Decided, Exchange, Failed, Question
 
 log = structlog.get_logger()
-
-Answering = Callable[[PlanRequest, Question], Answer | Awaitable[Answer]]
-_MAX_SHADOWING = 256
 
 
 class Planning:
@@ -51,8 +47,7 @@ class Planning:
         self._index = index
         self._reach = reach
         self._answer = answer
-        self._shadows = shadows or {}
-        self._shadowing: set[asyncio.Task[None]] = set()
+        self._shadows = [Shadow(name, ask, recorder) for name, ask in (shadows or {}).items()]
 
     @property
     def handlers(self) -> Handlers:
@@ -63,7 +58,7 @@ class Planning:
         }
 
     async def drain(self) -> None:
-        await asyncio.gather(*self._shadowing)
+        await asyncio.gather(*(shadow.drain() for shadow in self._shadows))
 
     async def plan(self, caller: str, request: PlanRequest) -> ExecutionPlan:
         try:
@@ -99,7 +94,8 @@ class Planning:
             if self._recorder.log and (event.plan or event.error):
                 await self._recorder.record(redact_planned(event, index.snapshot, authority.routes))
         log.debug("plan.made", request_id=plan.id, caller=caller, no_route=plan.no_route)
-        self._start_shadows(event)
+        for shadow in self._shadows:
+            shadow.follow(event)
         return plan
 
     async def tools(self, caller: str, request: ToolsRequest) -> Tools:
@@ -143,29 +139,3 @@ class Planning:
         version = f"reach-{digest(content)[:16]}"
         await self._recorder.announce("reach", version, content)
         return version
-
-    def _start_shadows(self, event: Planned) -> None:
-        """After the plan is made and stored, so a shadow can neither change nor delay it."""
-        for name in self._shadows:
-            for number, exchange in enumerate(event.exchanges):
-                if isinstance(exchange.question, Decide) and len(self._shadowing) < _MAX_SHADOWING:
-                    task = asyncio.create_task(self._shadow(name, event, number, exchange))
-                    self._shadowing.add(task)
-                    task.add_done_callback(self._shadowing.discard)
-
-    async def _shadow(self, name: str, planned: Planned, number: int, exchange: Exchange) -> None:
-        started = time.perf_counter()
-        pending = self._shadows[name](planned.request.model_copy(update={"deadline": None}), exchange.question)
-        answer = await pending if isinstance(pending, Awaitable) else pending
-        event = Shadowed(
-            id=planned.id,
-            caller=planned.caller,
-            policy_version=planned.policy_version,
-            backend=name,
-            exchange=number,
-            result=answer.result if isinstance(answer, Decided) else None,
-            error=answer.kind if isinstance(answer, Failed) else None,
-            seconds=time.perf_counter() - started,
-        )
-        with suppress(AuditUnavailableError):
-            await self._recorder.record(event)
