@@ -1,7 +1,7 @@
 """What a tool offers. Schemas are JSON Schema 2020-12; `#/$defs/Name` points into `ToolSpec.schemas`."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Sequence
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -11,10 +11,10 @@ from routebus_contracts.base import Json, StrictModel, digest
 Location = Literal["path", "query", "header", "cookie", "body", "body_root", "argument"]
 
 
-def _require_unique(what: str, values: Iterable[Hashable]) -> None:
-    for value, count in Counter(values).items():
-        if count > 1:
-            raise ValueError(f"{what} {value!r} appears {count} times")
+def _require_unique(what: str, values: Sequence[Hashable]) -> None:
+    if len(set(values)) < len(values):
+        value, count = Counter(values).most_common(1)[0]
+        raise ValueError(f"{what} {value!r} appears {count} times")
 
 
 class ParameterSpec(StrictModel):
@@ -89,9 +89,9 @@ class EndpointSpec(StrictModel):
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
-        _require_unique("parameter", (p.name for p in self.parameters))
-        _require_unique("field", (f.name for f in self.output_fields))
-        _require_unique("field path", (tuple(f.path or [f.name]) for f in self.output_fields))
+        _require_unique("parameter", [p.name for p in self.parameters])
+        _require_unique("field", [f.name for f in self.output_fields])
+        _require_unique("field path", [tuple(f.path) or (f.name,) for f in self.output_fields])
         return self
 
     @property
@@ -117,7 +117,7 @@ class ToolSpec(StrictModel):
 
     @model_validator(mode="after")
     def _endpoints_are_unique(self) -> Self:
-        _require_unique("endpoint", (e.name for e in self.endpoints))
+        _require_unique("endpoint", [e.name for e in self.endpoints])
         return self
 
     @property

@@ -20,14 +20,15 @@ def import_catalog(entries: list[Any], imported: Imported) -> None:
             fault = f"repeats the tool {name!r}" if name else 'has no "tool" name'
             raise SchemaSourceError(f"entry {number} {fault}; give each tool a name of its own")
         seen.add(name)
-        if tool := _tool(name, entry, imported.skipped):
+        if tool := _tool(name, entry, imported):
             imported.tools.append(tool)
     if not imported.tools:
         raise SchemaSourceError(f"no endpoint could be imported; the first fault is in {imported.skipped[0]}")
 
 
-def _tool(name: str, entry: Json, skipped: list[str]) -> ToolSpec | None:
-    signatures, endpoints, seen = Signatures(), Endpoints(skipped), set()
+def _tool(name: str, entry: Json, imported: Imported) -> ToolSpec | None:
+    skipped = imported.skipped
+    signatures, endpoints, seen = Signatures(imported.warnings), Endpoints(skipped), set()
     listed = sequence(entry.get("endpoints"))
     for number, raw in enumerate(listed, 1):
         own = text(mapping(raw).get("name"))

@@ -1,5 +1,6 @@
 """Bytes to JSON values, within the limits."""
 
+import gc
 import re
 from typing import Any
 
@@ -50,14 +51,9 @@ def _parse_json(source: str) -> Any:
 
 
 def check_depth(value: Any) -> None:
-    level = [value] if type(value) in (dict, list) else []
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        # The members of every list and dict at one level, without a Python step for each.
+        if not (level := gc.get_referents(*level)):
             return
     raise TooLargeError(_TOO_DEEP)

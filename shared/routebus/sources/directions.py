@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from routebus.catalog.schemas import REF_PREFIX
-from routebus.sources.normalise import ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS
-from routebus.sources.shapes import parts, shape_of
+from routebus.sources.normalise import NESTING, ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS
+from routebus.sources.shapes import Shape, parts
 from routebus_contracts.base import Json
 
 _MAX_INLINED = 3
@@ -21,6 +21,8 @@ def subschemas(schema: Json) -> Iterator[Json]:
     while stack:
         if isinstance(node := stack.pop(), dict):
             yield node
+            if NESTING.isdisjoint(node):
+                continue
             for key, value in node.items():
                 if key in ONE_SCHEMA:
                     stack.append(value)
@@ -40,6 +42,8 @@ class Direction:
         self._waiting: list[str] = []
 
     def view(self, schema: Json) -> Json:
+        if NESTING.isdisjoint(schema):
+            return schema
         marked, names = self._scan(schema)
         self._explore(names)
         if not marked and self._marked.isdisjoint(names):
@@ -75,13 +79,13 @@ class Direction:
     def _hidden(self, schema: Json) -> frozenset[str]:
         return frozenset(
             name
-            for name, values in shape_of([schema], self._shared).properties.items()
+            for name, values in Shape([schema], self._shared).properties.items()
             if any(self._marker in part for value in values for part in parts(value, self._shared))
         )
 
     def _rewrite(self, schema: Any, hidden: frozenset[str] = frozenset(), inlined: int = 0) -> Any:
         """`hidden` comes from the enclosing schema: one `allOf` member may mark what another requires."""
-        if not isinstance(schema, dict):
+        if not isinstance(schema, dict) or (NESTING.isdisjoint(schema) and "required" not in schema):
             return schema
         hidden |= self._hidden(schema)
         result = dict(schema)
@@ -104,7 +108,7 @@ class Direction:
         name = schema["$ref"].removeprefix(REF_PREFIX)
         target = self._shared[name]
         if hidden and inlined < _MAX_INLINED:
-            shape = shape_of([target], self._shared)
+            shape = Shape([target], self._shared)
             if (hidden - self._hidden(target)) & {*shape.required, *shape.properties}:
                 del schema["$ref"]
                 schema["allOf"] = [self._rewrite(target, hidden, inlined + 1), *schema.get("allOf", ())]

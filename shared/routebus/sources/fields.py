@@ -4,9 +4,10 @@ import re
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 from routebus.sources.imported import Names
-from routebus.sources.shapes import Shape, shape_of
+from routebus.sources.shapes import Shape
 from routebus_contracts.base import Json
 from routebus_contracts.specs import FieldSpec
 
@@ -27,7 +28,7 @@ _PAGING = re.compile(
     re.IGNORECASE,
 )
 _OWN_IDS = {"id", "_id", "uuid", "key", "sid", "uid", "guid"}
-_ID_ENDING = re.compile(r"[_-](?i:id)$|[a-z0-9](Id|ID)$")
+_ID_ENDING = re.compile(r"[_-](?i:id)|[a-z0-9](Id|ID)")
 _LABELS = ("fullname", "name", "title", "displayname", "login", "username", "slug", "sha", "path")
 
 
@@ -45,7 +46,7 @@ class _Finder:
         self._shared = shared
 
     def shape(self, schemas: list[Json]) -> Shape:
-        return shape_of(schemas, self._shared, variants=True)
+        return Shape(schemas, self._shared, True)
 
     def object_at(self, shape: Shape, path: list[str], prefix: str = "") -> _Object | None:
         """The object that a value is, or is a list of."""
@@ -56,14 +57,19 @@ class _Finder:
 
     def children(self, parent: _Object) -> dict[str, Shape]:
         properties = parent.shape.properties.items()
-        return {name: self.shape(values) for name, values in properties if name not in ("", "*")}
+        return {
+            name: Shape(values, self._shared, True) for name, values in properties if name not in ("", "*")
+        }
 
     def envelope(self, parent: _Object, children: dict[str, Shape]) -> _Object | None:
         """What `parent` only wraps, if anything."""
         if len(parent.path) >= _MAX_PATH:
             return None
-        content = [name for name in children if not _PAGING.search(name)]
+        # Only whether there are more than three matters.
+        content = list(islice((name for name in children if not _PAGING.search(name)), 4))
         for name, shape in children.items():
+            if not (shape.items or shape.properties):
+                continue
             known = name.lower()
             if shape.items:
                 bare = content in ([name], []) and known not in ("links", "errors", "warnings")
@@ -97,6 +103,8 @@ class _Finder:
                 path = [*parent.path, name]
                 label = names.claim(parent.prefix + name)
                 fields.append(_field(label, path, shape, tuple(path) in keys))
+                if not (shape.properties or shape.items):
+                    continue
                 is_envelope = tuple(step for step in path if step != "*") in opened
                 deeper = not is_envelope and parent.prefix.count(".") < 2 and len(path) < _MAX_PATH
                 if deeper and (inner := self.object_at(shape, path, f"{label}.")):
@@ -106,7 +114,7 @@ class _Finder:
 
 
 def is_identifier(name: str) -> bool:
-    return name.lower() in _OWN_IDS or bool(_ID_ENDING.search(name))
+    return name.lower() in _OWN_IDS or bool(_ID_ENDING.fullmatch(name[-3:]))
 
 
 def _identifiers(layers: list[tuple[_Object, dict[str, Shape]]]) -> set[tuple[str, ...]]:
@@ -126,7 +134,8 @@ def _identifiers(layers: list[tuple[_Object, dict[str, Shape]]]) -> set[tuple[st
 
 
 def _field(name: str, path: list[str], shape: Shape, identifier: bool) -> FieldSpec:
-    description = " ".join(shape.description[: 2 * _DESCRIPTION_LENGTH].split()).partition(". ")[0]
+    if description := shape.description:
+        description = " ".join(description[: 2 * _DESCRIPTION_LENGTH].split()).partition(". ")[0]
     if len(description) > _DESCRIPTION_LENGTH:
         description = description[:_DESCRIPTION_LENGTH].rsplit(" ", 1)[0]
     return FieldSpec(

@@ -23,6 +23,11 @@ class Imported:
     skipped: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    def __repr__(self) -> str:
+        # `asyncio.run` formats its result, and whole specs take as long to format as to import.
+        keys = [tool.key for tool in self.tools]
+        return f"Imported(tools={keys}, skipped={self.skipped}, warnings={self.warnings})"
+
 
 def safe_name(name: str) -> str:
     return _UNSAFE.sub("_", name)
@@ -89,7 +94,7 @@ class Endpoints:
             return
         self.found.append(endpoint)
         # A small document can name one large part from every operation.
-        self._size += len(endpoint.model_dump_json(exclude_defaults=True))
+        self._size += len(endpoint.model_dump_json(exclude_unset=True))
         if self._size > MAX_BYTES or len(self.found) > MAX_ENDPOINTS:
             raise TooLargeError(
                 f"a tool holds at most {MAX_ENDPOINTS:,} endpoints and {MAX_BYTES >> 20} MiB; "

@@ -54,16 +54,20 @@ _CHECKS: dict[str, Callable[[Any], bool]] = {
 
 
 def plain_keywords(raw: Json) -> Json:
-    schema = {key: value for key, value in raw.items() if key in _CHECKS and _CHECKS[key](value)}
+    schema = {}
+    for key, value in raw.items():
+        if key in _CHECKS and _CHECKS[key](value):
+            schema[key] = value
     if "type" in raw and (kind := _type(raw["type"])):
         schema["type"] = kind
         if raw["type"] == "file":
             schema["format"] = "binary"
         if "enum" in schema:
             schema["enum"] = [_as_type(value, kind) for value in schema["enum"]]
-    for bound, exclusive in _BOUNDS.items():
-        if raw.get(exclusive) is True and bound in schema:
-            schema[exclusive] = schema.pop(bound)
+    if "minimum" in schema or "maximum" in schema:
+        for bound, exclusive in _BOUNDS.items():
+            if raw.get(exclusive) is True and bound in schema:
+                schema[exclusive] = schema.pop(bound)
     return schema
 
 

@@ -13,7 +13,7 @@ from routebus_contracts.specs import EndpointSpec, ToolSpec
 
 
 def import_mcp(listed: list[Any], imported: Imported, *, name: str, trust_hints: bool) -> None:
-    signatures, endpoints = Signatures(), Endpoints(imported.skipped)
+    signatures, endpoints = Signatures(imported.warnings), Endpoints(imported.skipped)
     wire_names = [text(mapping(raw).get("name")) for raw in listed]
     # A name that needs no change is never taken by one that does.
     unchanged = {wire for wire in wire_names if wire == safe_name(wire)}

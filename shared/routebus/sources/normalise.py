@@ -8,6 +8,7 @@ from routebus.catalog.schemas import REF_PREFIX, reachable, schemas_of
 from routebus.errors import SchemaSourceError
 from routebus.sources.imported import Names, mapping, safe_name, sequence
 from routebus.sources.keywords import allow_null, plain_keywords, usable_pattern
+from routebus.sources.limits import MAX_WARNINGS
 from routebus.sources.references import References
 from routebus_contracts.base import Json
 from routebus_contracts.specs import EndpointSpec
@@ -18,14 +19,17 @@ ONE_SCHEMA = frozenset(
 )
 SCHEMA_LISTS = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})
 SCHEMA_MAPS = frozenset({"properties", "patternProperties", "dependentSchemas"})
+NESTING = ONE_SCHEMA | SCHEMA_LISTS | SCHEMA_MAPS | {"$ref"}
+_BEYOND_PLAIN = NESTING | {"required", "dependencies", "dependentRequired", "enum", "x-nullable"}
 
 
 class Normaliser:
     """Converts the schemas of one document. What they refer to collects in `shared`."""
 
-    def __init__(self, references: References) -> None:
+    def __init__(self, references: References, warnings: list[str]) -> None:
         self.shared: dict[str, Json] = {}
         self._references = references
+        self._warnings = warnings
         self._names = Names()
         self._named: dict[str, str] = {}
         self._waiting: list[tuple[str, str]] = []
@@ -59,6 +63,10 @@ class Normaliser:
         if not isinstance(raw, dict):
             return raw if isinstance(raw, bool) else {}
         schema = plain_keywords(raw)
+        if "pattern" in raw and "pattern" not in schema:
+            self._report_pattern(raw["pattern"])
+        if _BEYOND_PLAIN.isdisjoint(raw):
+            return allow_null(schema) if raw.get("nullable") is True else schema
         for key, value in raw.items():
             if key == "$ref" and isinstance(value, str):
                 schema[key] = self._reference(value)
@@ -73,6 +81,11 @@ class Normaliser:
         self._repair(raw, schema)
         return allow_null(schema) if raw.get("nullable") is True or raw.get("x-nullable") is True else schema
 
+    def _report_pattern(self, pattern: Any) -> None:
+        warning = f"the pattern {str(pattern)[:60]!r} is invalid or too large, so it is not checked"
+        if len(self._warnings) < MAX_WARNINGS and warning not in self._warnings:
+            self._warnings.append(warning)
+
     def _repair(self, raw: Json, schema: Json) -> None:
         if sequence(raw.get("items")):
             schema["prefixItems"] = [self._schema(item) for item in raw["items"]]
@@ -85,7 +98,8 @@ class Normaliser:
                     schema.setdefault("dependentRequired", {})[name] = _names(need)
                 else:
                     schema.setdefault("dependentSchemas", {})[name] = self._schema(need)
-        if "patternProperties" in schema and not all(map(usable_pattern, schema["patternProperties"])):
+        if unusable := [name for name in schema.get("patternProperties", ()) if not usable_pattern(name)]:
+            self._report_pattern(unusable[0])
             for key in ("patternProperties", "additionalProperties", "unevaluatedProperties"):
                 schema.pop(key, None)
         # A discriminator picks among variants that may overlap, which `oneOf` alone would refuse.
@@ -108,7 +122,7 @@ def _required(raw: Json) -> list[str]:
     if "required" not in raw and "properties" not in raw:
         return []
     properties = mapping(raw.get("properties")).items()
-    flagged = [name for name, value in properties if mapping(value).get("required") is True]
+    flagged = [name for name, value in properties if type(value) is dict and value.get("required") is True]
     return _names([*sequence(raw.get("required")), *flagged])
 
 
@@ -129,5 +143,6 @@ def _name_for(ref: str) -> str:
 
 
 def in_use(endpoints: list[EndpointSpec], shared: dict[str, Json]) -> dict[str, Json]:
-    used = [schemas_of(endpoint) for endpoint in endpoints] if shared else []
+    schemas = (schema for endpoint in endpoints for schema in schemas_of(endpoint))
+    used = [schema for schema in schemas if not NESTING.isdisjoint(schema)] if shared else []
     return dict(sorted(reachable(used, shared).items()))

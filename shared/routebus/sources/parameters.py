@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from routebus.sources.imported import Names
-from routebus.sources.shapes import first, is_sensitive, parts, shape_of
+from routebus.sources.shapes import Shape, first, is_sensitive, parts
 from routebus_contracts.base import Json
 from routebus_contracts.specs import Location, ParameterSpec
 
@@ -23,6 +23,8 @@ def parameter(name: str, schema: Json, shared: Mapping[str, Json], **facts: Any)
 
 
 def _combined(schemas: list[Any], keyword: str) -> Json:
+    if len(schemas) == 1 and isinstance(schemas[0], dict):
+        return schemas[0]
     distinct = [schema for index, schema in enumerate(schemas) if schema not in schemas[:index]]
     if len(distinct) == 1 and isinstance(distinct[0], dict):
         return distinct[0]
@@ -33,8 +35,8 @@ def properties_as_parameters(
     schema: Json, shared: Mapping[str, Json], location: Location
 ) -> list[ParameterSpec]:
     """An object's properties, those of its variants, and names that it only requires."""
-    own = shape_of([schema], shared)
-    possible = shape_of([schema], shared, variants=True).properties
+    own = Shape([schema], shared)
+    possible = Shape([schema], shared, variants=True).properties
     found = {name: _combined(values, "allOf") for name, values in own.properties.items()}
     found |= {name: _combined(values, "anyOf") for name, values in possible.items() if name not in found}
     found |= {name: {} for name in own.required if name not in found}
@@ -64,9 +66,9 @@ def object_rules(schema: Json, shared: Mapping[str, Json]) -> Json:
 
 def with_distinct_names(parameters: list[ParameterSpec]) -> list[ParameterSpec]:
     """Names that collide become `path__code` and `body__code`."""
-    counts = Counter(p.name for p in parameters)
-    if len(counts) == len(parameters):
+    if len({p.name for p in parameters}) == len(parameters):
         return parameters
+    counts = Counter(p.name for p in parameters)
     names = Names()
     for name in (name for name, count in counts.items() if count == 1):
         names.claim(name)

@@ -41,7 +41,7 @@ def tool_from_functions(name: str, functions: Sequence[Callable[..., Any]]) -> T
     """An endpoint for each function, from its name, annotations and docstring."""
     if not functions:
         raise SchemaSourceError(f"the tool {name} needs at least one function")
-    signatures = Signatures()
+    signatures = Signatures(warnings=[])
     endpoints: dict[str, EndpointSpec] = {}
     for function in functions:
         endpoint = _endpoint(function, signatures)

@@ -9,7 +9,7 @@ from routebus.errors import SchemaSourceError
 from routebus.sources.imported import Endpoints, Imported, first_fault, mapping, sequence, text
 from routebus.sources.normalise import in_use
 from routebus.sources.openapi.security import auth_scheme
-from routebus.sources.shapes import shape_of
+from routebus.sources.shapes import Shape
 from routebus.sources.signatures import Signatures
 from routebus.sources.urls import base_address
 from routebus_contracts.base import Json
@@ -57,7 +57,7 @@ def _locate(tool: ToolSpec, base_url: str | None, warnings: list[str]) -> None:
 def _translated(raw: Json, imported: Imported) -> ToolSpec:
     facts, notes = mapping(raw.get("execution_metadata")), mapping(raw.get("metadata"))
     adapter, name = text(facts.get("adapter")), text(raw.get("name"))
-    signatures, endpoints = Signatures(), Endpoints(imported.skipped)
+    signatures, endpoints = Signatures(imported.warnings), Endpoints(imported.skipped)
     for number, entry in enumerate(map(mapping, sequence(raw.get("endpoints"))), 1):
         label = f"{name}.{text(entry.get('name')) or number}"
         endpoints.add(label, _endpoint, entry, mapping(raw.get("schemas")), signatures, adapter)
@@ -135,7 +135,7 @@ def _outputs(endpoint: EndpointSpec, shared: Json, signatures: Signatures) -> Js
     schema = signatures.adopt(endpoint.output_schema, is_input=False, root=root)
     typed = {"properties": {field.name: field.json_schema for field in endpoint.output_fields}}
     types = signatures.adopt(typed, is_input=False, root=root)["properties"]
-    is_list = shape_of([schema], signatures.shared).types == ["array"]
+    is_list = Shape([schema], signatures.shared).types == ["array"]
 
     def placed(field: FieldSpec) -> FieldSpec:
         # SchemaRouter leaves the step into a top-level array unsaid.

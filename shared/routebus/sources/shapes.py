@@ -1,17 +1,23 @@
 """What a normalised schema says about a value, seen through references and combinations."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from routebus.catalog.schemas import REF_PREFIX
 from routebus_contracts.base import Json
 
 _MAX_PARTS = 500
+_COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf"})
 
 
-def parts(schema: Any, shared: Mapping[str, Json], *, variants: bool = False) -> Iterator[Json]:
+def parts(schema: Any, shared: Mapping[str, Json], *, variants: bool = False) -> Iterable[Json]:
     """The schema and all that apply with it, in the document's order; with `variants`, all that may."""
+    if type(schema) is dict and _COMBINING.isdisjoint(schema):
+        return (schema,)
+    return _walk(schema, shared, variants)
+
+
+def _walk(schema: Any, shared: Mapping[str, Json], variants: bool) -> Iterator[Json]:
     stack, seen = [schema], set()
     while stack and len(seen) < _MAX_PARTS:
         node = stack.pop()
@@ -35,39 +41,46 @@ def _is_null(schema: Any) -> bool:
 
 
 def first(key: str, schema: Any, shared: Mapping[str, Json]) -> Any:
-    return next((part[key] for part in parts(schema, shared) if key in part), None)
+    for part in parts(schema, shared):
+        if key in part:
+            return part[key]
+    return None
 
 
-def is_sensitive(schema: Json, shared: Mapping[str, Json]) -> bool:
-    found = list(parts(schema, shared, variants=True))
-    found += [item for part in found for item in parts(part.get("items"), shared, variants=True)]
-    return any(part.get("writeOnly") or part.get("format") == "password" for part in found)
+def is_sensitive(schema: Any, shared: Mapping[str, Json], *, or_items: bool = True) -> bool:
+    for part in parts(schema, shared, variants=True):
+        if part.get("writeOnly") or part.get("format") == "password":
+            return True
+        if or_items and "items" in part and is_sensitive(part["items"], shared, or_items=False):
+            return True
+    return False
 
 
-@dataclass(slots=True)
 class Shape:
-    """The parts of a schema, added up. A property has one schema for each part that names it."""
+    """The parts of some schemas, added up. A property has one schema for each part that names it."""
 
-    types: list[str] = field(default_factory=list)
-    properties: dict[str, list[Any]] = field(default_factory=dict)
-    required: list[str] = field(default_factory=list)
-    items: list[Json] = field(default_factory=list)
-    description: str = ""
-    referenced: bool = False
+    __slots__ = ("description", "items", "properties", "referenced", "required", "types")
 
-
-def shape_of(schemas: list[Any], shared: Mapping[str, Json], *, variants: bool = False) -> Shape:
-    shape = Shape()
-    for part in parts(schemas[0] if len(schemas) == 1 else {"allOf": schemas}, shared, variants=variants):
-        if kind := part.get("type"):
-            listed = [kind] if isinstance(kind, str) else kind
-            shape.types += [name for name in listed if name != "null" and name not in shape.types]
-        if "properties" in part:
-            for name, value in part["properties"].items():
-                shape.properties.setdefault(name, []).append(value)
-        if isinstance(part.get("items"), dict):
-            shape.items.append(part["items"])
-        shape.required += part.get("required", ())
-        shape.description = shape.description or part.get("description", "")
-        shape.referenced = shape.referenced or "$ref" in part
-    return shape
+    def __init__(self, schemas: list[Any], shared: Mapping[str, Json], variants: bool = False) -> None:
+        self.types: list[str] = []
+        self.properties: dict[str, list[Any]] = {}
+        self.required: list[str] = []
+        self.items: list[Json] = []
+        self.description = ""
+        self.referenced = False
+        for part in parts(schemas[0] if len(schemas) == 1 else {"allOf": schemas}, shared, variants=variants):
+            if kind := part.get("type"):
+                for name in (kind,) if type(kind) is str else kind:
+                    if name != "null" and name not in self.types:
+                        self.types.append(name)
+            if "properties" in part:
+                for name, value in part["properties"].items():
+                    self.properties.setdefault(name, []).append(value)
+            if "items" in part and isinstance(part["items"], dict):
+                self.items.append(part["items"])
+            if "required" in part:
+                self.required += part["required"]
+            if "$ref" in part:
+                self.referenced = True
+            if not self.description:
+                self.description = part.get("description", "")

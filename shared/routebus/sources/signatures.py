@@ -9,14 +9,15 @@ from routebus.sources.fields import output_fields
 from routebus.sources.normalise import Normaliser
 from routebus.sources.parameters import object_rules, properties_as_parameters
 from routebus.sources.references import References
-from routebus.sources.shapes import shape_of
+from routebus.sources.shapes import Shape
 from routebus_contracts.base import Json, digest
 
 
 class Signatures:
     """Each schema brings its own `$defs`. A definition that several bring is stored once, in `shared`."""
 
-    def __init__(self) -> None:
+    def __init__(self, warnings: list[str]) -> None:
+        self._warnings = warnings
         self.shared: dict[str, Json] = {}
 
     def inputs(self, raw: Any, root: Any = None) -> Json:
@@ -24,7 +25,7 @@ class Signatures:
         if raw is not None and not isinstance(raw, dict):
             raise SchemaSourceError("its input schema is not an object")
         schema = self.adopt(raw, is_input=True, root=root)
-        if (types := shape_of([schema], self.shared).types) and "object" not in types:
+        if (types := Shape([schema], self.shared).types) and "object" not in types:
             raise SchemaSourceError("its input schema must have the type object")
         return {
             "parameters": properties_as_parameters(schema, self.shared, "argument"),
@@ -38,7 +39,7 @@ class Signatures:
 
     def adopt(self, raw: Any, *, is_input: bool, root: Any = None) -> Json:
         """`raw` normalised. Its references point into `root`, or else into itself."""
-        normaliser = Normaliser(References(raw if root is None else root))
+        normaliser = Normaliser(References(raw if root is None else root), self._warnings)
         schema = normaliser.convert(raw)
         schema = Direction(normaliser.shared, "input" if is_input else "output").view(schema)
         own = reachable(schema, normaliser.shared)

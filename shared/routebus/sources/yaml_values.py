@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from routebus.errors import SchemaSourceError, TooLargeError
-from routebus.sources.limits import MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH, MAX_VALUES
+from routebus.sources.limits import MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH, MAX_VALUES, MAX_WARNINGS
 
 _WORDS: dict[str, Any] = {
     spelling: value
@@ -57,7 +57,7 @@ class _Builder:
         self._values = self._aliased = self._characters = 0
 
     def read(self, source: str) -> list[Any]:
-        for event in yaml.parse(source, Loader=yaml.CBaseLoader):
+        for event in iter(yaml.CBaseLoader(source).get_event, None):  # type: ignore[attr-defined]
             kind = type(event)
             if kind is yaml.ScalarEvent:
                 self._scalar(event)
@@ -77,7 +77,10 @@ class _Builder:
             value = _plain(value)
         if event.anchor:
             self._anchors[event.anchor] = (value, 1, len(event.value))
-        self._put(value, event)
+        if is_key and value not in top.value:
+            top.key = value
+        else:
+            self._put(value, event)
 
     def _open(self, value: Any, event: Any) -> None:
         if len(self._stack) > MAX_DEPTH:
@@ -119,7 +122,7 @@ class _Builder:
             raise SchemaSourceError(f"line {_line(event)}: a key must be text; quote a value with braces")
         else:
             top.key = str(value)
-            if top.key in top.value and len(self._warnings) < 20:
+            if top.key in top.value and len(self._warnings) < MAX_WARNINGS:
                 self._warnings.append(f"line {_line(event)} repeats the key {top.key!r}; the last one counts")
             return
         self._values += 1

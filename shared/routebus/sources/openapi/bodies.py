@@ -7,7 +7,7 @@ from typing import Any
 from routebus.sources.imported import mapping, text
 from routebus.sources.openapi import media
 from routebus.sources.parameters import object_rules, parameter, properties_as_parameters
-from routebus.sources.shapes import first, parts, shape_of
+from routebus.sources.shapes import Shape, first, parts
 from routebus_contracts.base import Json
 from routebus_contracts.specs import ParameterSpec
 
@@ -56,7 +56,7 @@ def read_body(raw: Json, convert: Callable[[Any], Json], shared: Mapping[str, Js
 
 
 def _is_object(schema: Json, shared: Mapping[str, Json]) -> bool:
-    shape = shape_of([schema], shared)
+    shape = Shape([schema], shared)
     if shape.types not in ([], ["object"]):
         return False
     if shape.properties:
@@ -83,6 +83,8 @@ def _spread(body: Body, schema: Json, shared: Mapping[str, Json], *, optional: b
 
 
 def _encoded(field: ParameterSpec, encoding: Json, kind: str) -> ParameterSpec:
+    if not encoding and media.essence(kind) != media.MULTIPART:
+        return field
     update = serialisation(encoding)
     if media.essence(kind) == media.MULTIPART:
         update["json_schema"] = _with_files(field.json_schema)

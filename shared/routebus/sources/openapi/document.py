@@ -23,8 +23,10 @@ def import_openapi(
     if not re.match(r"2(\.0)?$" if "swagger" in document else r"3(\.[01](\.|$)|$)", version):
         raise SchemaSourceError(f"its version is {version!r}; Swagger 2.0 and OpenAPI 3.0 and 3.1 are read")
     operations = list(_operations(document, references, imported.skipped))
-    servers = [server_of(document, operation.raw, references.location) for operation in operations]
     home = server_of(document, {}, references.location)
+    servers = [
+        server_of(document, op.raw, references.location) if op.raw["servers"] else home for op in operations
+    ]
     if servers and home not in servers:
         home = Counter(servers).most_common(1)[0][0]
     reader = OperationReader(document, references, imported.warnings)

@@ -45,7 +45,7 @@ class OperationReader:
         self._is_swagger = "swagger" in document
         self._references = references
         self._security = Security(document, references, warnings)
-        self._normaliser = Normaliser(references)
+        self._normaliser = Normaliser(references, warnings)
         self.shared = self._normaliser.shared
         self._inputs = Direction(self.shared, "input")
         self._outputs = Direction(self.shared, "output")
