@@ -105,7 +105,14 @@ def _examples(slot: Slot) -> list[str]:
         for match in _LEAD_IN.finditer(slot.description):
             found += re.split(r",\s*(?:or |and )?| or | and ", match[1] or match[2])
     texts = (text.strip(" .'\"") for text in found if isinstance(text, str) and 1 < len(text) <= 40)
-    return [text for text in dict.fromkeys(texts) if text.lower() not in _NO_VALUE | FILLERS]
+    return [
+        text for text in dict.fromkeys(texts) if text.lower() not in _NO_VALUE and not _is_placeholder(text)
+    ]
+
+
+def _is_placeholder(text: str) -> bool:
+    """A format such as 'City, State' is quoted like an example."""
+    return text.lower() in FILLERS or "city," in text.lower()
 
 
 def read_choices(sentence: Sentence, choices: Mapping[str, list[Choice]]) -> Iterator[tuple[Slot, Mention]]:
@@ -121,12 +128,20 @@ def read_choices(sentence: Sentence, choices: Mapping[str, list[Choice]]) -> Ite
                 last += 1
                 said += spelled[last]
             token = sentence.tokens[first]
+            if choice.kind == "example" and _is_part_of_name(sentence, first, last):
+                continue
             if said == choice.words and _spelled_alike(token.text, choice):
                 traits = ("quoted",) if token.kind == "quoted" else ()
                 traits += ("filler",) if token.kind == "filler" and last == first else ()
                 yield choice.slot, sentence.mention(choice.kind, first, last, choice.value, *traits)
             elif "-" in token.text and token.kind == "word" and words[:-1] == choice.words:
                 yield choice.slot, sentence.mention("option_part", first, first, choice.value)
+
+
+def _is_part_of_name(sentence: Sentence, first: int, last: int) -> bool:
+    """The example "history" is not what "Natural History Museum" says."""
+    before, token, after = sentence.tokens[first - 1], sentence.tokens[first], sentence.tokens[last + 1]
+    return token.text.istitle() and all(t.kind == "word" and t.text.istitle() for t in (before, after))
 
 
 def _spelled_alike(text: str, choice: Choice) -> bool:

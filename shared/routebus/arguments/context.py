@@ -6,17 +6,18 @@ from routebus.arguments.words import ARTICLES, NAMING, PREPOSITIONS, stem_set, s
 _LINKS = (
     ARTICLES
     | NAMING
-    | word_set(
-        "of is are was be as = : ( # equal equals set approximately about around exactly 's being"
-    )
+    | word_set("of is are was be as = : ( # equal equals set approximately about around exactly 's being")
 )
-_SIDES = dict.fromkeys(word_set("from since after between above over least more greater exceeding starting"), "start")
+_SIDES = dict.fromkeys(
+    word_set("from since after between above over least more greater exceeding starting"), "start"
+)
 _SIDES |= dict.fromkeys(
     word_set("to into until till before through under below most less fewer ending"), "end"
 )
 _REFUSALS = word_set("not except excluding without don't never besides keep keeping")
 _BREAKS = word_set(", ; . ? ! and but")
-_IDENTITY = stem_set("id name number code value")
+_NAMES = stem_set("title name label")
+_SETTING = word_set("set change update make rename assign reassign")
 NOTHING: frozenset[str] = frozenset()
 
 
@@ -32,11 +33,14 @@ class Context:
         "all",
         "assigned",
         "before",
-        "governed", "inside",
+        "changed",
+        "governed",
+        "inside",
         "label",
         "labels",
         "lead",
         "named",
+        "naming",
         "refused",
         "side",
     )
@@ -59,14 +63,15 @@ class Context:
             while index - run < 3 and tokens[run - 1].stems:
                 run -= 1
             self.labels = frozenset(word for token in tokens[run : index + 1] for word in token.stems)
-        if self.named:
-            self.labels |= frozenset(stems(" ".join(links))) & stem_set("title name")
+        self.naming = frozenset(stems(" ".join(links))) & _NAMES if self.named else NOTHING
+        self.labels |= self.naming
+        self.changed = _changed(sentence, mention)
         self._look_back(sentence, mention)
         self.after = _after(sentence, mention)
         self.inside = frozenset(
             word for token in tokens[mention.first : mention.last + 1] for word in token.stems
         )
-        self.all = self.labels | self.before | self.after
+        self.all = self.labels | self.before | self.after | self.changed
 
     def _look_back(self, sentence: Sentence, mention: Mention) -> None:
         tokens, words = sentence.tokens, sentence.lowers
@@ -82,7 +87,9 @@ class Context:
             if word in _REFUSALS or (
                 word in ("of", "than") and words[index - 1] in ("instead", "rather", "other")
             ):
-                self.refused = self.refused or (len(before) <= 2 and not (self.side and mention.kind == "number"))
+                self.refused = self.refused or (
+                    len(before) <= 2 and not (self.side and mention.kind == "number")
+                )
             if (
                 not self.lead
                 and len(before) <= 2
@@ -95,18 +102,49 @@ class Context:
         self.before = frozenset(before)
         following = words[mention.last + 1 : mention.last + 4]
         counted = words[mention.first - 1][:1].isdigit() and mention.kind in ("currency", "example", "option")
-        if counted or (not self.side and following[0] in ("to", "into", "until")):
+        timed = mention.kind == "zone" and _follows_time(words, mention.first)
+        if counted or timed or (not self.side and following[0] in ("to", "into", "until")):
             self.side = "start"
         elif "or" in following[:2] and (bound := following[following.index("or") + 1]) in _SIDES:
             self.side = _SIDES[bound]
 
 
 def _assigns(words: list[str], index: int) -> bool:
-    """ "to" links a label to its value in "set the title to X", but not in "fly to X"."""
+    """Whether the word links a label to its value, as in "created by X" or "it should be X"."""
     if words[index] in ("should", "must"):
         return words[index + 1] == "be"
-    return words[index] == "to" and not {"set", "change", "update", "equal", "equals"}.isdisjoint(
-        words[:index]
+    if words[index] == "by":
+        return words[index - 1].endswith("ed")
+    return words[index] == "to" and words[index - 1] in ("equal", "equals", "set", "assigned")
+
+
+def _changed(sentence: Sentence, mention: Mention) -> frozenset[str]:
+    """What X is in "set the title of issue 3 to X" or "rename it to X", but not in "fly to X"."""
+    tokens, words, index = sentence.tokens, sentence.lowers, mention.first - 1
+    if words[index] != "to":
+        return NOTHING
+    while index >= 0 and words[index] not in _SETTING:
+        if words[index] in _BREAKS or mention.first - index > 14:
+            break
+        index -= 1
+    continued = words[index] == "and" and not _SETTING.isdisjoint(words[:index])
+    if words[index] not in _SETTING and not continued:
+        return NOTHING
+    if words[index] in ("rename", "assign", "reassign"):
+        return stem_set("name title" if words[index] == "rename" else "assign")
+    found: list[str] = []
+    for token in tokens[index + 1 : mention.first - 1]:
+        if found and not token.stems:
+            break
+        found += token.stems
+    return frozenset(found)
+
+
+def _follows_time(words: list[str], first: int) -> bool:
+    """The zone in "5pm in Chicago" is the one that the time is given in."""
+    word = words[first - 1 - (words[first - 1] == "in")]
+    return word in ("am", "pm", "noon", "midnight") or (
+        word[:1].isdigit() and (":" in word or word[-1] == "m")
     )
 
 

@@ -1,11 +1,12 @@
 """Fill an endpoint's arguments from a request."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from routebus.arguments.binding import Pairing, bind, pairings
+from routebus.arguments.binding import bind
 from routebus.arguments.form import form_of
+from routebus.arguments.pairing import Pairing, pairings
 from routebus.arguments.sentence import Sentence
 from routebus.arguments.weights import WEIGHTS
 from routebus.catalog.routes import Route
@@ -28,6 +29,7 @@ def extract(
     given: Collection[str] = (),
     now: datetime | None,
     writes: bool,
+    weights: Mapping[str, float] = WEIGHTS,
 ) -> dict[str, Extracted]:
     """The values that `query[start:end]` states for the route's parameters, other than those `given`.
 
@@ -41,7 +43,7 @@ def extract(
         return {}
     # Given parameters take part, so that the words meant for them go to no other.
     paired = pairings(sentence, form, now, writes)
-    chosen = bind(paired, WEIGHTS, lambda pairing: _is_valid(route, pairing), writes=writes)
+    chosen = bind(sentence, paired, weights, lambda pairing: _is_valid(route, pairing), writes=writes)
     found = dict(_arguments(route, chosen))
     return {
         name: Extracted(own.value, own.start + start, own.end + start)
@@ -65,8 +67,9 @@ def _arguments(route: Route, chosen: list[Pairing]) -> Iterator[tuple[str, Extra
         if slot.parent:
             objects.setdefault(slot.parent, []).append(pairing)
         elif slot.partner:
-            yield slot.name, Extracted(value[0], start, start + len(value[0]))
-            yield slot.partner, Extracted(value[1], end - len(value[1]), end)
+            slash = start + pairing.mention.value.rindex("/".join(value)) + len(value[0])
+            yield slot.name, Extracted(value[0], slash - len(value[0]), slash)
+            yield slot.partner, Extracted(value[1], slash + 1, slash + 1 + len(value[1]))
         else:
             yield slot.name, Extracted(value, start, end)
     for name, parts in objects.items():

@@ -39,7 +39,10 @@ def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Itera
             spelled_out = not inverted or not _INVERTING.isdisjoint(split(tokens[first].text))
             value = _TRUTH[sentence.lowers[stated]]
             yield sentence.mention("flag", first, stated, value == spelled_out, "flag_stated")
-        elif _may_imply(slot, subject, said, _echoes(sentence, first, form), writes) and tokens[first].kind == "word":
+        elif (
+            _may_imply(slot, subject, said, _echoes(sentence, first, slot, form), writes)
+            and tokens[first].kind == "word"
+        ):
             negation = _negation(sentence, first, inverted)
             if negation is None and not _NEGATED_AFTER.isdisjoint(sentence.lowers[last + 1 : last + 3]):
                 negation, last = first, last + 1 + (sentence.lowers[last + 1] not in _NEGATED_AFTER)
@@ -50,9 +53,9 @@ def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Itera
                 yield sentence.mention("flag", first if negation is None else negation, last, value, trait)
 
 
-def _echoes(sentence: Sentence, first: int, form: Form) -> frozenset[str]:
+def _echoes(sentence: Sentence, first: int, slot: Slot, form: Form) -> frozenset[str]:
     """Words that only name the operation. A summary's words do ask for something after "with" or "without"."""
-    asked = not _ASKS.isdisjoint(sentence.lowers[max(first - 4, 0) : first])
+    asked = not _ASKS.isdisjoint(sentence.lowers[max(first - 4, 0) : first]) or split(slot.name)[0] == "is"
     return form.named if asked else form.operation
 
 

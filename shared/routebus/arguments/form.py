@@ -31,6 +31,7 @@ class Form:
             slots = sorted(slots, key=lambda slot: not slot.required)[:MAX_SLOTS]
         _name_by_path(slots, endpoint.path or "")
         _tell_apart(slots)
+        _direct_merge(slots)
         self.slots = slots + _repository(slots)
         # With nothing required, the first parameter is usually the one that a request is about.
         self.leading = slots[0] if slots and not any(slot.required for slot in slots) else None
@@ -45,6 +46,7 @@ class Form:
         self.kinds = frozenset(slot.kind for slot in self.slots)
         self.choices: Mapping[str, list[Choice]] = index_choices(slots)
         self.wants_text = any(slot.type == "string" and not slot.options for slot in slots)
+        self.wants_coordinates = any(slot.dimension == "latitude" for slot in slots)
         self.wants_lists = any(slot.many for slot in slots)
         self.destroys = bool(
             endpoint.destructive
@@ -78,6 +80,7 @@ def _slots(route: Route) -> Iterator[Slot]:
             continue
         schema = _plain(parameter.json_schema, route.shared)
         if slot := _slot(name, schema, parameter.description, parameter.required, parameter.aliases, route):
+            slot.sensitive = parameter.sensitive or schema.get("format") == "password"
             yield slot
         properties, needed = schema.get("properties"), schema.get("required")
         for key, inner in properties.items() if isinstance(properties, dict) else ():
@@ -98,7 +101,8 @@ def _slot(
     many = declared == "array" or (isinstance(declared, list) and "array" in declared)
     own = _plain(schema.get("items"), route.shared) if many else schema
     slot = make_slot(name, own, description, required=required, aliases=aliases)
-    slot.many = many or (slot.type == "string" and bool(re.search("comma[- ]sep", slot.description.lower())))
+    worded = slot.type == "string" and slot.kind != "number"
+    slot.many = many or (worded and bool(re.search("comma[- ]sep", slot.description.lower())))
     slot.joined = slot.many and not many
     return slot
 
@@ -127,6 +131,13 @@ def _tell_apart(slots: list[Slot]) -> None:
     for group in groups.values():
         for rank, slot in enumerate(group):
             slot.rank, slot.peers = rank, len(group)
+
+
+def _direct_merge(slots: list[Slot]) -> None:
+    """A branch is made from its base, but a head is merged into its base."""
+    named = {slot.name: slot for slot in slots}
+    if "head" in named and "base" in named:
+        named["head"].side, named["base"].side = "start", "end"
 
 
 def _repository(slots: list[Slot]) -> list[Slot]:

@@ -18,13 +18,16 @@ _BY_WORD = {
         "datetime": "datetime timestamp since until before after",
         "period": "period timeframe duration era range season frame",
         "year": "year",
-        "id": "id number key code token uuid sha sid hash index symbol ticker sku isbn version ref password",
+        "id": "id number key code token uuid sid hash index symbol ticker sku isbn password",
+        "revision": "branch ref revision sha commit commitish version",
+        "pattern": "pattern glob regex",
         "place": """location city country state region address destination origin place area county province
             district venue town airport site zone""",
         "person": """author artist user username owner player actor director person assignee recipient sender
             customer athlete creator singer login member""",
-        "text": """text message body content description comment note query q prompt question sentence summary
-            keyword term search subject topic reason input statement""",
+        "text": """text message body content description comment note prompt question sentence summary subject
+            topic reason input statement""",
+        "query": "query q keyword term search",
         "name": "name title",
         "currency": "currency",
         "language": "language locale",
@@ -36,7 +39,7 @@ _BY_WORD = {
 }
 _BY_FORMAT = {
     "date": "date", "date-time": "datetime", "time": "time", "email": "email", "uri": "url", "url": "url",
-    "ipv4": "host", "ipv6": "host", "hostname": "host", "uuid": "id",
+    "ipv4": "host", "ipv6": "host", "hostname": "host", "uuid": "id", "phone-number": "phone",
 }  # fmt: skip
 _WHOLE_PHRASES = {
     "zone": re.compile(r"\btime ?zone\b|\biana\b"),
@@ -44,6 +47,8 @@ _WHOLE_PHRASES = {
     "host": re.compile(r"\bip address"),
     "phone": re.compile(r"\bphone number"),
 }
+_ENDS = stem_set("destination origin")
+_GIT = re.compile(r"\b(?:branch|commit|release)")
 _NAME_WORDS = stem_set("name code")
 
 # For each kind of parameter, the kinds of mention that fit it exactly, well and fairly. Any other
@@ -54,23 +59,26 @@ _FITS = {
     "url": ("url host", "path", "text ip"),
     "host": ("ip host", "code", "text url path"),
     "phone": ("phone", "number", "text code"),
-    "path": ("path pair", "text url", "code phrase name host"),
+    "path": ("path", "pair text url", "code phrase name host glob"),
+    "revision": ("revision", "code text", "pair phrase name path number"),
+    "pattern": ("glob", "text path code", "phrase name pair"),
+    "query": ("", "text tail name", "phrase code formula path pair host revision"),
     "date": ("moment", "", "text"),
     "time": ("moment", "", "text span"),
     "datetime": ("moment", "", "text"),
     "period": ("span", "moment text", "name number phrase code"),
     "year": ("", "number", "text"),
-    "id": ("code", "number text", "name handle pair"),
+    "id": ("code", "number text revision", "name handle pair"),
     "place": ("address", "name region text country", "code phrase"),
     "person": ("handle", "name text code", "email phrase"),
     "text": ("", "text tail", "name phrase code formula"),
-    "name": ("", "text name", "code phrase path pair tail host handle"),
+    "name": ("", "text name tail code", "phrase path pair host handle revision"),
     "currency": ("currency", "", "text name"),
     "language": ("language", "text", "name"),
     "formula": ("formula", "text", "code"),
     "category": ("", "text phrase", "name code"),
-    "thing": ("", "text name", "code phrase path pair url email host handle"),
-    "repository": ("pair", "", ""),
+    "thing": ("", "text name code path url email ip host", "phrase pair handle revision"),
+    "repository": ("pair url", "path", ""),
     "number": ("", "number", ""),
 }
 FITS = {
@@ -93,11 +101,20 @@ def kind_of(words: tuple[str, ...], opening: tuple[str, ...], description: str, 
         return "zone"
     if len(words) > 1 and words[-1] in _NAME_WORDS:
         inner = _BY_WORD.get(words[-2])
-        head = inner if inner in ("place", "person", "path", "currency", "language", "host") else head
+        head = (
+            inner
+            if inner in ("place", "person", "path", "currency", "language", "host", "revision")
+            else head
+        )
     if head in (None, "place", "person", "id"):
         for kind, pattern in _WHOLE_PHRASES.items():
             if pattern.search(description, 0, 60):
                 return kind
+    if head == "place" and words[-1] in _ENDS and not description:
+        return "thing"
+    if words[:1] in (("tag",), ("head",), ("base",), ("target",)) and head in (None, "name"):
+        if _GIT.search(description, 0, 60) or words == ("tag", "name"):
+            return "revision"
     if head == "place" and ("email" in kinds or "host" in kinds):
         return kinds[0]
     if "date" in kinds and head in (None, "time"):

@@ -28,7 +28,11 @@ def read_lists(sentence: Sentence, mentions: list[Mention]) -> Iterator[Mention]
 def _continues(sentence: Sentence, one: Mention, two: Mention) -> bool:
     between = set(sentence.lowers[one.last + 1 : two.first]) - ARTICLES
     quoted = "quoted" in one.traits, "quoted" in two.traits
-    alike = one.kind == two.kind or {one.kind, two.kind} <= _WORDY or {one.kind, two.kind} <= {"path", "pair"}
+    alike = (
+        one.kind == two.kind
+        or {one.kind, two.kind} <= _WORDY
+        or {one.kind, two.kind} <= {"path", "pair", "glob", "revision"}
+    )
     return bool(between) and between <= _JOINS and (all(quoted) or (alike and not any(quoted)))
 
 

@@ -30,7 +30,7 @@ _DATE = re.compile(
     rf"""(?<![\w/.:-])(?:
     (?P<iso>[0-9]{{4}}(?P<mark>[-/.])[0-9]{{1,2}}(?P=mark)[0-9]{{1,2}}|(?<=today\ is\ )[0-9]{{8}})
     |(?P<local>[0-9]{{1,2}}(?P<mark2>[-/.])[0-9]{{1,2}}(?P=mark2)[0-9]{{4}})
-    |(?P<named>(?:{_DAY}\ (?:of\ )?(?:{_MONTH})|(?:{_MONTH})(?:\.\ ?|\ )(?:the\ )?{_DAY})
+    |(?P<named>(?:[12][0-9]{{3}},?\ )?(?:{_DAY}\ (?:of\ )?(?:this\ )?(?:{_MONTH})|(?:{_MONTH})(?:\.\ ?|\ )(?:the\ )?{_DAY})
         (?:(?:,\ ?|\ |\ of\ )[12][0-9]{{3}})?)
     |(?P<near>{"|".join(_NEAR_DAYS).replace(" ", "[ ]")})
     |(?:(?P<which>next|last|this|coming)\ )?(?P<weekday>{"|".join(_WEEKDAYS)})
@@ -63,25 +63,48 @@ class Moment(NamedTuple):
     other_zone: bool = False
 
 
-def read_moments(sentence: Sentence, now: datetime | None, writes: bool) -> list[Mention]:
+def read_moments(sentence: Sentence, now: datetime | None, writes: bool, *, zoned: bool) -> list[Mention]:
+    """With `zoned`, a parameter takes the zone, so the "UTC" after a time is left for it."""
     text = sentence.text[: sentence.ends[-1]]
     if _HINTS.isdisjoint(sentence.lowers) and not _DIGIT_HINT.search(text):
         return []
     matches = [match for match in _DATE.finditer(text) if _stands_alone(sentence, match)]
     anchors = [match for match in matches if _ANCHOR.search(text, max(match.start() - 40, 0), match.start())]
     for match in anchors:
-        if not match["weekday"] and (day := _resolve(match, now, False).day):
+        if not match["weekday"] and (day := _resolve(match, now, None, False).day):
             now = datetime.combine(day, now.timetz() if now else time())
+    years = _years([match for match in matches if match["named"] and match not in anchors])
     found = []
     for match in matches:
         aside = match in anchors or (match["near"] and text.startswith((" is ", "'s date"), match.end()))
-        moment = Moment() if aside else _resolve(match, now, writes)
+        moment = Moment() if aside else _resolve(match, now, years.get(match), writes)
         mention = sentence.mention_at("aside" if aside else "moment", *match.span(), moment)
         if not (match["iso"] or match["local"] or match["named"]):
             backwards = (match["way"] or "").lower() in ("last", "past")
             mention.traits = ("relative", "since") if backwards else ("relative",)
         found.append(mention)
-    return _joined(sentence, sorted([*found, *_times(sentence, text)], key=lambda mention: mention.start))
+    return _joined(
+        sentence, sorted([*found, *_times(sentence, text, zoned)], key=lambda mention: mention.start)
+    )
+
+
+def _years(named: list[re.Match[str]]) -> dict[re.Match[str], int]:
+    """A range gives its year once: "from December 28 to January 3, 2031" starts in 2030."""
+    found = {}
+    for one, two in pairwise(named):
+        (*first, year), (*second, other) = _named_parts(one[0]), _named_parts(two[0])
+        if year and not other:
+            found[two] = year + (second < first)
+        elif other and not year:
+            found[one] = other - (second < first)
+    return found
+
+
+def _named_parts(text: str) -> tuple[int, int, int]:
+    """The month, the day, and the year or 0."""
+    month = next(_MONTHS[word] for word in re.findall("[a-z]+", text.lower()) if word in _MONTHS)
+    day, *year = sorted(map(int, re.findall("[0-9]+", text)))
+    return month, day, year[0] if year else 0
 
 
 def _stands_alone(sentence: Sentence, match: re.Match[str]) -> bool:
@@ -91,7 +114,7 @@ def _stands_alone(sentence: Sentence, match: re.Match[str]) -> bool:
     return token.kind != "quoted" or len(token.text) - len(match[0]) <= (16 if match["iso"] else 2)
 
 
-def _resolve(match: re.Match[str], now: datetime | None, writes: bool) -> Moment:
+def _resolve(match: re.Match[str], now: datetime | None, year: int | None, writes: bool) -> Moment:
     try:
         if match["iso"]:
             parts = (
@@ -103,17 +126,17 @@ def _resolve(match: re.Match[str], now: datetime | None, writes: bool) -> Moment
             unclear = one != two and max(one, two) <= 12
             return Moment(None if unclear else date(year, min(one, two), max(one, two)))
         if match["named"]:
-            return Moment(_named_day(match[0].lower(), now, writes))
+            return Moment(_named_day(match[0], now, year, writes))
         return _relative(match, now) if now else Moment()
     except (ValueError, OverflowError):
         return Moment()
 
 
-def _named_day(text: str, now: datetime | None, writes: bool) -> date | None:
-    month = next(_MONTHS[word] for word in re.findall("[a-z]+", text) if word in _MONTHS)
-    day, *year = map(int, re.findall("[0-9]+", text))
+def _named_day(text: str, now: datetime | None, year: int | None, writes: bool) -> date | None:
+    month, day, own = _named_parts(text)
+    year = own or year
     if year or not now:
-        return date(year[0], month, day) if year else None
+        return date(year, month, day) if year else None
     today = now.date()
     nearest = min((date(today.year + step, month, day) for step in (0, 1, -1)), key=lambda d: abs(d - today))
     # Booking for a day that has passed may mean next year, or may be a slip.
@@ -143,11 +166,12 @@ def _relative(match: re.Match[str], now: datetime) -> Moment:
     return Moment(then.date(), then.timetz().replace(microsecond=0) if span in ("minute", "hour") else None)
 
 
-def _times(sentence: Sentence, text: str) -> Iterator[Mention]:
+def _times(sentence: Sentence, text: str, zoned: bool) -> Iterator[Mention]:
     for match in _TIME.finditer(text):
         if not (match["half"] or match["word"] or ":" in match[0] or "noon" in match[0]):
             continue
-        mention = sentence.mention_at("moment", *match.span(), None)
+        end = match.start("offset") if zoned and (match["offset"] or "").startswith(" ") else match.end()
+        mention = sentence.mention_at("moment", match.start(), end, None)
         token = sentence.tokens[mention.first]
         dated = text[match.start() - 3 : match.start() - 1].isdigit() and len(token.text) < 38
         if (token.kind != "quoted" or dated or len(token.text) == len(match[0]) + 2) and (
@@ -182,6 +206,7 @@ def _joined(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
         apart = day.day and not day.clock and clock.clock and not clock.day
         if apart and _BETWEEN.fullmatch(sentence.text, one.end, two.start):
             found.append(sentence.mention_at("moment", one.start, two.end, clock._replace(day=day.day)))
+            found[-1].traits = ("joined",)
         if apart:
             one.traits += ("part",)
             two.traits += ("part",)

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
 from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
-from routebus.arguments.units import UNITS, Unit
+from routebus.arguments.units import LATITUDE, LONGITUDE, UNITS, Unit
 
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
     sixteen seventeen eighteen nineteen"""
@@ -28,7 +29,8 @@ _SCALES = {
     "billion": 10**9,
     "trillion": 10**12,
 }
-_SUFFIXES = {"k": 10**3, "M": 10**6, "B": 10**9, "bn": 10**9}
+_SUFFIXES = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9, "bn": 10**9}
+_IN_COORDINATES = {",", "°", "n", "s"}
 _DEGREES = {"c": "celsius", "f": "fahrenheit", "k": "kelvin"}
 _NUMERAL = re.compile(
     r"([-−+]?)([$€£¥₹#]?)((?:[0-9]{1,3}(?:,[0-9]{3}){1,8}|[0-9]{1,30})(?:\.[0-9]{1,30})?|\.[0-9]{1,30})"
@@ -57,8 +59,8 @@ def numeral(text: str) -> Quantity | None:
     unit, noun = UNITS.get(symbol), suffix.lstrip("-").lower()
     if not suffix:
         return Quantity(amount, unit)
-    if suffix in _SUFFIXES or (unit and suffix in ("K", "m")):
-        return Quantity(amount * _SUFFIXES.get(suffix, 10**3 if suffix == "K" else 10**6), unit)
+    if suffix in _SUFFIXES or (unit and suffix == "m"):
+        return Quantity(amount * _SUFFIXES.get(suffix, 10**6), unit, "k" if suffix == "K" else "")
     if suffix in ("st", "nd", "rd", "th"):
         return Quantity(amount, ordinal=True)
     if noun in UNITS or suffix.startswith("-"):
@@ -79,6 +81,18 @@ def read_numbers(sentence: Sentence, taken: set[int]) -> Iterator[Mention]:
             yield sentence.mention("number", index, last, quantity, *traits)
             index = last
         index += 1
+
+
+def mark_coordinates(sentence: Sentence, numbers: list[Mention]) -> None:
+    """Two decimals side by side are a latitude and a longitude: "48.85, 2.35" or "33.9 S, 151.2 E"."""
+    words = sentence.lowers
+    for pair in pairwise(numbers):
+        decimals = all("." in words[mention.first] for mention in pair)
+        if decimals and _IN_COORDINATES.issuperset(words[pair[0].last + 1 : pair[1].first]):
+            for mention, unit, negative in zip(pair, (LATITUDE, LONGITUDE), "sw", strict=True):
+                heading = words[mention.last + 1 + (words[mention.last + 1] == "°")]
+                amount = mention.value.amount
+                mention.value = Quantity(-abs(amount) if heading == negative else amount, unit)
 
 
 def _spelled(sentence: Sentence, index: int) -> Quantity | None:
@@ -126,6 +140,8 @@ def _unit_at(sentence: Sentence, index: int) -> Unit | None:
 def number_for(slot: Slot, quantity: Quantity, writes: bool) -> int | float | None:
     """The quantity in the parameter's own unit, or None when it cannot be put that way."""
     amount, unit = quantity.amount, quantity.unit
+    if quantity.noun == "k" and slot.dimension == "temperature":
+        amount, unit = Fraction(amount, 1000), UNITS["kelvin"]
     if unit and unit.dimension == "share":
         if slot.share == "fraction" or (slot.share == "likely fraction" and not writes):
             amount = Fraction(amount, 100)

@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from routebus.arguments import lists, texts
+from routebus.arguments import lists, names, texts
 from routebus.arguments.choices import read_choices
 from routebus.arguments.codes import read_codes
 from routebus.arguments.flags import read_flag
 from routebus.arguments.form import Form
 from routebus.arguments.moments import read_moments
-from routebus.arguments.numbers import read_numbers
+from routebus.arguments.numbers import mark_coordinates, read_numbers
 from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
+from routebus.arguments.tails import read_tail
 
 
 def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: bool) -> list[Mention]:
@@ -25,12 +26,19 @@ def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: 
             if "relative" not in mention.traits:
                 taken.update(range(mention.first, mention.last + 1))
 
-    claim(read_moments(sentence, now, writes))
+    claim(read_moments(sentence, now, writes, zoned="zone" in form.kinds))
     dated = {mention.first for mention in found}
     claim(texts.read_addresses(sentence))
+    if "phone" in form.kinds:
+        claim(texts.read_phones(sentence))
+    if "revision" in form.kinds or "path" in form.kinds:
+        claim(texts.read_branches(sentence))
     if "formula" in form.kinds:
         claim(texts.read_formulas(sentence))
-    claim(read_numbers(sentence, taken))
+    numbers = list(read_numbers(sentence, taken))
+    if form.wants_coordinates:
+        mark_coordinates(sentence, numbers)
+    claim(numbers)
     claim(mention for mention in texts.read_literals(sentence, taken) if mention.first not in dated)
     if form.wants_text:
         found += _spans(sentence, found)
@@ -39,11 +47,13 @@ def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: 
                 found += read_codes(sentence, kind)
         if any(slot.coded and slot.kind == "place" for slot in form.slots):
             found += read_codes(sentence, "country")
-        taken.update(i for mention in found if mention.kind == "moment" for i in range(mention.first, mention.last + 1))
-        found += texts.read_names(sentence, taken, form.labels)
-        found += texts.read_phrases(sentence, taken, form.known)
-        if "text" in form.kinds or "name" in form.kinds:
-            found += texts.read_tail(sentence)
+        taken.update(
+            i for mention in found if mention.kind == "moment" for i in range(mention.first, mention.last + 1)
+        )
+        found += names.read_names(sentence, taken, form.labels)
+        found += names.read_phrases(sentence, taken, form.known)
+        if "text" in form.kinds or "name" in form.kinds or "query" in form.kinds:
+            found += read_tail(sentence, form.labels)
     if form.wants_lists:
         found += list(lists.read_lists(sentence, found))
     if form.wants_lists or "object" in form.kinds:

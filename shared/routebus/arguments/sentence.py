@@ -17,7 +17,7 @@ MAX_TOKENS = 300
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _LETTERS = rf"[^\W{_UNSPACED}]++"
 _TOKEN = re.compile(
-    rf"""(?P<quoted>"(?:[^"\\]|\\.)++"|“[^“”]++”|«[^«»]++»|「[^「」]++」|`[^`]++`
+    rf"""(?P<quoted>(?<!\\)"(?:[^"\\]|\\.)++"|“[^“”]++”|«[^«»]++»|「[^「」]++」|`[^`]++`
         |(?<!\w)['‘](?:[^'‘’]|(?<=\w)['’](?=\w))++['’](?!\w))
     |(?P<word>[a-z][a-z0-9+]{{1,15}}+://(?:[.,;:!?)]{{0,3}}+[^\s<>"'.,;:!?)])++
         |(?:(?<![\w)])[-−+~./\\$€£¥₹\#@*]{{1,6}}+)?{_LETTERS}
@@ -88,7 +88,7 @@ class Sentence:
 
 
 def _scan(text: str, labels: frozenset[str]) -> Iterator[re.Match[str]]:
-    """"id:7" is a label and its value when a parameter has that name, while "nginx:latest" is one token."""
+    """ "id:7" is a label and its value when a parameter has that name, while "nginx:latest" is one token."""
     for match in _TOKEN.finditer(text):
         colon = match[0].find(":", 1, 40) if match.lastgroup == "word" else -1
         head = match[0][:colon] if colon > 0 else ""

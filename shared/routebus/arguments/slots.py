@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from routebus.arguments.kinds import kind_of
-from routebus.arguments.units import MEASURES, UNITS, Unit
-from routebus.arguments.words import FILLERS, content, split, stem, stem_set, word_set
+from routebus.arguments.units import COORDINATES, MEASURES, UNITS, Unit
+from routebus.arguments.words import FILLERS, content, split, stem, stem_set, with_parts, word_set
 from routebus_contracts.base import Json
 
 MAX_DESCRIPTION_CHARS = 600
@@ -36,6 +36,10 @@ _FRACTION = re.compile(r"decimal|fraction|\b0(?:\.0)? ?(?:and|to|-) ?1(?:\.0)?\b
 _STATED_UNIT = re.compile(r"\b(?:in|of|or) \(?([a-z/]{1,12})\b(?! per)")
 _FROM_ZERO = re.compile(r"(?:zero|0)[- ](?:based|indexed)|(?:from|at) (?:0|zero)\b")
 _ASKS_FOR_CODE = re.compile(r"\b(?:codes?|iso|bcp|(?:two|2)[- ]letter)\b")
+_PRINCIPAL = word_set("title name body text message content prompt input query q keyword")
+_EXCLUDING = word_set("exclude excluded ignore ignored without not")
+_FOLDERS = stem_set("repository directory")
+_PLACE_FORMAT = re.compile(r"format[^.]{0,20}?city, (?:state|country)")
 _COUNTING = stem_set("count limit number top n k size quantity maximum total results")
 
 
@@ -57,6 +61,11 @@ class Slot:
     parent: str | None = None
     partner: str | None = None
     halved: bool = False
+    sensitive: bool = False
+    principal: bool = False
+    excludes: bool = False
+    holds_files: bool = False
+    parts: int = 1
     many: bool = False
     joined: bool = False
     side: str | None = None
@@ -88,9 +97,15 @@ def make_slot(name: str, schema: Json, description: str, *, required: bool, alia
     kind = kind_of(head, opening[:3], lower, schema.get("format")) if type_name == "string" else type_name
     slot = Slot(
         name, type_name, kind, required, description, schema,
-        words=frozenset(words) | content(" ".join(aliases)), described=frozenset(opening),
+        words=with_parts(frozenset(words)) | content(" ".join(aliases)), described=frozenset(opening),
     )  # fmt: skip
     slot.side = _side(parts, split(meaning)[:3])
+    slot.principal = "".join(parts) in _PRINCIPAL
+    slot.excludes = parts[:1] != [] and parts[0] in _EXCLUDING and type_name != "boolean"
+    slot.holds_files = kind == "path" and not _FOLDERS.isdisjoint(words)
+    if len(parts) == 1 and words[0] in COORDINATES:
+        slot.kind, slot.dimension = "number", COORDINATES[words[0]].dimension
+        return slot
     if isinstance(listed := schema.get("enum"), list):
         slot.options = [option for option in listed if isinstance(option, str | int | float)]
     if type_name in ("integer", "number"):
@@ -133,6 +148,8 @@ def _describe_number(slot: Slot, parts: list[str], opening: tuple[str, ...], low
     slot.units = () if "per" in parts[1:] else tuple(UNITS[word] for word in stated)
     if "year" in parts and not {"per", "of"} & set(parts):
         slot.dimension, slot.units = "year", ()
+    elif "age" in parts:
+        slot.dimension = "age"
     elif slot.units:
         slot.dimension = slot.units[0].dimension
     elif parts[-1:] in (["id"], ["index"]) or opening[:1] in (("id",), ("index",)) or "id" in opening[:2]:
@@ -143,6 +160,7 @@ def _describe_number(slot: Slot, parts: list[str], opening: tuple[str, ...], low
     slot.counts = (
         slot.type == "integer"
         and not slot.dimension
+        and parts != ["page"]
         and not _COUNTING.isdisjoint({*slot.words, *opening[:2]})
     )
     slot.counts_from_zero = bool(_FROM_ZERO.search(lower))
@@ -169,5 +187,7 @@ def _describe_string(slot: Slot, lower: str) -> None:
         slot.kind = "date" if "yy" in slot.layout.lower() else "time"
     if slot.kind == "time" and not slot.layout and re.search(r"\bdate|iso ?8601", lower):
         slot.kind = "datetime"
+    if slot.kind == "place" and _PLACE_FORMAT.search(lower):
+        slot.parts = 2
     asks = _ASKS_FOR_CODE.search(f"{' '.join(split(slot.name))} {lower}")
     slot.coded = bool(asks) or (slot.kind == "language" and bool(re.search(r"""['"(]en\b""", lower)))

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import NamedTuple
 
-from routebus.arguments.words import stem_set
+from routebus.arguments.words import stem, stem_set
 
 
 class Unit(NamedTuple):
@@ -32,8 +32,8 @@ _TABLE = {
     ("volume", "litre"): {"0.001": "ml milliliter millilitre", "1": "l liter litre", "1000": "m³"},
     ("volume", "gallon"): {"1": "gallon"},
     ("frequency", "hertz"): {"1": "hz hertz", "1000": "khz", "1000000": "mhz", "1000000000": "ghz"},
-    ("speed", "m/s"): {"1": "m/s", "5/18": "km/h kph kmh", "0.44704": "mph"},
-    ("acceleration", "m/s2"): {"1": "m/s2 m/s² m/s^2"},
+    ("speed", "m/s"): {"1": "m/s meters/second", "5/18": "km/h kph kmh", "0.44704": "mph"},
+    ("acceleration", "m/s2"): {"1": "m/s2 m/s² m/s^2 meters/second^2"},
     ("temperature", "celsius"): {"1": "celsius"},
     ("temperature", "fahrenheit"): {"1": "fahrenheit"},
     ("temperature", "kelvin"): {"1": "kelvin"},
@@ -55,8 +55,11 @@ UNITS = {
     for plural in (("", "s") if len(name) > 2 or name in ("hr", "yr", "lb", "kg") else ("",))
 }
 
+LATITUDE, LONGITUDE = (Unit(name, name, Fraction(1)) for name in ("latitude", "longitude"))
+COORDINATES = {stem(unit.base): unit for unit in (LATITUDE, LONGITUDE)}
+
 MEASURES = {
-    "duration": stem_set("time duration period term timeout age interval delay tenure horizon ttl"),
+    "duration": stem_set("time duration period term timeout interval delay tenure horizon ttl"),
     "length": stem_set("distance length height width depth radius diameter altitude side wavelength"),
     "mass": stem_set("mass weight"),
     "volume": stem_set("volume capacity"),

@@ -1,5 +1,6 @@
 """Turning a mention into the value that a slot takes."""
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -9,6 +10,7 @@ from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
 
 _TIMED = ("date", "time", "datetime")
+_REPOSITORY = re.compile(r"(?:https?://[^/]++/)?(\w[\w.-]*+)/(\.?\w[\w.-]*?)(?:(?<!/)\.git)?/?")
 _CODED = ("zone", "currency", "language", "country")
 
 
@@ -27,17 +29,19 @@ def value_for(slot: Slot, mention: Mention, sentence: Sentence, now: datetime | 
 
 def _single(slot: Slot, mention: Mention, sentence: Sentence, now: datetime | None, writes: bool) -> Any:
     kind = mention.kind
+    if kind == "example" and slot.parts > 1 and "," not in mention.value:
+        return None
     if kind in ("option", "option_part", "example", "flag"):
         return mention.value
     if slot.kind == "number":
-        return number_for(slot, mention.value, writes) if kind == "number" else None
+        number = number_for(slot, mention.value, writes) if kind == "number" else None
+        return str(number) if slot.type == "string" and number is not None else number
     written = sentence.written(mention)
     if kind == "moment" and slot.kind in _TIMED:
-        if (
-            "part" in mention.traits
-            and slot.layout
-            and ("yy" in slot.layout.lower()) == ("hh" in slot.layout.lower())
-        ):
+        layout = slot.layout.lower()
+        # A day with a time beside it is taken whole, or in parts by parameters that want one part.
+        whole = ("yy" in layout) == ("hh" in layout) if layout else slot.kind == "datetime"
+        if ("part" if whole else "joined") in mention.traits:
             return None
         return moment_for(slot, mention.value, written, now)
     if slot.type != "string" or slot.options:
@@ -48,7 +52,7 @@ def _single(slot: Slot, mention: Mention, sentence: Sentence, now: datetime | No
         return None
     if slot.kind == "repository":
         return _repository(mention)
-    if slot.halved and "/" in written:
+    if (slot.halved and "/" in written) or (slot.parts > 1 and "," not in written):
         return None
     if kind == "number":
         return None if "spelled" in mention.traits else written.removeprefix("#")
@@ -64,10 +68,7 @@ def _code(slot: Slot, mention: Mention, written: str) -> str | None:
 
 
 def _repository(mention: Mention) -> tuple[str, str] | None:
-    if mention.kind not in ("pair", "path"):
-        return None
-    owner, _, name = mention.value.partition("/")
-    plain = all(
-        part and part.replace("-", "").replace("_", "").replace(".", "").isalnum() for part in (owner, name)
+    match = (
+        _REPOSITORY.fullmatch(mention.value) if mention.kind in ("pair", "path", "url", "revision") else None
     )
-    return (owner, name) if plain else None
+    return (match[1], match[2]) if match else None

@@ -48,8 +48,18 @@ _SPELLED_OUT = {
     "avg": "average", "temp": "temperature", "freq": "frequency", "addr": "address", "dest": "destination",
     "dst": "destination", "src": "source", "tz": "timezone", "stats": "statistics", "ids": "id",
     "colour": "color", "pwd": "password", "people": "person",
-    "children": "child", "feet": "foot",
+    "children": "child", "feet": "foot", "assignee": "assign", "assignees": "assign", "owned": "owner",
+    "rename": "name", "pr": "pull", "prs": "pull", "reviewer": "review", "reviewers": "review",
 }  # fmt: skip
+
+
+# Names that are written as one word and said as two.
+_COMPOUNDS = {
+    "username": "user name",
+    "filename": "file name",
+    "filepath": "file path",
+    "hostname": "host name",
+}
 
 
 def split(text: str) -> list[str]:
@@ -70,6 +80,10 @@ def stems(text: str) -> tuple[str, ...]:
 
 def stem_set(text: str) -> frozenset[str]:
     return frozenset(stems(text))
+
+
+def with_parts(words: frozenset[str]) -> frozenset[str]:
+    return words.union(*(stems(parts) for whole, parts in _COMPOUNDS.items() if stem(whole) in words))
 
 
 def content(text: str) -> frozenset[str]:

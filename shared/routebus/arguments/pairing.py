@@ -1,0 +1,147 @@
+"""Every way that a mention could fill a slot, with the evidence for it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from routebus.arguments.context import Context
+from routebus.arguments.evidence import LABELLED, POINTING, traits_of, weigh
+from routebus.arguments.form import Form
+from routebus.arguments.kinds import FITS
+from routebus.arguments.reading import open_mentions, own_mentions
+from routebus.arguments.sentence import Mention, Sentence
+from routebus.arguments.slots import Slot
+from routebus.arguments.values import value_for
+from routebus.arguments.words import word_set
+
+_GOOD_FITS = ("fits_exactly", "fits_well")
+_DOUBTFUL = word_set("phrase opening echo introduces")
+_WORDS = word_set("phrase name option option_part example")
+_NUMERIC = word_set("number list json")
+_NOT_A_TARGET = word_set("verbal everyday echo opening counted_id in_a_name")
+
+
+@dataclass(slots=True, eq=False)
+class Pairing:
+    slot: Slot
+    mention: Mention
+    value: Any
+    evidence: list[str]
+    score: float = 0.0
+
+
+class Seen(NamedTuple):
+    mention: Mention
+    context: Context
+    traits: list[str]
+
+
+def pairings(sentence: Sentence, form: Form, now: datetime | None, writes: bool) -> list[Pairing]:
+    shared = [_seen(sentence, form, mention) for mention in open_mentions(sentence, form, now, writes)]
+    numbers = [seen for seen in shared if seen.mention.kind in _NUMERIC]
+    own = own_mentions(sentence, form, writes)
+    found = []
+    for slot in form.slots:
+        offered = [_seen(sentence, form, mention) for mention in own[slot]] if slot in own else []
+        if slot.many and slot.options:
+            offered = _together(sentence, form, offered)
+        if slot.kind == "number":
+            offered += numbers
+        elif slot.kind != "boolean" and not slot.options:
+            offered += shared
+        paired = []
+        for mention, context, traits in offered:
+            if _is_worth_weighing(slot, mention, context):
+                evidence = weigh(sentence, form, slot, mention, context) + traits
+                if _is_admissible(form, slot, mention, context, evidence, writes):
+                    value = value_for(slot, mention, sentence, now, writes)
+                    if value is not None:
+                        paired.append(Pairing(slot, mention, value, evidence))
+        if slot.required and paired:
+            _note_order(slot, paired)
+        found += paired
+    _note_wholes(found)
+    return found
+
+
+def _seen(sentence: Sentence, form: Form, mention: Mention) -> Seen:
+    context = Context(sentence, mention)
+    return Seen(mention, context, traits_of(sentence, form, mention, context))
+
+
+def _together(sentence: Sentence, form: Form, offered: list[Seen]) -> list[Seen]:
+    """The options of a list, wherever they are named, as one mention."""
+    named = [seen.mention for seen in offered if "filler" not in seen.traits and not seen.context.refused]
+    items = sorted({mention.value: mention for mention in reversed(named)}.values(), key=lambda m: m.first)
+    if len(items) < 2:
+        return offered
+    return [_seen(sentence, form, sentence.mention("list", items[0].first, items[-1].last, items))]
+
+
+def _is_worth_weighing(slot: Slot, mention: Mention, context: Context) -> bool:
+    """A mention that is refused is no value, and one of the wrong kind needs the slot named beside it."""
+    if context.refused and mention.kind != "flag":
+        return slot.excludes
+    if not context.all.isdisjoint(slot.words) or mention.kind in FITS.get(slot.kind, ()):
+        return True
+    return mention.kind in ("list", "json", "flag", "option", "option_part", "example") or (
+        slot.required and "quoted" in mention.traits
+    )
+
+
+def _is_admissible(
+    form: Form, slot: Slot, mention: Mention, context: Context, evidence: list[str], writes: bool
+) -> bool:
+    """The rules that no weight may overrule."""
+    labelled = not LABELLED.isdisjoint(evidence)
+    if slot.sensitive and not labelled:
+        return False
+    if slot.excludes and not labelled and not context.refused:
+        return False
+    if not slot.required:
+        if POINTING.isdisjoint(evidence):
+            return False
+        echoes = mention.kind in _WORDS and context.inside and context.inside <= form.operation
+        if echoes and "assigned" not in evidence:
+            qualifies = (context.after or "label" in evidence) and not context.inside <= form.named
+            if mention.kind != "option" or not qualifies:
+                return False
+    if writes and form.destroys and mention.kind not in ("flag", "option"):
+        if "quoted" not in evidence and not _NOT_A_TARGET.isdisjoint(evidence):
+            return False
+        if mention.kind in ("phrase", "name"):
+            # "delete user sam" names its target; "delete user accounts" may not.
+            plural = mention.kind == "phrase" and mention.value.endswith("s") and not context.named
+            introduced = labelled and not context.after
+            return mention.first == mention.last and not plural and (introduced or "label_after" in evidence)
+    return True
+
+
+def _note_order(slot: Slot, paired: list[Pairing]) -> None:
+    """Like parameters tend to be given in the order that they are declared."""
+    fitting = [p for p in paired if p.evidence[0] in _GOOD_FITS and _DOUBTFUL.isdisjoint(p.evidence)]
+    if any(p.mention.kind == "list" for p in fitting):
+        fitting = [p for p in fitting if p.mention.kind == "list"]
+    places = sorted({p.mention.first for p in fitting})
+    if len(places) > slot.peers:
+        # "two" in "the sum of two numbers, 4 and 5" only announces the others.
+        places = sorted({p.mention.first for p in fitting if "spelled" not in p.evidence})
+    if len(places) == slot.peers:
+        for pairing in fitting:
+            if pairing.mention.first == places[slot.rank]:
+                pairing.evidence.append("in_order" if slot.peers > 1 else "only_fit")
+    elif not places:
+        plain = [p for p in paired if p.evidence[0] != "misfit" and _NOT_A_TARGET.isdisjoint(p.evidence)]
+        if len(plain) == 1:
+            plain[0].evidence.append("only_left")
+
+
+def _note_wholes(paired: list[Pairing]) -> None:
+    """A piece is doubtful beside its whole: a word of dictated text, or an owner beside "acme/site"."""
+    has_pair = any(p.slot.partner and p.mention.kind != "revision" for p in paired)
+    text = next((p.mention for p in paired if p.mention.kind == "tail" and "principal" in p.evidence), None)
+    for pairing in paired if has_pair or text else ():
+        if has_pair and pairing.slot.halved:
+            pairing.evidence.append("beside_pair")
+        if text and pairing.mention is not text and text.first <= pairing.mention.first <= text.last:
+            pairing.evidence.append("in_text")
