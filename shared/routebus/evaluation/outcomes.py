@@ -11,6 +11,7 @@ from routebus_contracts.plans import ExecutionPlan, PlanRequest
 TOP_K = 5
 Plan = Callable[[PlanRequest], Awaitable[ExecutionPlan]]
 
+_NUMERAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _IGNORED = re.compile(r"""[\s,./\-_*^'"]""")
 
 
@@ -69,6 +70,9 @@ def _same(value: Any, wanted: Any) -> bool:
     match value, wanted:
         case str(), str():
             return _IGNORED.sub("", value).casefold() == _IGNORED.sub("", wanted).casefold()
+        case int() | float(), str() if _NUMERAL.fullmatch(wanted):
+            # A label of "88" for an integer parameter can only mean 88.
+            return not isinstance(value, bool) and value == float(wanted)
         case list(), list():
             return len(value) == len(wanted) and all(map(_same, value, wanted))
         case dict(), dict():
