@@ -73,7 +73,9 @@ _EXPORTS = {
     "routebus.sources.python": "tool_from_functions",
     "routebus_contracts.analysis": "QueryIntent",
     "routebus_contracts.decisions": "DecisionOption DecisionRequest DecisionResult DecisionSelection",
-    "routebus_contracts.plans": ("EvidenceRequirements ExecutionPlan PlanCoverage PlanRequest SemanticFieldRequirement ToolCall"),
+    "routebus_contracts.plans": (
+        "EvidenceRequirements ExecutionPlan PlanCoverage PlanRequest SemanticFieldRequirement ToolCall"
+    ),
     "routebus_contracts.specs": "EndpointSpec FieldSpec ParameterSpec ToolSpec",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

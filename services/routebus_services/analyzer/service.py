@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 
 from routebus.analysis.build import build_analyzer
+from routebus.analysis.model import ModelQueryAnalyzer
 from routebus.bus.serving import Responder
 from routebus.drivers import Answerer
 from routebus.errors import ModelAnalysisError
@@ -26,7 +27,8 @@ async def running(service: Service) -> AsyncIterator[None]:
         encoder = await asyncio.to_thread(load_encoder, config.planner.encoder)
         service.details["encoder"] = encoder.name
     service.details["analyzer"] = config.analyzer.kind
-    answerer = Answerer(analyzer=build_analyzer(config.analyzer, encoder))
+    analyzer = build_analyzer(config.analyzer, encoder)
+    answerer = Answerer(analyzer=analyzer)
 
     async def analyze(_: str, asked: AnalysisRequest) -> QueryIntent:
         pending = answerer(asked.request, Analyze(shortlist=asked.shortlist))
@@ -42,3 +44,5 @@ async def running(service: Service) -> AsyncIterator[None]:
         yield
     finally:
         await responder.drain()
+        if isinstance(analyzer, ModelQueryAnalyzer):
+            await analyzer.aclose()

@@ -51,9 +51,7 @@ def _leads(job: Job, parts: Sequence[Part], selection: str) -> list[tuple[Part, 
     for _, made in leads if len(leads) > 1 else ():
         share_arguments(job, made, [lead for _, lead in leads])
     if len(leads) > job.request.max_calls or len(parts) > 2 * job.request.max_calls + 2:
-        job.warn(
-            f"the request asks for more than max_calls ({job.request.max_calls}) allows; the rest is not planned"
-        )
+        job.warn(f"the request needs more than max_calls ({job.request.max_calls}); the rest is not planned")
     return leads[: job.request.max_calls]
 
 

@@ -8,8 +8,8 @@ from routebus.planning.binding import bind
 from routebus.planning.drafts import Draft, draft
 from routebus.planning.job import Job, Span
 from routebus.planning.projection import project, words_said
-from routebus.planning.vocabulary import vocabulary
-from routebus.retrieval.ranking import Ranked, Ranking
+from routebus.planning.vocabulary import terms_of, vocabulary
+from routebus.retrieval.ranking import ClauseRanking, Ranked, Ranking
 
 _BACK_REFERENCE = re.compile(r"\b(?:it|its|there|them|their|same)\b", re.IGNORECASE)
 # Two endpoints can both take an `id` and mean different things by it.
@@ -27,11 +27,28 @@ class Part:
 
 def spoken_parts(job: Job, ranking: Ranking) -> list[Part]:
     """A part for each clause that has a route of its own. Any other clause is detail of its neighbour."""
-    clauses = [c for c in ranking.clauses if c.candidates and c.confidence >= ranking.threshold]
+    clauses = [c for c in ranking.clauses if _has_route(c, ranking)]
     if len(ranking.clauses) < 2 or not clauses:
         return []
     cuts = [0, *(clause.start for clause in clauses[1:]), job.whole[1]]
     return [Part((cuts[n], cuts[n + 1]), list(clause.candidates)) for n, clause in enumerate(clauses)]
+
+
+def report_unplanned(job: Job, ranking: Ranking, drafts: Sequence[Draft]) -> None:
+    """Name each clause that has no route and adds nothing to a call, by position: its text may be secret."""
+    if not drafts or len(ranking.clauses) < 2 or job.request.max_calls == 1:
+        return
+    read = [s.start for made in drafts for s in made.binding.sources.values() if s.start is not None]
+    named = {word for made in drafts for need in made.projection.needs for word in need.words}
+    for clause in ranking.clauses:
+        text = job.request.query[clause.start : clause.end]
+        used = any(clause.start <= start < clause.end for start in read)
+        if not (_has_route(clause, ranking) or used or named & set(terms_of(text))):
+            job.warn(f"no route matches the clause at characters {clause.start} to {clause.end}")
+
+
+def _has_route(clause: ClauseRanking, ranking: Ranking) -> bool:
+    return bool(clause.candidates) and clause.confidence >= ranking.threshold
 
 
 def assign(chosen: Sequence[Ranked], parts: Sequence[Part]) -> None:

@@ -10,7 +10,7 @@ from routebus.planning.calls import make_calls
 from routebus.planning.decisions import abstained
 from routebus.planning.drafts import draft, finish
 from routebus.planning.job import Job
-from routebus.planning.parts import Part, assign, spoken_parts
+from routebus.planning.parts import Part, assign, report_unplanned, spoken_parts
 from routebus.planning.review import could_pass
 from routebus.planning.scope import Scope
 from routebus.planning.selection import recall, select
@@ -69,6 +69,7 @@ def plan_steps(
             job, parts, candidates, "only" if pinned else "deterministic"
         )
         plan.calls = finish(job, drafts)
+        report_unplanned(job, ranking, drafts)
         plan.no_route = None if drafts else "missing_evidence"
     plan.candidates = _listed(ranking.candidates, plan.calls, request.top_k)
     return plan

@@ -15,13 +15,19 @@ Said = dict[str, bool]
 
 _WORD = re.compile(r"[^\s\x00-\x2f:-@\[-`{-\x7f]+|[,;]")
 _EVERYTHING = re.compile(
-    r"\b(?:everything|(?:all|full|complete|every)(?: \w+)? (?:details?|info|information|fields?|data))\b",
+    r"\b(?:everything|including|along with|with its"
+    r"|(?:all|full|complete|every)(?: \w+)? (?:details?|info|information|fields?|data))\b",
     re.IGNORECASE,
 )
 # The word after one of these is a criterion ("sorted by stars"), not a thing to return.
 _CRITERIA = frozenset(("by", "where", "whose", "without", "except", "than", "not"))
 # In a request for a list, the plural after one of these is the user's own word for what is listed.
 _LISTED = frozenset(("my", "our", "all", "list", "which"))
+# These introduce a value: "the user named ana" does not ask for `name`.
+_LABELLING = frozenset(("named", "called", "titled", "labelled", "labeled", "tagged"))
+# In a request for a list, the rest of the phrase after one of these is a topic to look for.
+_TOPIC = frozenset(("about", "regarding", "containing", "matching", "mentioning", "mention", "mentions"))
+_ONE_THING_OF = re.compile(r"(?<!, )\bthe (\w+(?: \w+)?) of\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +55,21 @@ def project(job: Job, route: Route, span: Span, binding: Binding) -> Projection:
     known = vocabulary(route)
     said = words_said(job, span, [binding], known)
     needs = named_fields(job, route, said, binding)
+    if not needs and _names_identifier(job, span, known):
+        return Projection({f.name: "identifier" for f in declared if f.identifier})
     if not needs or _EVERYTHING.search(job.request.query, *span):
-        return Projection({f.name: "identifier" if f.identifier else "recall_first" for f in declared}, needs)
+        return Projection(dict(known.everything), needs)
     kept = dict.fromkeys(_mentioned(known, said, needs), "mentioned")
     kept |= {need.field.spec.name: "named" for need in needs}
     reasons = {f.name: kept.get(f.name, "identifier") for f in declared if f.identifier or f.name in kept}
     return Projection(reasons, needs)
+
+
+def _names_identifier(job: Job, span: Span, known: Vocabulary) -> bool:
+    """As in "the titles of my issues". Elsewhere an identifier's name mostly says what to look up by."""
+    found = _ONE_THING_OF.search(job.request.query, *span)
+    asked = found and frozenset(terms_of(found[1])) in known.identifiers
+    return bool(asked) and not job.wants_evidence and " and " not in job.request.query[span[0] : span[1]]
 
 
 def words_said(job: Job, span: Span, bindings: Sequence[Binding], known: Vocabulary) -> Said:
@@ -70,9 +85,11 @@ def words_said(job: Job, span: Span, bindings: Sequence[Binding], known: Vocabul
                 given.update(terms_of(value))
     words = ["", *_WORD.findall(text), ""]
     said: Said = {}
+    topic = False
     for before, word, after in zip(words, words[1:], words[2:], strict=False):
+        topic = known.lists and (before in _TOPIC or (topic and before not in (",", ";", "and", "with")))
         if found := terms_of(word):
-            wanted = _could_be_returned(before.lower(), word, after, known)
+            wanted = not topic and _could_be_returned(before.lower(), word, after, known)
             for term in found:
                 if term not in given:
                     said[term] = wanted or said.get(term, False)
@@ -80,11 +97,16 @@ def words_said(job: Job, span: Span, bindings: Sequence[Binding], known: Vocabul
 
 
 def _could_be_returned(before: str, word: str, after: str, known: Vocabulary) -> bool:
-    if before in _CRITERIA or (known.lists and before in _LISTED and word.endswith("s") and after != "of"):
+    if before in _CRITERIA or word.lower() in _LABELLING:
+        return False
+    if not known.lists:
+        return True
+    if before in _LISTED and word.endswith("s") and after != "of":
+        return False
+    if word.endswith("ed") and not word.endswith("eed"):  # a filter: "issues closed last week"
         return False
     # In "private repositories" the first word narrows the resource, and the answer is the repositories.
-    plural = known.lists and after.endswith("s")
-    return not (plural and any(term in known.own or term in known.summary for term in terms_of(after)))
+    return not (after.endswith("s") and any(t in known.own or t in known.summary for t in terms_of(after)))
 
 
 def named_fields(job: Job, route: Route, said: Said, binding: Binding) -> list[Need]:

@@ -52,6 +52,8 @@ def _choose_fields(job: Job, made: Draft) -> Steps[None]:
     size, reasons = job.settings.decision.max_options, made.projection.reasons
     fields = answer_fields(made.route, ())
     kept = [n for n, field in enumerate(fields) if field.name in reasons]
+    if not kept:
+        return
     others = [n for n, field in enumerate(fields) if field.name not in reasons]
     offered = sorted(kept + others[: max(0, size - len(kept))])[: MAX_FIELD_PAGES * size]
     chosen: set[int] = set()
@@ -63,8 +65,7 @@ def _choose_fields(job: Job, made: Draft) -> Steps[None]:
             return
         chosen.update(page[position] for position in picked)
     if not chosen:
-        if offered:
-            abstained(job, "field")
+        abstained(job, "field")
         return
     # A field that the backend never saw is not one that it turned down.
     final = {fields[n].name: reasons[fields[n].name] for n in set(kept) - set(offered)}

@@ -49,12 +49,15 @@ class FieldWords:
 class Vocabulary:
     """`own` has the terms of the route's name, path and tags; `summary`, of its first sentence.
 
-    `compounds` maps names written as one word, such as `datetime`, to their fields.
+    `compounds` maps names written as one word, such as `datetime`, to their fields. `everything` is the
+    projection that keeps every field.
     """
 
     own: frozenset[str]
     summary: frozenset[str]
     lists: bool
+    identifiers: frozenset[frozenset[str]]
+    everything: dict[str, str]
     by_term: dict[str, list[FieldWords]]
     by_key: dict[str, list[FieldWords]]
     compounds: dict[str, list[str]]
@@ -77,6 +80,8 @@ def _build(route: Route) -> Vocabulary:
         own=frozenset(term for text in own for term in terms_of(text)),
         summary=frozenset(terms(summary.group() if summary else "")),
         lists=2 * sum("*" in spec.path for spec in fields) > len(fields),
+        identifiers=frozenset(frozenset(terms_of(spec.name)) for spec in fields if spec.identifier),
+        everything={spec.name: "identifier" if spec.identifier else "recall_first" for spec in fields},
         by_term={},
         by_key={},
         compounds={},

@@ -1,0 +1,97 @@
+"""Requests in a user's words, on Gitea beside the MCP servers and two other APIs."""
+
+import pytest
+
+from routebus import PlanRequest, SchemaPlanner
+from tests.planning.catalog import routes
+
+SITE = {"owner": "acme", "repo": "site"}
+
+
+@pytest.fixture(scope="module")
+def real(real_registry):
+    return SchemaPlanner(real_registry)
+
+
+def test_a_star_count_is_the_count_and_the_identifiers(real):
+    [call] = real.plan("How many stars does acme/site have?").calls
+    assert (call.route, call.arguments, call.fields) == ("gitea.repoGet", SITE, ["id", "stars_count"])
+
+
+def answer_fields(registry, call, kept):
+    declared = registry.endpoint(call.tool, call.endpoint).output_fields
+    return {field.name for field in declared if not field.identifier and (field.name in call.fields) == kept}
+
+
+@pytest.mark.parametrize(
+    ("route", "query", "expected"),
+    [
+        ("gitea.repoGet", "what is the default branch of acme/site", {"default_branch"}),
+        ("gitea.repoGet", "how many open issues does acme/site have", {"open_issues_count"}),
+        ("gitea.repoGet", "the stars and watchers of acme/site", {"stars_count", "watchers_count"}),
+        ("gitea.repoGet", "when was acme/site created", {"created_at"}),
+        ("gitea.issueGetIssue", "what is the state of issue 5 in acme/site", {"state"}),
+        ("gitea.issueListIssues", "list the titles of open issues in acme/site", set()),
+        ("gitea.userCurrentListRepos", "list my repositories with their stars", {"stars_count"}),
+        ("time.get_current_time", "what day of the week is it in Tokyo", {"day_of_week"}),
+        ("tmdb.GET_movie-movie_id", "what is the budget of movie 550", {"budget"}),
+    ],
+)
+def test_named_fields_narrow_the_answer(real, real_registry, route, query, expected):
+    [call] = real.plan(PlanRequest(query=query, only=[route])).calls
+    assert answer_fields(real_registry, call, kept=True) == expected
+
+
+@pytest.mark.parametrize(
+    ("route", "query"),
+    [
+        ("gitea.repoGet", "show the repository acme/site"),
+        ("gitea.repoGet", "all details of acme/site, such as its stars"),
+        ("gitea.repoEdit", "make acme/site private"),
+        ("gitea.repoSearch", "search repositories about language models"),
+        ("gitea.repoGetPullRequestFiles", "which files changed in pull request 15 of acme/site?"),
+        ("gitea.userSearch", "search users named ana"),
+        ("gitea.userCurrentListRepos", "list my private repositories"),
+        ("gitea.userCurrentListRepos", "list my repositories sorted by stars"),
+        ("gitea.issueListIssues", "issues closed last week in acme/site"),
+        ("gitea.issueGetIssue", "show issue 5 in acme/site including comments"),
+        ("gitea.issueEditIssue", "close issue 5 in acme/site"),
+        ("time.get_current_time", "What time is it in Tokyo?"),
+    ],
+)
+def test_a_word_that_only_resembles_a_field_drops_nothing(real, real_registry, route, query):
+    [call] = real.plan(PlanRequest(query=query, only=[route])).calls
+    assert answer_fields(real_registry, call, kept=False) == set()
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        (
+            "What time is it in Tokyo? Then list the pull requests of acme/site.",
+            [("time.get_current_time", {"timezone": "Asia/Tokyo"}), ("gitea.repoListPullRequests", SITE)],
+        ),
+        (
+            "show the git status of /srv/app, then show the git log",
+            [("git.git_status", {"repo_path": "/srv/app"}), ("git.git_log", {"repo_path": "/srv/app"})],
+        ),
+        (
+            'list the issues of acme/site and create an issue titled "Fix it and list all" there',
+            [
+                ("gitea.issueListIssues", SITE),
+                ("gitea.issueCreateIssue", SITE | {"title": "Fix it and list all"}),
+            ],
+        ),
+        ("How many stars and forks does acme/site have?", [("gitea.repoGet", SITE)]),
+    ],
+)
+def test_a_compound_request_gets_a_call_for_each_clause(real, query, expected):
+    plan = real.plan(PlanRequest(query=query, max_calls=4))
+    assert [(call.route, call.arguments) for call in plan.calls] == expected
+
+
+def test_the_search_that_supplies_a_missing_id_is_named_and_listed(real):
+    plan = real.plan("show the reviews of the movie Titanic")
+    assert routes(plan) == ["tmdb.GET_movie-movie_id-reviews"]
+    assert plan.calls[0].suppliers == {"movie_id": "tmdb.GET_search-movie"}
+    assert "tmdb.GET_search-movie" in [candidate.route for candidate in plan.candidates]
