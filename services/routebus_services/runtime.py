@@ -43,7 +43,9 @@ class Service:
 
     def status(self) -> ServiceStatus:
         reach = self.reach() if self.reach else None
-        return ServiceStatus(service=self.name, id=self.id, version=VERSION, reach=reach, details=self.details)
+        return ServiceStatus(
+            service=self.name, id=self.id, version=VERSION, reach=reach, details=self.details
+        )
 
 
 def running(service: Service) -> AbstractAsyncContextManager[None]:
@@ -112,8 +114,13 @@ async def serve(name: str, config: Config, backend: str | None = None) -> None:
 
     @app.on_shutdown
     async def drain() -> None:
-        started.clear()
+        leaving = started.pop() if started else None
         await stack.aclose()
+        if leaving:
+            # FastStream would drain the connection, and wait half a minute on any pull inbox with unread mail.
+            with suppress(nats.errors.Error, TimeoutError):
+                await leaving.nc.flush(2)
+            await leaving.nc.close()
         log.info("service.drained")
 
     with suppress(nats.errors.Error):  # closing a connection that is already down

@@ -66,9 +66,15 @@ class LocalClient(Client):
             raise InputError("LocalClient takes an InMemoryRegistry or a SQLiteRegistry")
         settings = config if isinstance(config, Config) else load_config(config)
         if policy:
-            switches = {field.name: getattr(policy, field.name) for field in dataclasses.fields(ExecutionPolicy)}
+            switches = {
+                field.name: getattr(policy, field.name) for field in dataclasses.fields(ExecutionPolicy)
+            }
             settings.policy = PolicyConfig(**switches, limits=settings.policy.limits)
-        self._bind(_InProcess(registry, settings, functions, approve), caller, timeout)
+        self._local = _InProcess(registry, settings, functions, approve)
+        self._bind(self._local, caller, timeout)
+
+    async def _record_commit(self, commit: Commit) -> None:
+        await self._local.recorder.record(commit.event())
 
 
 class _InProcess:
@@ -93,7 +99,7 @@ class _InProcess:
         stack.callback(database.close)
         audit = open_sqlite_log(Path(path), config.audit, "local") if path else None
         policy = LivePolicy(config)
-        self._recorder = Recorder(audit, policy)
+        self.recorder = Recorder(audit, policy)
         if audit:
             stack.push_async_callback(audit.aclose)
         invoker = Invoker(config.tools, config.allowed_hosts, self._functions)
@@ -107,7 +113,7 @@ class _InProcess:
             Ledger(ledger),
             Limiter(SQLiteSlots(database)),
             invoker,
-            self._recorder,
+            self.recorder,
             approver=self._approve,
         )
         self._executing = Executing(self._executor, self).handlers
@@ -120,17 +126,16 @@ class _InProcess:
         self._stack = None
         self.__dict__.pop("_planning", None)
 
-    async def audit_commit(self, commit: Commit) -> None:
-        await self._recorder.record(commit.event())
-
-    async def ask(self, operation: Operation, caller: str, request: Message, reply: type[M], deadline: float) -> M:
+    async def ask(
+        self, operation: Operation, caller: str, request: Message, reply: type[M], deadline: float
+    ) -> M:
         if self._stack is None:
             raise InputError("the client is not open; use it as `async with LocalClient(...) as client`")
         handler = self._executing.get(operation) or self._planning[operation]
         try:
             return cast(M, await handler.serve(caller, request))
         except RoutebusError as error:
-            await self._recorder.refusal(operation, caller, error)
+            await self.recorder.refusal(operation, caller, error)
             raise
 
     @cached_property
@@ -160,7 +165,9 @@ class _InProcess:
 
         analyzer = build_analyzer(config.analyzer, encoder)
         answer = Answerer(analyzer=analyzer, backend=_backend(config), dense=dense)
-        planning = Planning(config.planning, executor.policy, self._recorder, index=index, reach=reach, answer=answer)
+        planning = Planning(
+            config.planning, executor.policy, self.recorder, index=index, reach=reach, answer=answer
+        )
         return planning.handlers
 
     async def start(self, job: Job, deadline: float) -> None:

@@ -14,6 +14,7 @@ DONE, FAILED, BAD_INPUT, NO_ROUTE, DENIED = range(5)
 out = Console(markup=False, highlight=False, emoji=False)
 err = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
+_PIPE_WIDTH = 10_000
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -43,10 +44,14 @@ def compact(value: object, indent: int = -1) -> str:
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
-    """The first column is never cut: it holds the name or id that the reader will copy."""
+    """Only the last column wraps, and only on a terminal: the others hold names that the reader will copy."""
     grid = Table(box=None, pad_edge=False, title=title and plain(title), title_justify="left")
     for number, column in enumerate(columns):
-        grid.add_column(column, header_style="bold", no_wrap=number == 0, overflow="fold")
+        grid.add_column(column, header_style="bold", no_wrap=number < len(columns) - 1, overflow="fold")
     for row in rows:
         grid.add_row(*(plain("" if cell is None else cell) for cell in row))
-    out.print(grid)
+    if out.is_terminal:
+        out.print(grid)
+    else:
+        for line in out.render_lines(grid, out.options.update(width=_PIPE_WIDTH), pad=False):
+            sys.stdout.write("".join(segment.text for segment in line).rstrip() + "\n")

@@ -1,6 +1,5 @@
 """What a command works against: the bus, a SQLite file, or a catalog file."""
 
-import asyncio
 import functools
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -29,7 +28,9 @@ def asynchronous(command: Callable[P, Coroutine[Any, Any, int | None]]) -> Calla
 
     @functools.wraps(command)
     def run(*args: P.args, **kwargs: P.kwargs) -> None:
-        raise typer.Exit(asyncio.run(command(*args, **kwargs)) or 0)
+        import uvloop
+
+        raise typer.Exit(uvloop.run(command(*args, **kwargs)) or 0)
 
     return run
 
@@ -92,10 +93,9 @@ async def open_target(
 
 
 async def _on_the_bus(stack: AsyncExitStack, config: "Config", caller: str | None, timeout: float) -> Target:
-    from routebus.registry.jetstream import open_log
-
     from routebus.bus.requests import BusTransport
     from routebus.client import Client
+    from routebus.registry.jetstream import open_log
 
     client = await stack.enter_async_context(Client(config.server, caller=caller, timeout=timeout))
     assert isinstance(client._transport, BusTransport)
@@ -112,7 +112,6 @@ async def _in_process(
     timeout: float,
 ) -> Target:
     from routebus.local import LocalClient
-
     from routebus.registry.local import InMemoryRegistry, SQLiteRegistry
 
     registry = stack.enter_context(SQLiteRegistry(db) if db else InMemoryRegistry())
@@ -126,6 +125,7 @@ async def _in_process(
     client = await stack.enter_async_context(LocalClient(registry, config, caller=caller, timeout=timeout))
 
     async def log() -> "CommitLog":
+        registry._log.author, registry._log.on_commit = caller, client._record_commit
         return registry._log
 
     return Target(config, client, log, db=db)

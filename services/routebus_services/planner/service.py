@@ -46,7 +46,9 @@ async def running(service: Service) -> AsyncIterator[None]:
         await executors.listen()
 
         def remote(name: str) -> RemoteBackend:
-            return RemoteBackend(nc, name, decision.timeout)
+            backend = RemoteBackend(nc, name, decision.timeout)
+            stack.push_async_callback(backend.aclose)
+            return backend
 
         timeout = _KEYWORD_TIMEOUT if config.analyzer.kind == "keyword" else config.analyzer.timeout + 1
         backend = remote(decision.backend) if decision.enabled and decision.backend else None

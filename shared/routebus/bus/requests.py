@@ -10,7 +10,14 @@ import nats.errors
 from nats.aio.client import Client
 
 from routebus.bus.connection import connect
-from routebus.errors import DeadlineError, InProgressError, InputError, TooLargeError, UnavailableError, error_from
+from routebus.errors import (
+    DeadlineError,
+    InProgressError,
+    InputError,
+    TooLargeError,
+    UnavailableError,
+    error_from,
+)
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import Message
 from routebus_contracts.executions import Problem

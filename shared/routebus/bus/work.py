@@ -187,12 +187,16 @@ class QueueWorker:
             if self._crashes[sequence] < _TRIES:
                 return _POLL_SECONDS
             del self._crashes[sequence]
-            return await self._bury(message, f"it crashed the executor {_TRIES} times: {type(error).__name__}")
+            return await self._bury(
+                message, f"it crashed the executor {_TRIES} times: {type(error).__name__}"
+            )
         return None
 
     async def _bury(self, message: Msg, reason: str) -> float | None:
         log.error("work.dead", reason=reason)
-        letter = DeadLetter(at=datetime.now(UTC), reason=reason, body=message.data[:4096].decode(errors="replace"))
+        letter = DeadLetter(
+            at=datetime.now(UTC), reason=reason, body=message.data[:4096].decode(errors="replace")
+        )
         try:
             await persistently(self._js.publish, subjects.DEAD, codec.encode(letter))
         except (UnavailableError, APIError):

@@ -34,7 +34,9 @@ class ApprovalBook:
         mine = Verdict(state=state, by=by, note=note, at=datetime.now(UTC))
         standing = await self._ledger.create("verdict", approval_id, mine)
         if standing is not mine:
-            raise ConflictError(f"{approval_id} is already {standing.state}; see `routebus result {approval_id}`")
+            raise ConflictError(
+                f"{approval_id} is already {standing.state}; see `routebus result {approval_id}`"
+            )
         return _with_verdict(approval, mine)
 
     async def open(self) -> AsyncIterator[Approval]:
@@ -51,4 +53,6 @@ class ApprovalBook:
 def _with_verdict(approval: Approval, verdict: Verdict | None) -> Approval:
     if verdict is None:
         return approval
-    return approval.model_copy(update={"state": verdict.state, "decided_by": verdict.by, "note": verdict.note})
+    return approval.model_copy(
+        update={"state": verdict.state, "decided_by": verdict.by, "note": verdict.note}
+    )

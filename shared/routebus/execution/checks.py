@@ -48,7 +48,11 @@ def check_call(call: CallRequest, route: Route) -> None:
         raise Refusal("not_sent", "invalid_arguments", "; ".join(described))
     declared = [field.name for field in route.endpoint.output_fields]
     if unknown := set(call.fields).difference(declared):
-        message = f"{route.id} has no output field {min(unknown)[:200]!r}; see `routebus tools show {route.id}`"
+        message = (
+            f"{route.id} has no output field {min(unknown)[:200]!r}; see `routebus tools show {route.id}`"
+        )
         raise Refusal("not_sent", "unknown_field", message)
-    if missing := missing_evidence(route, call.fields or declared, call.required_evidence, call.field_evidence):
+    if missing := missing_evidence(
+        route, call.fields or declared, call.required_evidence, call.field_evidence
+    ):
         raise Refusal("not_sent", "missing_evidence", f"{route.id} lacks evidence: {', '.join(missing)}")

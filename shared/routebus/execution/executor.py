@@ -67,7 +67,9 @@ class Executor:
                 return
             all_ok = all_ok and result.status == "ok"
 
-    async def _try(self, attempt: Attempt, authority: Authority, deadline: float, all_ok: bool) -> CallResult | None:
+    async def _try(
+        self, attempt: Attempt, authority: Authority, deadline: float, all_ok: bool
+    ) -> CallResult | None:
         """`None` while the call is parked."""
         route = None
         try:
@@ -86,7 +88,9 @@ class Executor:
                 raise Refusal("denied", "policy_denied", ruling.reason, ruling.rule)
             read_only = bool(authority.operation(route).read_only)
             if not (all_ok or read_only):
-                raise Refusal("not_sent", "earlier_call_failed", "an earlier call of this plan did not end ok")
+                raise Refusal(
+                    "not_sent", "earlier_call_failed", "an earlier call of this plan did not end ok"
+                )
             if time.time() >= deadline:
                 raise Refusal("not_sent", "expired", "the deadline passed before the call could be sent")
             if ruling.effect == "require_approval" and not approval:
@@ -95,7 +99,9 @@ class Executor:
             return await self._send(attempt, route, checked, authority, deadline, read_only)
         except Refusal as refusal:
             result = CallResult(route=attempt.call.route, status=refusal.status, error=refusal.problem)
-            return await attempt.end_unclaimed(self._ending(attempt, route, authority, result, rule=refusal.rule))
+            return await attempt.end_unclaimed(
+                self._ending(attempt, route, authority, result, rule=refusal.rule)
+            )
 
     async def _announce(self, attempt: Attempt, approval: Approval | None) -> None:
         """Put the policy and any verdict on record before acting on them."""
@@ -107,11 +113,15 @@ class Executor:
             raise Refusal("not_sent", error.code, str(error)) from None
         if approval and approval.state == "rejected":
             why = f": {approval.note}" if approval.note else ""
-            raise Refusal("denied", "approval_rejected", f"{approval.decided_by} rejected it{why}", approval.rule)
+            raise Refusal(
+                "denied", "approval_rejected", f"{approval.decided_by} rejected it{why}", approval.rule
+            )
         if approval and approval.state == "expired":
             raise Refusal("denied", "approval_expired", "nobody approved it in time", approval.rule)
 
-    def _checked(self, attempt: Attempt, route: Route, ruling: Ruling, authority: Authority, version: int) -> Checked:
+    def _checked(
+        self, attempt: Attempt, route: Route, ruling: Ruling, authority: Authority, version: int
+    ) -> Checked:
         arguments, redacted = redact_arguments(route, attempt.call.arguments, authority.routes)
         return Checked(
             **attempt.context,
@@ -141,10 +151,18 @@ class Executor:
         mine = Parked(approval=approval)
         if await self.ledger.create("approval", attempt.id, mine) is mine and self.approver:
             approved = await _ask(self.approver, route, attempt.call)
-            await self.approvals.decide(attempt.id, "approved" if approved else "rejected", "the callback", "")
+            await self.approvals.decide(
+                attempt.id, "approved" if approved else "rejected", "the callback", ""
+            )
 
     async def _send(
-        self, attempt: Attempt, route: Route, checked: Checked, authority: Authority, deadline: float, read_only: bool
+        self,
+        attempt: Attempt,
+        route: Route,
+        checked: Checked,
+        authority: Authority,
+        deadline: float,
+        read_only: bool,
     ) -> CallResult:
         declared, caller = self.config.tools.get(route.tool.key), attempt.job.caller
         # A write gets its whole timeout even past the caller's deadline: cutting it short leaves it unknown.
@@ -165,11 +183,15 @@ class Executor:
             read_only=read_only,
             max_bytes=self.max_result_bytes and self.max_result_bytes // len(attempt.job.calls),
         )
-        ended = self._ending(attempt, route, authority, result, response_bytes=outcome.size, returned_bytes=size)
+        ended = self._ending(
+            attempt, route, authority, result, response_bytes=outcome.size, returned_bytes=size
+        )
         return await (attempt.end_unclaimed if read_only else attempt.end_claimed)(ended)
 
     @asynccontextmanager
-    async def _room_for(self, tool: str, caller: str, authority: Authority, until: float) -> AsyncIterator[None]:
+    async def _room_for(
+        self, tool: str, caller: str, authority: Authority, until: float
+    ) -> AsyncIterator[None]:
         # No tool may fill this executor, or one that hangs would starve the others.
         if self._sending[tool] >= max(self.config.executor.concurrency // 2, 1):
             raise NotYet(_WAIT_FOR_SLOT)
@@ -189,7 +211,12 @@ class Executor:
             raise Refusal("not_sent", error.code, str(error)) from None
 
     def _ending(
-        self, attempt: Attempt, route: Route | None, authority: Authority, result: CallResult, **details: object
+        self,
+        attempt: Attempt,
+        route: Route | None,
+        authority: Authority,
+        result: CallResult,
+        **details: object,
     ) -> Ended:
         ended = attempt.ending(result, **details)
         if route:
@@ -203,7 +230,11 @@ class Executor:
 
 def _changed(attempt: Attempt, approval: Approval) -> ApprovalChanged:
     return ApprovalChanged(
-        **attempt.context, approval_id=approval.id, state=approval.state, by=approval.decided_by, note=approval.note
+        **attempt.context,
+        approval_id=approval.id,
+        state=approval.state,
+        by=approval.decided_by,
+        note=approval.note,
     )
 
 

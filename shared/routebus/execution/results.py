@@ -12,7 +12,9 @@ def result_of(
     outcome: Outcome, route: Route, fields: list[str], *, strict: bool, read_only: bool, max_bytes: int | None
 ) -> tuple[CallResult, int]:
     """The result, and the size of its data."""
-    result = CallResult(route=route.id, status=outcome.status, error=outcome.error, warnings=[*outcome.warnings])
+    result = CallResult(
+        route=route.id, status=outcome.status, error=outcome.error, warnings=[*outcome.warnings]
+    )
     if outcome.status != "ok" or outcome.data is None:
         return result, 0
     strays = check_output(route, outcome.data)
@@ -30,7 +32,10 @@ def result_of(
             "ask for fewer fields or a smaller page, or raise max_payload on the NATS server"
         )
         # A write that took effect stays "ok": calling it failed would invite a repeat.
-        result.status, result.error = "failed" if read_only else "ok", Problem(code="too_large", message=message)
+        result.status, result.error = (
+            "failed" if read_only else "ok",
+            Problem(code="too_large", message=message),
+        )
         return result, 0
     result.data = data
     return result, size

@@ -74,7 +74,9 @@ class Executing:
         except CodecError as error:
             raise InputError(str(error)) from None
         identity, deadline = _identity(request.calls), _until(request.deadline)
-        key = request.idempotency_key or (request.plan_id and [request.plan_id, identity]) or new_id("request")
+        key = (
+            request.idempotency_key or (request.plan_id and [request.plan_id, identity]) or new_id("request")
+        )
         mine = Job(
             id=f"exec-{digest([caller, key])[:24]}",
             caller=caller,
@@ -87,7 +89,9 @@ class Executing:
         if job is mine:
             return await self._finish(job, deadline, deadline)
         if _identity(job.calls) != identity:
-            raise ConflictError("this idempotency key was used for another call; use a new key for a new call")
+            raise ConflictError(
+                "this idempotency key was used for another call; use a new key for a new call"
+            )
         return await self._state(job, deadline, deadline)
 
     async def result(self, caller: str, request: ResultRequest) -> Execution:
@@ -96,7 +100,9 @@ class Executing:
         if job is None or job.caller != caller:
             raise NotFoundError(f"{caller} has no execution {request.id}; it may be past its retention")
         # Looking never starts a call. Past the deadline, running the job only closes what was abandoned.
-        return await self._state(job, job.deadline if job.deadline < time.time() else None, _until(request.deadline))
+        return await self._state(
+            job, job.deadline if job.deadline < time.time() else None, _until(request.deadline)
+        )
 
     async def explain(self, caller: str, request: ExecutionRequest) -> Ruling:
         call, authority = request.calls[0], self._executor.policy.current
@@ -124,7 +130,9 @@ class Executing:
     async def resume_decided(self) -> None:
         """Close expired approvals, and resume those whose executor died just after the verdict."""
         async for approval in self._executor.approvals.open():
-            if approval.state != "pending" and (job := await self._ledger.get("job", approval.execution_id, Job)):
+            if approval.state != "pending" and (
+                job := await self._ledger.get("job", approval.execution_id, Job)
+            ):
                 await self._runner.start(job, _resume_by(approval))
 
     async def unknown(self, caller: str, request: UnknownRequest) -> UnknownCalls:
@@ -180,7 +188,9 @@ class Executing:
             return None
         call = job.calls[parts[1]]
         route = (await self._executor.follower.current()).route(call.route)
-        shown = redact_arguments(route, call.arguments, self._executor.policy.current.routes)[0] if route else {}
+        shown = (
+            redact_arguments(route, call.arguments, self._executor.policy.current.routes)[0] if route else {}
+        )
         return UnknownCall(
             id=call_id,
             execution_id=job.id,

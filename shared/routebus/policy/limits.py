@@ -57,7 +57,9 @@ class Limiter:
             raise
 
     @asynccontextmanager
-    async def running(self, limits: Iterable[Limit], caller: str, tool: str, until: float) -> AsyncIterator[None]:
+    async def running(
+        self, limits: Iterable[Limit], caller: str, tool: str, until: float
+    ) -> AsyncIterator[None]:
         taken: list[tuple[str, int, int]] = []
         try:
             for number, limit, name in _applying(limits, caller, tool):

@@ -86,4 +86,6 @@ class SQLiteStore:
         """Apply retention. Rows are in order of age, so this reads only those that it deletes."""
         first_kept = f"SELECT rowid FROM {self._table} WHERE at >= :moment ORDER BY rowid LIMIT 1"
         with self._database.transaction("IMMEDIATE") as db:
-            db.execute(f"DELETE FROM {self._table} WHERE rowid < coalesce(({first_kept}), 9e18)", {"moment": moment})
+            db.execute(
+                f"DELETE FROM {self._table} WHERE rowid < coalesce(({first_kept}), 9e18)", {"moment": moment}
+            )

@@ -1,0 +1,43 @@
+# Each target makes what it needs: .venv, the dependencies and nats-server.
+PYTHON ?= python3
+BIN := .venv/bin
+# The torch release that the tests run on; without it, the Laya and torch tests skip.
+TORCH := torch==2.13.0
+
+.PHONY: demo test lint bench chaos install install-all nats
+
+demo: install
+	@$(BIN)/routebus demo
+
+test: .venv/.dev nats
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/.demo nats
+
+install-all: .venv/.all nats
+
+nats: $(BIN)/pip
+	@infra/get-nats-server.sh $(BIN)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("Routebus needs Python 3.11 or newer; set PYTHON" * (sys.version_info < (3, 11)) or 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/.demo: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[demo]'
+	@touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[demo,dev,embed,jev,langchain]'
+	@touch $@ .venv/.demo
+
+.venv/.all: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet $(TORCH)
+	$(BIN)/pip install --quiet --editable '.[demo,dev,embed,jev,langchain,torch,laya]' 'laya[serve]'
+	@touch $@ .venv/.dev .venv/.demo

@@ -1,0 +1,3 @@
+from routebus_services.cli.main import main
+
+main()

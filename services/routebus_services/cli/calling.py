@@ -1,0 +1,105 @@
+"""`call`, `result` and `policy explain`."""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from routebus_services.cli import options, typed
+from routebus_services.cli.output import DENIED, DONE, emit, plain, say, warn
+from routebus_services.cli.render import show_execution
+from routebus_services.cli.target import asynchronous, open_target
+
+if TYPE_CHECKING:
+    from routebus.client import Client
+    from routebus_contracts.executions import Execution
+
+Route = Annotated[str, Argument(metavar="ROUTE", help="tool.endpoint", show_default=False)]
+Wait = Annotated[bool, Option("--wait", help="If it needs approval, wait for the verdict and the result.")]
+Key = Annotated[
+    str | None,
+    Option(
+        "--idempotency-key", metavar="K", help="Repeating a key returns that call's state; nothing is resent."
+    ),
+]
+
+policy = Typer(help="Ask the policy in force.", no_args_is_help=True)
+
+
+async def awaited(client: "Client", execution: "Execution", wait: bool) -> "Execution":
+    pending = next((r.approval_id for r in execution.results if r.status == "pending_approval"), None)
+    if not (wait and pending):
+        return execution
+    warn(f"waiting for `routebus approvals approve {pending}`")
+    return await client.result(execution.id, wait=math.inf)
+
+
+async def _arguments(
+    client: "Client", route: str, whole: str | None, pairs: list[str] | None
+) -> dict[str, Any]:
+    return typed.read_object(whole) | await typed.typed_for(client, [route], typed.split_pairs(pairs))
+
+
+@asynchronous
+async def call(
+    route: Route,
+    args: typed.Object = None,
+    arg: typed.Pairs = None,
+    field: Annotated[
+        list[str] | None, Option("--field", metavar="NAME", help="Return only this field. Repeatable.")
+    ] = None,
+    idempotency_key: Key = None,
+    wait: Wait = False,
+    as_json: options.Json = False,
+    timeout: options.Timeout = 60,
+    server: options.Server = None,
+    db: options.Db = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+) -> int:
+    """Call one route by name, under the same checks and policy as a plan."""
+    async with open_target(server, db, None, config, caller=caller, timeout=timeout) as target:
+        client = target.client
+        arguments = await _arguments(client, route, args, arg)
+        execution = await client.call(route, arguments, fields=field or (), idempotency_key=idempotency_key)
+        return show_execution(await awaited(client, execution, wait), as_json)
+
+
+@asynchronous
+async def result(
+    id: Annotated[str, Argument(metavar="ID", help="An execution's id, or an approval's.")],
+    wait: Wait = False,
+    as_json: options.Json = False,
+    timeout: options.Timeout = 60,
+    server: options.Server = None,
+    db: options.Db = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+) -> int:
+    """Fetch the current state of one of your executions."""
+    async with open_target(server, db, None, config, caller=caller, timeout=timeout) as target:
+        return show_execution(await awaited(target.client, await target.client.result(id), wait), as_json)
+
+
+@policy.command()
+@asynchronous
+async def explain(
+    route: Route,
+    args: typed.Object = None,
+    arg: typed.Pairs = None,
+    as_json: options.Json = False,
+    server: options.Server = None,
+    db: options.Db = None,
+    catalog: options.Catalog = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+) -> int:
+    """Say what policy would do with a call. Nothing is sent."""
+    async with open_target(server, db, catalog, config, caller=caller) as target:
+        ruling = await target.client.explain(route, await _arguments(target.client, route, args, arg))
+    if as_json:
+        emit(ruling)
+    else:
+        say(plain(ruling.effect, "bold"), f"{ruling.route}: {ruling.reason}")
+        say(plain(ruling.policy_version, "dim"))
+    return DONE if ruling.effect == "allow" else DENIED

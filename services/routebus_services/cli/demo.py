@@ -1,0 +1,82 @@
+"""`demo`."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from routebus.errors import RoutebusError
+from routebus_services.cli.output import compact, out, plain, say, warn
+from routebus_services.cli.render import show_execution, show_plan
+from routebus_services.cli.target import asynchronous, open_target
+
+if TYPE_CHECKING:
+    from routebus.client import Client
+
+
+class Step(NamedTuple):
+    title: str
+    request: str
+    outcome: str
+
+
+def _steps(repository: Path) -> list[Step]:
+    return [
+        Step("A read, routed to an MCP server", "What time is it in Tokyo?", "ok"),
+        Step("Arguments taken from the request", f"Show the last 2 commit logs of {repository}", "ok"),
+        Step(
+            "An HTTP response, cut to the fields asked for",
+            "Get the server status: how many kernels and connections?",
+            "ok",
+        ),
+        Step("A write that policy denies", f'Create a branch named "hotfix" in {repository}', "denied"),
+        Step("A request that no tool can serve", "Recommend a good wine for dinner", "no route"),
+    ]
+
+
+def _heading(title: str) -> None:
+    say()
+    out.rule(plain(title, "bold"), align="left")
+
+
+async def _take(client: "Client", step: Step) -> str:
+    """Returns the plan's id."""
+    _heading(step.title)
+    say(plain(f"$ routebus run {compact(step.request)}", "green"))
+    plan, execution = await client.run(step.request)
+    show_plan(plan, candidates=False)
+    if execution:
+        show_execution(execution)
+    outcome = execution.results[0].status if execution else "no route" if plan.no_route else "incomplete"
+    if outcome != step.outcome:
+        raise RoutebusError(f"the demo expected {step.outcome} here, not {outcome}")
+    return plan.id
+
+
+@asynchronous
+async def demo() -> None:
+    """A tour on real tools: mcp-server-time, mcp-server-git and a Jupyter Server, in a scratch folder."""
+    import asyncio
+
+    from routebus.audit.open import open_stream_reader
+    from routebus.audit.story import tell
+    from routebus.config.load import load_config
+    from routebus_services.cli.audit_events import print_story
+    from routebus_services.stack.playground import playground
+    from routebus_services.stack.supervisor import Stack, until_signalled
+
+    hurry = asyncio.Event()
+    with tempfile.TemporaryDirectory(prefix="routebus-") as scratch:
+        folder = Path(scratch)
+        say("Starting NATS, the analyzer, the planner, the executor and three real tools…")
+        async with until_signalled(hurry), playground(folder) as (config, repository):
+            stack = Stack(load_config(config), folder / "data", 0, warn, hurry=hurry)
+            async with stack.running(), open_target(stack.url, config=config) as target:
+                if failed := [outcome.reason for outcome in stack.synced if outcome.state == "failed"]:
+                    raise RoutebusError(failed[0])
+                say("Registered", ", ".join(f"{s.tool} ({s.endpoints} endpoints)" for s in stack.synced))
+                plans = {step.outcome: await _take(target.client, step) for step in _steps(repository)}
+                _heading("Why the write was denied, from the audit log")
+                say(plain(f"$ routebus audit show {plans['denied']}", "green"))
+                assert target.nc
+                print_story(await tell(open_stream_reader(target.nc), plans["denied"]))
+                say('\nNext, your own API: `routebus plan "…" --catalog openapi.yaml`')

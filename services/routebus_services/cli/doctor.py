@@ -1,0 +1,139 @@
+"""`doctor`: what works, what does not, and the next step."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from routebus.errors import RoutebusError
+from routebus_services.cli import options
+from routebus_services.cli.output import DONE, FAILED, emit, plain, say
+from routebus_services.cli.target import Target, asynchronous, open_target, read_config
+
+if TYPE_CHECKING:
+    from nats.aio.client import Client
+
+    from routebus.config.load import Config
+
+_STYLES = {"ok": "green", "note": "yellow", "fail": "bold red"}
+_OLDEST_NATS = (2, 9, 10)
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Literal["ok", "note", "fail"]
+    detail: str
+
+
+def _local(config: "Config") -> Iterator[Finding]:
+    """Commands and secrets matter where the executor runs, which may not be here: so only notes."""
+    from importlib.util import find_spec
+
+    from routebus.config.secrets import reveal
+    from routebus.transports.mcp.stdio import find_command
+
+    yield Finding("configuration", "ok", str(config.path or "none; using the defaults"))
+    if config.planner.retrieval == "hybrid" and not (find_spec("onnxruntime") or find_spec("torch")):
+        yield Finding("encoder", "note", "hybrid retrieval needs the `embed` extra, which is not installed")
+    for key, tool in config.tools.items():
+        credentials = [c if isinstance(c, str) else c.client_secret for c in tool.credentials.values()]
+        try:
+            for reference in (*credentials, *tool.headers.values(), *tool.env.values()):
+                reveal(reference)
+            if isinstance(tool.mcp, list):
+                find_command(tool.mcp[0])
+        except RoutebusError as error:
+            yield Finding(f"tools.{key}", "note", f"here, {error}")
+
+
+async def _bus(nc: "Client", config: "Config") -> AsyncIterator[Finding]:
+    from routebus.bus.connection import shown
+    from routebus.bus.presence import roll_call
+
+    version = nc.connected_server_version
+    number = (version.major, version.minor, version.patch)
+    said = f"{'.'.join(map(str, number))} at {shown(config.server)}"
+    recent = number >= _OLDEST_NATS
+    yield Finding(
+        "nats", "ok" if recent else "fail", said if recent else f"{said}; upgrade to 2.9.10 or newer"
+    )
+    found = await roll_call(nc, 1)
+    copies = Counter(status.service for status in found)
+    for name in dict.fromkeys(["analyzer", "planner", "executor", *copies]):
+        detail = f"{copies[name]} running" if copies[name] else f"start one with `routebus serve {name}`"
+        yield Finding(name, "ok" if copies[name] else "fail", detail)
+    backend = config.decision.backend
+    if config.decision.enabled and all(status.details.get("backend") != backend for status in found):
+        yield Finding(
+            "decision-worker", "fail", f"start one: `routebus serve decision-worker --backend {backend}`"
+        )
+    for status in found:
+        if error := status.details.get("policy_error"):
+            yield Finding("policy", "fail", f"{status.id} keeps its earlier policy: {error}")
+        if status.reach and status.reach.tripped:
+            yield Finding("breaker", "note", f"{status.id} is avoiding {', '.join(status.reach.tripped)}")
+    if len({status.details.get("policy") for status in found if status.service == "executor"}) > 1:
+        yield Finding("policy", "fail", "the executors have different policies; give them one file")
+
+
+async def _registry(target: Target) -> AsyncIterator[Finding]:
+    from routebus.catalog.changes import some
+    from routebus.catalog.reach import covers
+    from routebus_contracts.discovery import Reach
+
+    snapshot = await (await target.registry()).snapshot()
+    routes = sum(len(entry.routes) for entry in snapshot.entries.values())
+    if not routes:
+        yield Finding("registry", "note", "empty; add tools with `routebus tools add FILE`")
+        return
+    yield Finding(
+        "registry", "ok", f"version {snapshot.version}: {len(snapshot.entries):,} tools, {routes:,} routes"
+    )
+    reach = Reach(declared=list(target.config.tools), allowed_hosts=target.config.allowed_hosts)
+    if beyond := [key for key, entry in snapshot.entries.items() if not covers(reach, entry.tool)]:
+        advice = "declare them under [tools], or add their hosts to allowed_hosts"
+        yield Finding("reach", "note", f"this configuration cannot call {some(beyond)}; {advice}")
+
+
+async def _findings(server: str | None, db: Path | None, config: Path | None) -> AsyncIterator[Finding]:
+    from routebus_services.stack.programs import nats_server
+
+    check = "configuration"
+    try:
+        for finding in _local(read_config(config)):
+            yield finding
+        check = "database" if db else "nats"
+        async with open_target(server, db, None, config) as target:
+            if target.nc:
+                async for finding in _bus(target.nc, target.config):
+                    yield finding
+            check = "registry"
+            async for finding in _registry(target):
+                yield finding
+    except RoutebusError as error:
+        yield Finding(check, "fail", str(error))
+        if check == "nats":
+            try:
+                yield Finding("nats-server", "ok", nats_server())
+            except RoutebusError as missing:
+                yield Finding("nats-server", "note", str(missing))
+
+
+@asynchronous
+async def doctor(
+    as_json: options.Json = False,
+    server: options.Server = None,
+    db: options.Db = None,
+    config: options.ConfigFile = None,
+) -> int:
+    """Check the configuration, the server, the services and the registry."""
+    code = DONE
+    async for finding in _findings(server, db, config):
+        if as_json:
+            emit(finding._asdict())
+        else:
+            say(
+                plain(f"{finding.status:<5}", _STYLES[finding.status]), f"{finding.check:<14}", finding.detail
+            )
+        code = FAILED if finding.status == "fail" else code
+    return code

@@ -1,0 +1,156 @@
+"""What waits for a person: approvals, writes of unknown outcome, and dead letters."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, TypeVar
+
+from typer import Argument, Option, Typer
+
+from routebus_services.cli import options
+from routebus_services.cli.output import DONE, compact, emit, plain, say
+from routebus_services.cli.render import show_execution
+from routebus_services.cli.target import asynchronous, open_target
+
+T = TypeVar("T")
+
+approvals = Typer(help="Calls that wait for a person.", no_args_is_help=True)
+unknown = Typer(help="Writes that may or may not have taken effect.", no_args_is_help=True)
+
+Id = Annotated[str, Argument(metavar="ID", help="As `list` shows it.", show_default=False)]
+Note = Annotated[str, Option("--note", metavar="TEXT", help="Kept in the audit log.", show_default=False)]
+
+
+class Finding(StrEnum):
+    ok = "ok"
+    failed = "failed"
+    not_sent = "not_sent"
+
+
+def _local(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def _show_all(items: Sequence[T], as_json: bool, lines: Callable[[T], Sequence[str]], none: str) -> None:
+    """Not a table: whoever decides must see every argument whole."""
+    for item in items:
+        if as_json:
+            emit(item)
+        else:
+            heading, *details = lines(item)
+            say(plain(heading, "bold"))
+            for detail in details:
+                say(f"  {detail}")
+    if not items and not as_json:
+        say(none)
+
+
+@approvals.command("list")
+@asynchronous
+async def list_approvals(
+    as_json: options.Json = False,
+    server: options.Server = None,
+    db: options.Db = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+) -> None:
+    """The calls that await approval, oldest first."""
+    async with open_target(server, db, None, config, caller=caller) as target:
+        pending = await target.client.approvals()
+    _show_all(
+        pending,
+        as_json,
+        lambda a: (
+            a.id,
+            f"{a.caller} asks for {a.route} {compact(a.arguments)}",
+            f"rule {a.rule or 'approval_mode'}; asked {_local(a.requested_at)}; expires {_local(a.expires_at)}",
+        ),
+        "nothing awaits approval",
+    )
+
+
+@approvals.command()
+@asynchronous
+async def approve(
+    id: Id,
+    note: Note = "",
+    as_json: options.Json = False,
+    timeout: options.Timeout = 60,
+    server: options.Server = None,
+    db: options.Db = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+) -> int:
+    """Let the call run, once, and show how it ended."""
+    async with open_target(server, db, None, config, caller=caller, timeout=timeout) as target:
+        return show_execution(await target.client.approve(id, note=note), as_json)
+
+
+@approvals.command()
+@asynchronous
+async def reject(
+    id: Id,
+    note: Note = "",
+    as_json: options.Json = False,
+    server: options.Server = None,
+    db: options.Db = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+) -> int:
+    """Refuse the call for good."""
+    async with open_target(server, db, None, config, caller=caller) as target:
+        show_execution(await target.client.reject(id, note=note), as_json)
+    return DONE
+
+
+@unknown.command("list")
+@asynchronous
+async def list_unknown(
+    as_json: options.Json = False,
+    server: options.Server = None,
+    db: options.Db = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+) -> None:
+    """The writes that ended unknown and that nobody has settled."""
+    async with open_target(server, db, None, config, caller=caller) as target:
+        calls = await target.client.unknown_calls()
+    _show_all(
+        calls,
+        as_json,
+        lambda c: (c.id, f"{c.caller} called {c.route} {compact(c.arguments)} at {_local(c.accepted_at)}"),
+        "no call is unsettled",
+    )
+
+
+@unknown.command()
+@asynchronous
+async def settle(
+    id: Id,
+    status: Annotated[Finding, Argument(help="What the tool's own records show.", show_default=False)],
+    note: Note = "",
+    server: options.Server = None,
+    db: options.Db = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+) -> None:
+    """Record what an unknown write turned out to have done. Nothing is sent."""
+    async with open_target(server, db, None, config, caller=caller) as target:
+        await target.client.settle(id, status.value, note=note)
+    say(f"settled {id} as {status.value}")
+
+
+@asynchronous
+async def dead_letters(
+    limit: Annotated[int, Option("--limit", metavar="N", min=1, help="The newest N.")] = 50,
+    as_json: options.Json = False,
+    server: options.Server = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Queue messages that no executor could handle."""
+    from routebus.bus.dead_letters import newest_letters
+
+    async with open_target(server, None, None, config) as target:
+        assert target.nc
+        letters = await newest_letters(target.nc, limit)
+    _show_all(letters, as_json, lambda d: (_local(d.at), d.reason, d.body), "there are no dead letters")

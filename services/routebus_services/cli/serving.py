@@ -1,0 +1,70 @@
+"""`up` and `serve`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from routebus.errors import ConfigError
+from routebus_services.cli import options
+from routebus_services.cli.output import say, warn
+from routebus_services.cli.target import asynchronous, read_config
+from routebus_services.cli.tool_changes import show_synced
+
+
+class ServiceName(StrEnum):
+    analyzer = "analyzer"
+    planner = "planner"
+    decision_worker = "decision-worker"
+    executor = "executor"
+    gateway = "gateway"
+
+
+@asynchronous
+async def up(
+    port: Annotated[
+        int, Option("--port", metavar="N", min=0, max=65535, help="For NATS; 0 picks one.")
+    ] = 4222,
+    data: Annotated[Path, Option("--data", metavar="DIR", help="Streams and logs.")] = Path(".routebus"),
+    workers: Annotated[
+        int | None, Option("--workers", metavar="N", min=0, max=256, help="Decision workers. Default: 1.")
+    ] = None,
+    retrieval: options.RetrievalMode = None,
+    encoder: options.Encoder = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Run NATS and every service on loopback, until Ctrl-C. Prints `ready URL`."""
+    import asyncio
+
+    from routebus_services.stack.supervisor import Stack, until_signalled
+
+    settings = read_config(config, retrieval, encoder)
+    decision = settings.decision
+    if workers and not (decision.enabled and decision.backend in decision.backends):
+        raise ConfigError("--workers needs [decision] with enabled = true, and a backend that has a section")
+    stack = Stack(settings, data, port, warn, 1 if workers is None else workers)
+    async with until_signalled(stack.hurry), stack.running():
+        show_synced(stack.synced, reports=False)
+        say(f"ready {stack.url}")
+        await asyncio.Event().wait()
+
+
+@asynchronous
+async def serve(
+    service: Annotated[ServiceName, Argument(show_default=False)],
+    backend: Annotated[
+        str | None, Option("--backend", metavar="NAME", help="A decision worker's backend.")
+    ] = None,
+    retrieval: options.RetrievalMode = None,
+    encoder: options.Encoder = None,
+    server: options.Server = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """Run one service until SIGTERM. Start more copies to scale it."""
+    from routebus_services import logs, runtime
+
+    logs.configure()
+    settings = read_config(config, retrieval, encoder)
+    settings.server = server or settings.server
+    await runtime.serve(service.value, settings, backend)

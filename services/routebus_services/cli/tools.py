@@ -1,0 +1,202 @@
+"""`tools add`, `list`, `show` and `remove`."""
+
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, Typer
+
+from routebus.errors import NotFoundError, RegistrationError
+from routebus_services.cli import options, tool_changes
+from routebus_services.cli.output import compact, emit, plain, say, table, warn
+from routebus_services.cli.target import Target, asynchronous, open_target
+
+if TYPE_CHECKING:
+    from routebus.catalog.routes import Route
+    from routebus_contracts.discovery import RouteCard
+
+app = Typer(help="The registry of tools.", no_args_is_help=True)
+
+_NOTES_SHOWN = 20
+_SUMMARY = 70
+
+
+@app.command()
+@asynchronous
+async def add(
+    source: Annotated[
+        str, Argument(metavar="FILE|URL", help="OpenAPI, an MCP tool list, a catalog or a ToolSpec.")
+    ],
+    name: Annotated[str | None, Option("--name", metavar="N", help="Default: the file's name.")] = None,
+    base_url: Annotated[str | None, Option("--base-url", metavar="URL", help="Where the API is.")] = None,
+    replace: Annotated[bool, Option("--replace", help="Replace a tool of the same name.")] = False,
+    remote_refs: Annotated[bool, Option("--remote-refs", help="Follow `$ref`s beyond its folder.")] = False,
+    trust_hints: Annotated[
+        bool, Option("--trust-hints", help="Believe an MCP list's read-only hints.")
+    ] = False,
+    as_json: options.Json = False,
+    server: options.Server = None,
+    db: options.Db = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+) -> None:
+    """Import every tool in a document, as one registry version."""
+    from routebus.sources.load import load_tools
+
+    imported = await load_tools(
+        source, name=name, base_url=base_url, remote_refs=remote_refs, trust_hints=trust_hints
+    )
+    async with open_target(server, db, None, config, caller=caller, create=True) as target:
+        log = await target.registry()
+        taken = (await log.head()).manifest.keys() & {tool.key for tool in imported.tools}
+        if taken and not replace:
+            raise RegistrationError(f"{min(taken)} is already registered; use --replace, or another --name")
+        version = await log.put(imported.tools, replace=replace)
+    keys, endpoints = [tool.key for tool in imported.tools], sum(len(t.endpoints) for t in imported.tools)
+    if as_json:
+        notes = {"skipped": imported.skipped, "warnings": imported.warnings}
+        return emit({"tools": keys, "endpoints": endpoints, "registry_version": version} | notes)
+    for line in imported.skipped:
+        warn(f"skipped {line}")
+    for line in imported.warnings[:_NOTES_SHOWN]:
+        warn(f"warning: {line}")
+    if len(imported.warnings) > _NOTES_SHOWN:
+        warn(f"and {len(imported.warnings) - _NOTES_SHOWN} more warnings; --json has them all")
+    added = keys[0] if len(keys) == 1 else f"{len(keys):,} tools"
+    return say(
+        f"added {added} with {endpoints:,} endpoint{'s' * (endpoints != 1)}; registry version {version}"
+    )
+
+
+def _effect(card: "RouteCard") -> str:
+    if card.destructive:
+        return "destructive"
+    return {True: "read", False: "write", None: "unclassified"}[card.read_only]
+
+
+async def _cards(target: Target, patterns: list[str], everything: bool) -> list["RouteCard"]:
+    from routebus.catalog.cards import card
+    from routebus_contracts.subjects import ANONYMOUS
+
+    if everything or target.client.caller == ANONYMOUS:
+        routes = (await (await target.registry()).snapshot()).routes()
+        return [card(r, schemas=False) for r in routes if any(fnmatchcase(r.id, p) for p in patterns)]
+    cards: list[RouteCard] = []
+    while page := (await target.client.tools(patterns, offset=len(cards), limit=500)).routes:
+        cards += page
+    return cards
+
+
+@app.command("list")
+@asynchronous
+async def list_routes(
+    pattern: Annotated[str, Argument(metavar="PATTERN", help="A tool's name or a route pattern.")] = "*",
+    everything: Annotated[
+        bool, Option("--all", help="Read the registry itself, not a named caller's view of it.")
+    ] = False,
+    as_json: options.Json = False,
+    server: options.Server = None,
+    db: options.Db = None,
+    catalog: options.Catalog = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+) -> None:
+    """A line for each route."""
+    from routebus.catalog.cards import clip
+
+    async with open_target(server, db, catalog, config, caller=caller) as target:
+        cards = await _cards(target, [pattern, f"{pattern}.*"], everything)
+    if as_json:
+        for card in cards:
+            emit(card)
+    elif cards:
+        table(
+            ["route", "effect", "description"],
+            ((c.route, _effect(c), clip(c.description, _SUMMARY)) for c in cards),
+        )
+    else:
+        say("no route matches" if pattern != "*" else "the registry is empty; try `routebus tools add FILE`")
+
+
+def _show_route(route: "Route") -> None:
+    from routebus.catalog.cards import card, clip
+
+    shown, endpoint = card(route, schemas=True), route.endpoint
+    where = f"{endpoint.method} {endpoint.path}, " if endpoint.method else ""
+    say(plain(route.id, "bold cyan"), f"({where}{_effect(shown)}{', deprecated' * endpoint.deprecated})")
+    say(endpoint.description)
+    schemas = (shown.input_schema or {}).get("properties", {})
+    rows = []
+    for name, parameter in route.parameters.items():
+        schema = schemas.get(name, {})
+        kind = schema.get("enum") or schema.get("type", "")
+        rows.append(
+            (
+                name,
+                kind if isinstance(kind, str) else compact(kind),
+                "yes" * parameter.required,
+                clip(parameter.description, 120),
+            )
+        )
+    if rows:
+        say()
+        table(["argument", "type", "required", "description"], rows)
+    if endpoint.output_fields:
+        say(f"\nfields: {', '.join(field.name for field in endpoint.output_fields)}")
+    say(plain(f"fingerprint {route.fingerprint}", "dim"))
+
+
+@app.command()
+@asynchronous
+async def show(
+    name: Annotated[str, Argument(metavar="TOOL|ROUTE", show_default=False)],
+    version: Annotated[
+        int | None, Option("--version", metavar="N", help="As of this registry version.")
+    ] = None,
+    as_json: options.Json = False,
+    server: options.Server = None,
+    db: options.Db = None,
+    catalog: options.Catalog = None,
+    config: options.ConfigFile = None,
+) -> None:
+    """A tool's summary, or a route's arguments and fields. `--json` prints the whole spec."""
+    async with open_target(server, db, catalog, config) as target:
+        snapshot = await (await target.registry()).snapshot(version)
+    if entry := snapshot.entries.get(name):
+        tool = entry.tool
+        if as_json:
+            return emit(tool.model_dump(mode="json"))
+        say(plain(tool.key, "bold cyan"), compact(tool.execution_metadata))
+        say(tool.description)
+        say(f"{len(tool.endpoints):,} endpoints; list them with `routebus tools list {tool.key}`")
+        return say(plain(f"fingerprint {tool.fingerprint}", "dim"))
+    if not (route := snapshot.route(name)):
+        raise NotFoundError(f"there is no tool or route {name}; see `routebus tools list`")
+    if as_json:
+        known = {"route": route.id, "schema_fingerprint": route.fingerprint}
+        return emit(known | route.endpoint.model_dump(mode="json"))
+    return _show_route(route)
+
+
+@app.command()
+@asynchronous
+async def remove(
+    names: Annotated[list[str], Argument(metavar="TOOL…", show_default=False)],
+    as_json: options.Json = False,
+    server: options.Server = None,
+    db: options.Db = None,
+    config: options.ConfigFile = None,
+    caller: options.Caller = None,
+) -> None:
+    """Remove tools. Earlier versions keep them, so `rollback` undoes this."""
+    async with open_target(server, db, None, config, caller=caller) as target:
+        try:
+            version = await (await target.registry()).remove(names)
+        except KeyError as missing:
+            raise NotFoundError(f"there is no tool {missing.args[0]}; see `routebus tools list`") from None
+    if as_json:
+        return emit({"removed": names, "registry_version": version})
+    return say(f"removed {', '.join(names)}; registry version {version}")
+
+
+for _command in (tool_changes.sync, tool_changes.diff, tool_changes.history, tool_changes.rollback):
+    app.command()(_command)

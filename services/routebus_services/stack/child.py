@@ -1,0 +1,108 @@
+"""One supervised process."""
+
+import asyncio
+import ctypes
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+_LOG_BYTES = 10 * 1024 * 1024
+_STEADY_SECONDS = 10.0
+_MAX_PAUSE = 10.0
+_PR_SET_PDEATHSIG = 1
+_prctl = ctypes.CDLL(None).prctl if sys.platform == "linux" else None
+
+
+def _end_with_parent() -> None:
+    """So that not even SIGKILL of the supervisor leaves a process behind."""
+    if _prctl:
+        _prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+class Child:
+    """Its output goes to a rotated log file, and each line to `on_line`."""
+
+    def __init__(
+        self,
+        name: str,
+        command: Sequence[str],
+        env: Mapping[str, str],
+        logs: Path,
+        on_line: Callable[[str], None],
+    ) -> None:
+        self.name, self.log = name, logs / f"{name}.log"
+        self._command, self._env, self._on_line = command, env, on_line
+        self._file = RotatingFileHandler(self.log, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8")
+        self._last_lines: deque[str] = deque(maxlen=3)
+        self._pause = 0.0
+        self.start()
+
+    def start(self) -> None:
+        # In a session of its own, Ctrl-C reaches only the supervisor, which stops things in order.
+        self.process = subprocess.Popen(
+            self._command,
+            env=self._env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            start_new_session=True,
+            preexec_fn=_end_with_parent,
+        )
+        self._started = time.monotonic()
+        self._reader = threading.Thread(target=self._read, args=[self.process], daemon=True)
+        self._reader.start()
+
+    def _read(self, process: "subprocess.Popen[str]") -> None:
+        assert process.stdout
+        with process.stdout as lines:
+            for line in map(str.rstrip, lines):
+                self._file.handle(logging.makeLogRecord({"msg": line}))
+                self._last_lines.append(line)
+                self._on_line(line)
+
+    @property
+    def ended(self) -> bool:
+        return self.process.poll() is not None
+
+    def last_words(self) -> str:
+        self._reader.join(1)
+        return "\n".join(self._last_lines)
+
+    async def keep_running(self, on_exit: Callable[["Child"], None]) -> None:
+        """Restart it whenever it ends, pausing longer while it keeps failing at once."""
+        while True:
+            while not self.ended:
+                await asyncio.sleep(0.1)
+            self.kill()
+            on_exit(self)
+            steady = time.monotonic() - self._started > _STEADY_SECONDS
+            self._pause = 0.1 if steady else min(self._pause * 2 or 0.1, _MAX_PAUSE)
+            await asyncio.sleep(self._pause)
+            self.start()
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    async def stop(self, seconds: float, hurry: asyncio.Event) -> None:
+        """Let it drain for `seconds`, or until `hurry`."""
+        if not self.ended:
+            self.process.terminate()
+            give_up = time.monotonic() + seconds
+            while not self.ended and not hurry.is_set() and time.monotonic() < give_up:
+                await asyncio.sleep(0.02)
+            self.kill()
+        self._reader.join(1)
+        self._file.close()

@@ -1,0 +1,186 @@
+"""Starting, watching and stopping the stack."""
+
+import asyncio
+import fcntl
+import json
+import os
+import signal
+import sys
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from nats.aio.client import Client
+
+from routebus.bus.connection import connect
+from routebus.bus.presence import roll_call
+from routebus.config.load import Config
+from routebus.errors import ConfigError, InputError, RoutebusError, UnavailableError
+from routebus.registry.jetstream import open_log
+from routebus.registry.sync import Synced, sync_tools
+from routebus_services.stack import programs
+from routebus_services.stack.child import Child
+
+_DRAIN_SECONDS = 35.0
+_BAD_INPUT = 2
+
+
+@dataclass
+class Stack:
+    """`async with Stack(...).running()`. `notify` gets what an operator should see."""
+
+    config: Config
+    data: Path
+    port: int
+    notify: Callable[[str], None]
+    workers: int = 1
+    hurry: asyncio.Event = field(default_factory=asyncio.Event)
+    synced: list[Synced] = field(default_factory=list)
+    children: list[Child] = field(default_factory=list)
+
+    @property
+    def url(self) -> str:
+        return f"nats://127.0.0.1:{self.port}"
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        nats, wanted = programs.nats_server(), self._services()
+        async with AsyncExitStack() as stack:
+            self._claim(stack)
+            self.config.server = self.url
+            listen = ["-a", "127.0.0.1", "-p", str(self.port)]
+            server = self._start("nats", [nats, *listen, "-js", "-sd", str(self.data / "nats")], {})
+            stack.push_async_callback(server.stop, 10, asyncio.Event())
+            nc = await self._connect()
+            stack.push_async_callback(nc.close)
+            services: list[Child] = []
+            stack.push_async_callback(self._stop_services, services)
+            for name, arguments in wanted.items():
+                command = [sys.executable, "-P", "-m", "routebus_services", "serve", *arguments]
+                services.append(self._start(name, command, self._environment()))
+            async with open_log(nc, self.config) as log:
+                self.synced = await sync_tools(log, self.config)
+                self._require_documents((await log.head()).manifest)
+            await self._await_services(nc, Counter(arguments[0] for arguments in wanted.values()))
+            for child in self.children:
+                watching = asyncio.create_task(child.keep_running(self._report_exit))
+                stack.callback(watching.cancel)
+            yield
+
+    def _claim(self, stack: AsyncExitStack) -> None:
+        if not (port := programs.free_port(self.port)):
+            raise UnavailableError(
+                f"port {self.port} is in use; stop what has it, or choose another with --port"
+            )
+        self.port = port
+        try:
+            self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (self.data / "logs").mkdir(exist_ok=True)
+            fcntl.flock(stack.enter_context((self.data / "lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UnavailableError(
+                f"another `routebus up` is using {self.data}; choose another --data"
+            ) from None
+        except OSError as error:
+            raise InputError(f"cannot keep data in {self.data}: {error.strerror}") from None
+
+    def _services(self) -> dict[str, list[str]]:
+        """The arguments of `routebus serve` for each process."""
+        wanted = {name: [name] for name in ("analyzer", "planner", "executor")}
+        decision = self.config.decision
+        if decision.enabled and decision.backend:
+            for backend in dict.fromkeys([decision.backend, *decision.shadow]):
+                # A backend with no section here has its workers elsewhere.
+                count = (
+                    0
+                    if backend not in decision.backends
+                    else self.workers
+                    if backend == decision.backend
+                    else 1
+                )
+                for number in range(1, count + 1):
+                    wanted[f"worker-{backend}-{number}"] = ["decision-worker", "--backend", backend]
+        return wanted
+
+    def _environment(self) -> dict[str, str]:
+        planner = self.config.planner
+        return {
+            "ROUTEBUS_SERVER": self.url,
+            "ROUTEBUS_CONFIG": str(self.config.path or os.devnull),
+            "ROUTEBUS_PLANNER__RETRIEVAL": planner.retrieval,
+            "ROUTEBUS_PLANNER__ENCODER": planner.encoder,
+        }
+
+    def _start(self, name: str, command: list[str], env: Mapping[str, str]) -> Child:
+        child = Child(name, command, os.environ | env, self.data / "logs", partial(self._forward, name))
+        self.children.append(child)
+        return child
+
+    def _forward(self, name: str, line: str) -> None:
+        if '"level": "error"' in line:
+            with suppress(ValueError, KeyError):
+                entry = json.loads(line)
+                self.notify(f"{name}: {entry['event']} {entry.get('error') or entry.get('reason') or ''}")
+
+    def _report_exit(self, child: Child) -> None:
+        self.notify(
+            f"{child.name} ended with status {child.process.returncode}; restarting it (see {child.log})"
+        )
+
+    def _require_running(self) -> None:
+        for child in self.children:
+            if child.ended:
+                kind = ConfigError if child.process.returncode == _BAD_INPUT else RoutebusError
+                raise kind(f"{child.name} could not start (see {child.log}):\n{child.last_words()}")
+
+    def _require_documents(self, registered: Mapping[str, str]) -> None:
+        """A server may be down for now, but a file that has never been read is a mistake."""
+        for outcome in self.synced:
+            if outcome.state == "failed" and outcome.tool not in registered:
+                document = self.config.tools[outcome.tool].openapi
+                if document and "://" not in document:
+                    raise ConfigError(outcome.reason)
+
+    async def _connect(self) -> Client:
+        for _ in range(1_200):
+            self._require_running()
+            with suppress(UnavailableError):
+                return await connect(self.config.server)
+            await asyncio.sleep(0.05)
+        return await connect(self.config.server)
+
+    async def _await_services(self, nc: Client, wanted: Counter[str]) -> None:
+        """For as long as it takes: a first start may download a model."""
+        while True:
+            self._require_running()
+            found = await roll_call(nc, 0.5, lambda found: Counter(s.service for s in found) >= wanted)
+            if Counter(status.service for status in found) >= wanted:
+                return
+            await asyncio.sleep(0.05)
+
+    async def _stop_services(self, services: list[Child]) -> None:
+        # A planner that is draining still needs its analyzer and its workers.
+        last = [child for child in services if child.name.startswith(("analyzer", "worker"))]
+        for group in ([child for child in services if child not in last], last):
+            await asyncio.gather(*(child.stop(_DRAIN_SECONDS, self.hurry) for child in group))
+
+
+@asynccontextmanager
+async def until_signalled(hurry: asyncio.Event) -> AsyncIterator[None]:
+    """Ctrl-C, SIGTERM or a closed terminal ends the block in order; a second one sets `hurry`."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task
+
+    def interrupt() -> None:
+        if task.cancelling():
+            hurry.set()
+        else:
+            task.cancel()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, interrupt)
+    with suppress(asyncio.CancelledError):
+        yield

@@ -1,0 +1,84 @@
+"""Registering the tools that the configuration declares, and holding back changes that need a person."""
+
+import asyncio
+from collections.abc import Collection
+from typing import Literal
+
+from routebus.catalog.changes import REWORDED, SchemaDiffReport
+from routebus.catalog.diff import compare_tool_specs
+from routebus.config.load import Config
+from routebus.config.tools import ToolConfig
+from routebus.errors import ConfigError, RoutebusError
+from routebus.registry.log import CommitLog
+from routebus.sources.load import load_declared
+from routebus_contracts.base import Message
+from routebus_contracts.specs import ToolSpec
+
+State = Literal["added", "updated", "unchanged", "held", "failed"]
+
+
+class Synced(Message, kw_only=True):
+    """`fingerprint` is that of the spec as its source has it now."""
+
+    tool: str
+    state: State
+    endpoints: int = 0
+    fingerprint: str = ""
+    reason: str = ""
+    notes: list[str] = []
+    report: SchemaDiffReport | None = None
+
+
+async def sync_tools(
+    log: CommitLog, config: Config, names: Collection[str] = (), *, accept: bool = False, only_if: str = ""
+) -> list[Synced]:
+    """All that passes is one version. `only_if` narrows `accept` to the fingerprint that was reviewed."""
+    if undeclared := set(names) - set(config.tools):
+        raise ConfigError(f"the configuration has no [tools.{min(undeclared)}]")
+    declared = {key: tool for key, tool in config.tools.items() if not names or key in names}
+    loaded = await asyncio.gather(*(_load(key, tool) for key, tool in declared.items()))
+    head = await log.head()
+    outcomes, passed = [], []
+    for source, found in zip(declared.values(), loaded, strict=True):
+        for outcome, tool in found:
+            outcomes.append(outcome)
+            if tool and tool.key in head.manifest:
+                (old,) = await log.load([head.manifest[tool.key]])
+                _judge(outcome, old, tool, source, accept and outcome.fingerprint.startswith(only_if))
+            if tool and outcome.state in ("added", "updated"):
+                passed.append(tool)
+    await log.put(passed, replace=True, expected_version=head.version if passed else None)
+    return outcomes
+
+
+async def _load(key: str, source: ToolConfig) -> list[tuple[Synced, ToolSpec | None]]:
+    try:
+        imported = await load_declared(key, source)
+    except RoutebusError as error:
+        return [(Synced(tool=key, state="failed", reason=str(error)), None)]
+    notes = [*(f"skipped {line}" for line in imported.skipped), *imported.warnings]
+    return [
+        (
+            Synced(
+                tool=t.key, state="added", endpoints=len(t.endpoints), fingerprint=t.fingerprint, notes=notes
+            ),
+            t,
+        )
+        for t in imported.tools
+    ]
+
+
+def _judge(outcome: Synced, old: ToolSpec, new: ToolSpec, source: ToolConfig, accepted: bool) -> None:
+    if old.fingerprint == outcome.fingerprint:
+        outcome.state, outcome.notes = "unchanged", []
+        return
+    if source.base_url:  # the operator moved it, so there is nothing to review
+        old.execution_metadata = old.execution_metadata | {"base_url": new.execution_metadata.get("base_url")}
+    outcome.report = report = compare_tool_specs(old, new)
+    if report.compatibility == "security_review":
+        outcome.reason = "it needs a security review"
+    elif report.compatibility == "breaking":
+        outcome.reason = "it breaks existing calls"
+    elif source.mcp and any(change.kind == REWORDED for change in report.changes):
+        outcome.reason = "its server reworded a description, which models read as instructions"
+    outcome.state = "held" if outcome.reason and not accepted else "updated"
