@@ -131,10 +131,11 @@ class Bench:
         started = time.perf_counter()
 
         async def client():
-            for done in itertools.count():
-                if time.perf_counter() - started > seconds:
-                    return done
+            done = 0
+            while time.perf_counter() - started < seconds:
                 await backend.decide(next(self.requests))
+                done += 1
+            return done
 
         total = sum(await asyncio.gather(*(client() for _ in range(in_flight))))
         return total / (time.perf_counter() - started)
@@ -176,11 +177,10 @@ class Bench:
         encoder, bare, served = load_encoder(ENCODER), [], []
 
         def encode_alone(seconds):
-            started = time.perf_counter()
-            for batches in itertools.count(1):
-                encoder([request.query for request in itertools.islice(self.requests, BATCH)])
-                if (elapsed := time.perf_counter() - started) > seconds:
-                    return batches * BATCH / elapsed
+            started, done = time.perf_counter(), 0
+            while (elapsed := time.perf_counter() - started) < seconds:
+                done += len(encoder([request.query for request in itertools.islice(self.requests, BATCH)]))
+            return done / elapsed
 
         async with self.workers("embedding", [0]) as backend:
             await self.throughput(backend, BATCH, 0.3)  # fills the cache of option texts

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from contextlib import AsyncExitStack
 
 import nats
 import pytest
@@ -136,6 +137,22 @@ async def test_what_waits_is_batched_and_a_bad_request_fails_alone(nc, remote, p
         results = await asyncio.gather(*tasks, return_exceptions=True)
     assert Batching.sizes == [4, 2]
     assert [isinstance(result, InvalidDecisionError) for result in results] == [False] * 4 + [True, False]
+
+
+async def test_idle_workers_that_batch_do_not_wait_for_a_batch_to_fill(nc, remote, monkeypatch):
+    class Batching:
+        decide = staticmethod(first)
+
+        def decide_many(self, requests):
+            return map(first, requests)
+
+    monkeypatch.setattr("routebus_services.decision_worker.worker.POLL", 10 * PATIENT)
+    async with AsyncExitStack() as stack:
+        for at in range(3):
+            await stack.enter_async_context(worker(nc, Batching(), id=f"w{at}", batch_size=32).serving())
+        for size in [1, 2, 5, 3] * 5:
+            assert len(await asyncio.gather(*(remote.decide(ask()) for _ in range(size)))) == size
+        await nc.close()  # ends the long polls
 
 
 async def test_the_model_loads_before_any_work_is_taken(nc, remote, patient):

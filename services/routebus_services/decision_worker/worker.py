@@ -27,6 +27,7 @@ MAX_DELIVERIES = 3
 POLL = 0.5
 """Seconds that one fetch waits, and so the longest that an idle worker takes to stop."""
 IDLE_POLLS_BETWEEN_CHECKS = 10
+_NEXT = f"$JS.API.CONSUMER.MSG.NEXT.{subjects.DECIDE_STREAM}"
 
 
 @dataclass
@@ -90,7 +91,7 @@ class Worker:
                 if idle >= IDLE_POLLS_BETWEEN_CHECKS or reconnects != self.nc.stats["reconnects"]:
                     idle, reconnects = 0, self.nc.stats["reconnects"]
                     await ensure_queue(self._js, [self.name], self.replicas)
-                taken = await self._admit(await self._queue.fetch(self._batch_size, timeout=POLL))
+                taken = await self._admit(await self._fetch())
                 idle = 0
             except TimeoutError:
                 idle += 1
@@ -104,6 +105,24 @@ class Worker:
                 task.add_done_callback(self._finished)
             else:
                 self._slots.release()
+
+    async def _fetch(self) -> list[Msg]:
+        """Wait for one request, then add those that are already queued.
+
+        Not `fetch(n)`: when a sibling is also pulling, it holds a lone request until its timeout.
+        """
+        found = await self._queue.fetch(1, timeout=POLL)
+        if self._batch_size == 1 or not found[0].metadata.num_pending:
+            return found
+        inbox = await self.nc.subscribe(self.nc.new_inbox())
+        pull = codec.encode({"batch": self._batch_size - 1, "no_wait": True})
+        await self.nc.publish(f"{_NEXT}.{self.name}", pull, reply=inbox.subject)
+        with suppress(TimeoutError):
+            # A status, which has no reply subject, ends a batch that is not full.
+            while len(found) < self._batch_size and (message := await inbox.next_msg(POLL)).reply:
+                found.append(message)
+        await inbox.unsubscribe()
+        return found
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         del self._running[task]
