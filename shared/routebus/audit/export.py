@@ -1,4 +1,4 @@
-"""The JSON Lines export: one event a line, in the bytes that were signed, so that it can be verified alone."""
+"""The JSON Lines export: one event a line, in the bytes that were signed, so it can be verified alone."""
 
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing

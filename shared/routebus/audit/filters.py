@@ -118,6 +118,6 @@ def _moment(text: str | None) -> datetime | None:
         moment = datetime.fromisoformat(text.strip())
     except (ValueError, OverflowError):
         raise InputError(
-            f"{text[:40]!r} is not a time; write 2026-03-01, 2026-03-01T14:30Z, or an age such as 15m, 2h or 7d"
+            f"{text[:40]!r} is not a time; write 2026-03-01, 2026-03-01T14:30Z, or an age such as 15m or 7d"
         ) from None
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

@@ -33,13 +33,13 @@ def load_key(config: AuditConfig) -> Ed25519PrivateKey:
         key = serialization.load_pem_private_key(text.encode(), password=None)
     except OSError as error:
         raise ConfigError(
-            f"cannot use the audit key {path}: {error.strerror}; set key_file under [audit] to a writable place"
+            f"cannot use the audit key {path}: {error.strerror}; set a writable key_file under [audit]"
         ) from None
     except (ValueError, TypeError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PrivateKey):
         raise ConfigError(
-            f"{path} is not an unencrypted Ed25519 key in UTF-8 PEM; restore it, or move it away for a new one"
+            f"{path} is not an unencrypted Ed25519 key in UTF-8 PEM; restore it, or remove it for a new one"
         )
     return key
 

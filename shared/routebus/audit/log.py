@@ -66,9 +66,11 @@ class AuditLog:
         await self._store.aclose()
 
     def _with_configuration(self, events: tuple[AnyEvent, ...], max_age: float) -> tuple[AnyEvent, ...]:
-        """Repeat the configuration now and then, or it would expire before the plans that were made with it."""
+        """Repeat the configuration now and then, or it would expire before the plans made with it."""
         again: tuple[AnyEvent, ...] = ()
-        changes = {event.kind: event for event in events if isinstance(event, Configured)}
+        changes: dict[str, Configured] = {
+            event.kind: event for event in events if isinstance(event, Configured)
+        }
         if (now := time.monotonic()) - self._stated_at > max_age / 100:
             again, self._stated_at = tuple(self._in_force.values()), now
         self._in_force |= changes

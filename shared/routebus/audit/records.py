@@ -21,7 +21,7 @@ def decode_record(data: bytes) -> Record | None:
 def check_format(found: int) -> None:
     if found > RECORD_FORMAT:
         raise StorageFormatError(
-            f"the audit log has format {found}, newer than this release reads ({RECORD_FORMAT}); upgrade Routebus"
+            f"the audit log has format {found}, and this release reads {RECORD_FORMAT}; upgrade Routebus"
         )
 
 

@@ -101,7 +101,7 @@ class _Secrets:
 
     def of_offered(self, arguments: Json) -> Json:
         """An argument that no planned call took is hidden if any route at all would hide it."""
-        masked = {}
+        masked: Json = {}
         for name, value in arguments.items():
             one = {name: value}
             takers = [self._snapshot.route(call.route) for call in self._calls if name in call.arguments]

@@ -49,7 +49,7 @@ class Scrubber:
 
     def value(self, value: T) -> T:
         """A copy of text, JSON or a message without the secrets. A message's `code` is ours, and stays."""
-        return self._value(value) if self.texts else value  # type: ignore[no-any-return]
+        return self._value(value) if self.texts else value
 
     def _value(self, value: Any) -> Any:
         if isinstance(value, str):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from routebus.audit.chain import link_to
 from routebus.audit.records import decode_record
-from routebus.audit.store import Extent, NotStoredError, Retention, Stored, full
+from routebus.audit.store import Extent, NotStoredError, Retention, Stored, check_room, full
 from routebus_contracts.events import Link
 
 T = TypeVar("T")
@@ -18,7 +18,8 @@ BUSY_SECONDS = 15
 PAGE_BYTES = 1024 * 1024
 
 _SCHEMA = (
-    "CREATE TABLE IF NOT EXISTS audit_records (position INTEGER PRIMARY KEY, at REAL NOT NULL, data TEXT NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS audit_records"
+    " (position INTEGER PRIMARY KEY, at REAL NOT NULL, data TEXT NOT NULL)",
     "CREATE INDEX IF NOT EXISTS audit_records_at ON audit_records (at)",
     "CREATE TABLE IF NOT EXISTS audit_keys (key INTEGER, position INTEGER, PRIMARY KEY (key, position))"
     " WITHOUT ROWID",
@@ -78,6 +79,7 @@ class SQLiteStore:
     async def retain(self, retention: Retention) -> None:
         def update(db: sqlite3.Connection) -> None:
             _prepare(db, retention)
+            check_room(_extent(db), retention)
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 limits = (retention.max_age, retention.max_bytes)

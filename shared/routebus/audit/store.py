@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from routebus.config.audit import AuditConfig
-from routebus.errors import AuditUnavailableError
+from routebus.errors import AuditUnavailableError, ConfigError
 from routebus_contracts.events import AnyEvent, CallEvent, Link
 
 DAY = 86_400
@@ -43,6 +43,14 @@ class Extent:
     last: int
     size: int
     retention: Retention
+
+
+def check_room(extent: Extent, wanted: Retention) -> None:
+    """JetStream would meet a lower size limit by deleting events, whatever their age."""
+    if wanted.max_bytes and wanted.max_bytes < extent.size and wanted.max_bytes != extent.retention.max_bytes:
+        raise ConfigError(
+            f"the log holds {extent.size:,} bytes, more than max_bytes; shrink it with max_age_days first"
+        )
 
 
 class Stored(NamedTuple):

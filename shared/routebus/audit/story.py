@@ -26,7 +26,7 @@ class Story(Message, kw_only=True):
 
 
 async def tell(reader: AuditReader, id: str, *, caller: str | None = None) -> Story:
-    """`id` names a plan, an execution, an approval or any other event. `caller` keeps to that caller's events."""
+    """`id` names a plan, an execution, an approval or any other event. `caller` keeps to their events."""
 
     async def find(id: str) -> list[Entry]:
         return [entry for entry in await reader.find(id) if caller in (None, entry.event.caller)]

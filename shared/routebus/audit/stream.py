@@ -11,7 +11,7 @@ from nats.aio.client import Client
 
 from routebus.audit import jetstream, stream_index
 from routebus.audit.jetstream import Delivered, RefusedError
-from routebus.audit.store import Extent, NotStoredError, Retention, Stored, full
+from routebus.audit.store import Extent, NotStoredError, Retention, Stored, check_room, full
 from routebus.audit.stream_index import ID_HEADER, KEYS_HEADER, SEGMENT_KEYS
 from routebus.errors import AuditUnavailableError, NotFoundError
 from routebus_contracts.events import Link
@@ -51,7 +51,7 @@ class StreamStore:
         await self._create(AUDIT_INDEX_STREAM, stream_index.SUBJECTS, guarded | _limits(Retention(age)))
 
     async def append(self, data: bytes, link: Link, keys: Collection[int]) -> None:
-        """A record too large for one message is sent in pieces; the last makes it count, and names the others."""
+        """A record too large for one message goes in pieces; the last makes it count and names the others."""
         size = min(PIECE_BYTES, self._nc.max_payload // 2)
         *leading, final = (data[start : start + size] for start in range(0, len(data), size))
         id = link.digest[:32]
@@ -100,6 +100,7 @@ class StreamStore:
         return int(consumer["delivered"]["stream_seq"])
 
     async def retain(self, retention: Retention) -> None:
+        check_room(await self.extent(), retention)
         for name, limits in ((AUDIT_STREAM, retention), (AUDIT_INDEX_STREAM, Retention(retention.max_age))):
             if info := await self._info(name):
                 await jetstream.call(self._nc, f"STREAM.UPDATE.{name}", info["config"] | _limits(limits))

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 
 import structlog
 
+from routebus.audit.ranking_version import RANKING_VERSION
 from routebus.audit.redaction import redact_planned
 from routebus.catalog.cards import card
 from routebus.config.planning import PlanningSettings
@@ -17,7 +18,6 @@ from routebus.handlers.shadows import Answering, Shadow
 from routebus.planning.pipeline import plan_steps
 from routebus.policy.reload import LivePolicy
 from routebus.retrieval.index import Index
-from routebus.retrieval.ranking import RANKING_VERSION
 from routebus_contracts.base import digest, new_id
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.discovery import Feedback, Reach, Tools, ToolsRequest

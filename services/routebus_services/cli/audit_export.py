@@ -1,0 +1,122 @@
+"""Writing files from the log: `audit export` and `audit feedback`."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import IO, Annotated
+
+import msgspec
+from typer import Option
+
+from routebus.errors import InputError
+from routebus_services.cli.audit_target import ByCaller, ByRoute, ByStatus, Export, Since, Until, open_reader
+from routebus_services.cli.options import ConfigFile, Db, Json, Server
+from routebus_services.cli.output import warn
+from routebus_services.cli.target import asynchronous
+
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="A new file. Default: standard output.")
+]
+
+
+class Format(StrEnum):
+    jsonl = "jsonl"
+    csv = "csv"
+
+
+@contextmanager
+def writing(path: Path | None, *, replace: bool = False) -> Iterator[IO[bytes]]:
+    """The file appears whole or not at all, and only its owner can read it."""
+    if path is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    if path.exists() and not (replace and path.is_file()):
+        raise InputError(f"{path} exists; name a new file")
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".routebus-") as folder:
+            (draft := Path(folder, path.name)).touch(0o600)
+            with draft.open("wb") as file:
+                yield file
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+@asynchronous
+async def export(
+    output: Output = None,
+    format: Annotated[
+        Format | None, Option("--format", help="Only jsonl can be verified. Default: csv for a .csv file.")
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    caller: ByCaller = None,
+    route: ByRoute = None,
+    status: ByStatus = None,
+    server: Server = None,
+    db: Db = None,
+    file: Export = None,
+    config: ConfigFile = None,
+    json: Json = False,
+) -> None:
+    """Write events as signed JSON Lines, or as CSV that is safe in a spreadsheet."""
+    from routebus.audit.export import json_lines
+    from routebus.audit.export_csv import csv_lines
+    from routebus.audit.filters import parse_filter
+
+    where = parse_filter(since, until, caller, route, status)
+    as_csv = format is Format.csv if format else bool(output and output.suffix.lower() == ".csv")
+    if as_csv and json:
+        raise InputError("choose one of CSV and --json")
+    if file and not as_csv:
+        raise InputError("--file is an export already; it can only be converted, with --format csv")
+    count = -as_csv
+    async with open_reader(server, db, file, config) as reader:
+        with writing(output) as sink:
+            async with aclosing((csv_lines if as_csv else json_lines)(reader, where)) as lines:
+                async for line in lines:
+                    sink.write(line)
+                    count += 1
+    if output or not count:
+        warn(f"{count:,} events written to {output}" if output else "no events match", "")
+
+
+@asynchronous
+async def feedback(
+    examples: Annotated[
+        bool, Option("--examples", help="Write `[routes]` sections for routebus.toml instead of cases.")
+    ] = False,
+    output: Output = None,
+    since: Since = None,
+    until: Until = None,
+    caller: ByCaller = None,
+    route: ByRoute = None,
+    server: Server = None,
+    db: Db = None,
+    file: Export = None,
+    config: ConfigFile = None,
+    json: Json = False,
+) -> None:
+    """Write callers' feedback as cases for `eval` and `calibrate`, or as example requests."""
+    from routebus.audit.feedback import as_toml, examples_of, feedback_cases
+    from routebus.audit.filters import parse_filter
+
+    where = parse_filter(since, until, caller, route)
+    async with open_reader(server, db, file, config) as reader:
+        cases = [case async for case in feedback_cases(reader, where)]
+    if not cases:
+        warn("no plan has feedback; give some with `routebus feedback`")
+    rows: list[object] = [
+        {"id": c.id, "query": c.query, "expected": c.expected, "tags": c.tags} for c in cases
+    ]
+    if examples:
+        rows = [{"route": name, "examples": queries} for name, queries in examples_of(cases).items()]
+    with writing(output) as sink:
+        toml = examples and not json
+        sink.write(
+            as_toml(examples_of(cases)).encode() if toml else msgspec.json.Encoder().encode_lines(rows)
+        )
