@@ -94,8 +94,10 @@ def _as_analysis() -> Iterator[None]:
         raise
     except Exception as error:
         # A provider's own text may hold a key, so it stays on the cause.
-        reason = str(error) if isinstance(error, RoutebusError) else type(error).__name__
-        raise ModelAnalysisError(f"the analysis model failed: {reason}") from error
+        ours = isinstance(error, RoutebusError)
+        raise ModelAnalysisError(
+            str(error) if ours else f"the model raised {type(error).__name__}"
+        ) from error
 
 
 def _projected(intent: QueryIntent, proposal: Proposal, known: list[RouteCard]) -> QueryIntent:

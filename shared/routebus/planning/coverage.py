@@ -21,11 +21,13 @@ def needs_elsewhere(
     planned = {made.route for made in drafts}
     others = [c for c in candidates if c.route.endpoint.output_fields and c.route not in planned]
     said = _unexplained(job, drafts) if others else {}
-    if not (any(said.values()) or (said and job.request.concepts)):
+    wanted = {term for term in said if said[term]}
+    if not (wanted or (said and job.request.concepts)):
         return []
-    found = []
+    found, has_concepts = [], bool(job.intent.concepts or job.request.concepts)
     for other in others:
-        if not job.writes(other.route):
+        could_match = has_concepts or wanted & vocabulary(other.route).by_term.keys()
+        if could_match and not job.writes(other.route):
             relevant = other.score >= RELEVANT * candidates[0].score
             named = named_fields(job, other.route, said, Binding())
             if needs := [need for need in named if need.plain and (relevant or need.field.measure)]:
@@ -40,7 +42,8 @@ def _unexplained(job: Job, drafts: Sequence[Draft]) -> Said:
         known = vocabulary(made.route)
         explained.update(known.own, *(need.words for need in made.projection.needs))
         if not job.writes(made.route):
-            said |= words_said(job, made.span, [each.binding for each in drafts], known)
+            alone = made.projection.said if len(drafts) == 1 else None
+            said |= alone or words_said(job, made.span, [each.binding for each in drafts], known)
     return {term: wanted and term not in explained for term, wanted in said.items()}
 
 

@@ -9,6 +9,7 @@ from routebus.catalog.routes import Route
 from routebus.planning.binding import Binding, bind
 from routebus.planning.job import Job, Span
 from routebus.planning.projection import Projection, project
+from routebus.planning.vocabulary import vocabulary
 from routebus.retrieval.ranking import Ranked
 from routebus.retrieval.suppliers import supplier
 from routebus_contracts.plans import ArgumentSource, FieldSelection, PlanExplanation, ToolCall
@@ -59,6 +60,7 @@ def _call(job: Job, made: Draft, homeless: list[str]) -> ToolCall:
     if missing:
         job.warn(f"{route.id} is missing required arguments: {_listed(missing)}")
     kept = [f for f in route.endpoint.output_fields if f.name in reasons] if job.field_evidence else []
+    answers = answer_fields(route, reasons) if vocabulary(route).has_evidence else []
     return ToolCall(
         tool=route.tool.key,
         endpoint=route.endpoint.name,
@@ -71,7 +73,7 @@ def _call(job: Job, made: Draft, homeless: list[str]) -> ToolCall:
             n: found.id for n in missing if (found := supplier(job.index, route, n, job.scope.allowed))
         },
         fields=list(reasons),
-        evidence=available_evidence(route.tool, answer_fields(route, reasons)),
+        evidence=available_evidence(route.tool, answers),
         required_evidence=copy.copy(job.evidence),
         field_evidence={
             name: copy.copy(e) for name, e in job.field_evidence.items() if fields_meaning(name, kept)

@@ -1,6 +1,7 @@
 """One planning run: what every stage reads, and the warnings that they gather."""
 
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from routebus.catalog.evidence import NO_EVIDENCE, combined
 from routebus.catalog.overrides import effects
@@ -12,6 +13,9 @@ from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.plans import EvidenceRequirements, PlanRequest
 
 Span = tuple[int, int]
+
+# Classifying a route tries every `[routes]` pattern, and there can be thousands.
+_classified: WeakKeyDictionary[Route, tuple[PlanningSettings, bool]] = WeakKeyDictionary()
 
 
 @dataclass(slots=True)
@@ -47,8 +51,15 @@ class Job:
             self.warnings.append(message)
 
     def writes(self, route: Route) -> bool:
-        """An unclassified route counts as a write when there is a way to call it."""
-        read_only, destructive = effects(route, self.settings.routes)
-        if read_only is None:
-            return bool(destructive) or "transport" in route.tool.execution_metadata
-        return not read_only
+        known = _classified.get(route)
+        if known is None or known[0] is not self.settings:
+            known = _classified[route] = self.settings, _writes(route, self.settings)
+        return known[1]
+
+
+def _writes(route: Route, settings: PlanningSettings) -> bool:
+    """An unclassified route counts as a write when there is a way to call it."""
+    read_only, destructive = effects(route, settings.routes)
+    if read_only is None:
+        return bool(destructive) or "transport" in route.tool.execution_metadata
+    return not read_only

@@ -46,6 +46,7 @@ class Projection:
 
     reasons: dict[str, str] = field(default_factory=dict)
     needs: list[Need] = field(default_factory=list)
+    said: Said | None = None
 
 
 def project(job: Job, route: Route, span: Span, binding: Binding) -> Projection:
@@ -56,13 +57,13 @@ def project(job: Job, route: Route, span: Span, binding: Binding) -> Projection:
     said = words_said(job, span, [binding], known)
     needs = named_fields(job, route, said, binding)
     if not needs and _names_identifier(job, span, known):
-        return Projection({f.name: "identifier" for f in declared if f.identifier})
+        return Projection({f.name: "identifier" for f in declared if f.identifier}, needs, said)
     if not needs or _EVERYTHING.search(job.request.query, *span):
-        return Projection(dict(known.everything), needs)
+        return Projection(dict(known.everything), needs, said)
     kept = dict.fromkeys(_mentioned(known, said, needs), "mentioned")
     kept |= {need.field.spec.name: "named" for need in needs}
     reasons = {f.name: kept.get(f.name, "identifier") for f in declared if f.identifier or f.name in kept}
-    return Projection(reasons, needs)
+    return Projection(reasons, needs, said)
 
 
 def _names_identifier(job: Job, span: Span, known: Vocabulary) -> bool:

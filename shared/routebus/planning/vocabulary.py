@@ -56,6 +56,7 @@ class Vocabulary:
     own: frozenset[str]
     summary: frozenset[str]
     lists: bool
+    has_evidence: bool
     identifiers: frozenset[frozenset[str]]
     everything: dict[str, str]
     by_term: dict[str, list[FieldWords]]
@@ -80,6 +81,7 @@ def _build(route: Route) -> Vocabulary:
         own=frozenset(term for text in own for term in terms_of(text)),
         summary=frozenset(terms(summary.group() if summary else "")),
         lists=2 * sum("*" in spec.path for spec in fields) > len(fields),
+        has_evidence=any(spec.unit or spec.source_type or spec.license for spec in fields),
         identifiers=frozenset(frozenset(terms_of(spec.name)) for spec in fields if spec.identifier),
         everything={spec.name: "identifier" if spec.identifier else "recall_first" for spec in fields},
         by_term={},
