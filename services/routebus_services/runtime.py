@@ -83,7 +83,7 @@ async def serve(name: str, config: Config, backend: str | None = None) -> None:
     from faststream.security import BaseSecurity
 
     structlog.contextvars.bind_contextvars(service=name)
-    tls = connection.tls_context()
+    tls = connection.tls_context(config.server)
     broker = NatsBroker(
         connection.servers(config.server),
         name=f"routebus-{name}",
@@ -123,8 +123,10 @@ async def serve(name: str, config: Config, backend: str | None = None) -> None:
             await leaving.nc.close()
         log.info("service.drained")
 
-    with suppress(nats.errors.Error):  # closing a connection that is already down
+    try:
         await app.run()
+    except* nats.errors.Error:  # FastStream stops its subscriber on a connection that is already closed
+        log.debug("bus.closed")
 
 
 def _error_logger(url: str) -> Callable[[Exception], Awaitable[None]]:
