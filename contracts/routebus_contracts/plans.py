@@ -10,6 +10,8 @@ MAX_QUERY_CHARS = 20_000
 MAX_CALLS = 32
 MAX_TOP_K = 100
 MAX_PATTERNS = 1_000
+MAX_NAMES = 100
+MAX_NAME_CHARS = 500
 
 NoRouteReason = Literal["no_candidates", "low_confidence", "abstained", "missing_evidence", "decision_failed"]
 
@@ -52,10 +54,22 @@ class PlanRequest(Message, kw_only=True, omit_defaults=True):
             raise ValueError(f"top_k must be from 1 to {MAX_TOP_K}")
         if isinstance(self.only, str):
             raise ValueError("only must be a list of route patterns")
+        if not isinstance(self.arguments, dict):
+            raise ValueError("arguments must be a dict")
+        for key in ("concepts", "preferred_tools", "field_evidence"):
+            if names := getattr(self, key):
+                _check_names(key, names)
         if type(self.evidence) is not EvidenceRequirements:
             self.evidence = EvidenceRequirements.model_validate(self.evidence)
         if self.field_evidence:
             self.field_evidence = msgspec.convert(self.field_evidence, dict[str, EvidenceRequirements])
+
+
+def _check_names(key: str, names: Any) -> None:
+    if isinstance(names, str) or not all(isinstance(name, str) for name in names):
+        raise ValueError(f"{key} must hold names, each a string")
+    if len(names) > MAX_NAMES or max(map(len, names)) > MAX_NAME_CHARS:
+        raise ValueError(f"{key} may hold {MAX_NAMES} names of up to {MAX_NAME_CHARS} characters")
 
 
 class ScoreComponent(Message, kw_only=True):

@@ -90,6 +90,8 @@ class SchemaPlanner:
     ) -> tuple[Steps[ExecutionPlan], Answering]:
         if isinstance(request, str):
             request = PlanRequest(query=request)
+        elif not isinstance(request, PlanRequest):
+            raise TypeError(f"plan takes a string or a PlanRequest, not {type(request).__name__}")
         return self._steps(request, extra), partial(self._answerer, request)
 
     def _steps(self, request: PlanRequest, extra: Predicate | None) -> Steps[ExecutionPlan]:

@@ -107,6 +107,22 @@ def test_arguments_that_are_not_json_are_refused(value):
         SchemaPlanner(registry()).plan(PlanRequest(query="weather", arguments={"city": value}))
 
 
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"concepts": "humidity"},
+        {"concepts": [1]},
+        {"concepts": ["x" * 501]},
+        {"preferred_tools": ["weather"] * 101},
+        {"field_evidence": {f"field{n}": {} for n in range(101)}},
+        {"arguments": ["Oslo"]},
+    ],
+)
+def test_a_request_of_the_wrong_shape_or_size_names_its_key(wrong):
+    with pytest.raises(ValueError, match=next(iter(wrong))):
+        PlanRequest(query="weather", **wrong)
+
+
 def test_an_alias_binds_an_argument():
     spec = endpoint("get_forecast", "Get the forecast", ["city"])
     spec.parameters[0].aliases = ["town"]

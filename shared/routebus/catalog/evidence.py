@@ -1,6 +1,7 @@
 """What local metadata proves about a call's answer. Nothing else can satisfy a requirement."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 
 from routebus.catalog.routes import Route
 from routebus_contracts.plans import EvidenceRequirements
@@ -9,6 +10,7 @@ from routebus_contracts.specs import FieldSpec, ToolSpec
 NO_EVIDENCE = EvidenceRequirements()
 
 
+@lru_cache(maxsize=20_000)
 def semantic_key(name: str) -> str:
     """`band_gap`, `bandGap` and `Band gap` are one thing."""
     return "".join(filter(str.isalnum, name.casefold())) or name

@@ -39,23 +39,29 @@ def draft(job: Job, ranked: Ranked, span: Span, selection: str, *, advised: bool
 
 
 def finish(job: Job, drafts: Sequence[Draft]) -> list[ToolCall]:
+    if not drafts:
+        return []
     # An argument that one call of the plan takes is not lost to the others.
-    homeless = [n for n in job.request.arguments if all(n in each.binding.spare for each in drafts)]
-    refused = [n for n in job.intent.arguments if all(n in each.binding.refused for each in drafts)]
-    if drafts and refused:
+    homeless = _in_all([each.binding.spare for each in drafts])
+    if refused := _in_all([each.binding.refused for each in drafts]):
         job.warn(f"ignored the analyzer's undeclared or invalid arguments: {_listed(refused)}")
     calls = [_call(job, each, homeless) for each in drafts]
-    for name in job.field_evidence if calls else ():
+    for name in job.field_evidence:
         if not any(name in call.field_evidence for call in calls):
             job.warn(f"field_evidence names {name!r}, which no planned call returns")
     return calls
+
+
+def _in_all(lists: Sequence[list[str]]) -> list[str]:
+    common = set(lists[0]).intersection(*lists[1:])
+    return [name for name in lists[0] if name in common]
 
 
 def _call(job: Job, made: Draft, homeless: list[str]) -> ToolCall:
     route, binding, reasons = made.route, made.binding, made.projection.reasons
     ignored = binding.spare + binding.refused
     if job.request.arguments and _place_callers(job, made, homeless):
-        ignored = [name for name in ignored if name not in homeless]
+        ignored = [name for name in ignored if name not in binding.values]
     missing = binding.missing(route)
     if missing:
         job.warn(f"{route.id} is missing required arguments: {_listed(missing)}")

@@ -148,7 +148,8 @@ def most_specific(needs: Sequence[Need]) -> list[Need]:
 
 def _concepts(job: Job) -> list[str]:
     """The caller's concepts, and the analyzer's unless they only repeat a word of the request."""
-    extra = [c for c in job.intent.concepts if c not in job.request.concepts]
+    asked = set(job.request.concepts)
+    extra = [c for c in job.intent.concepts if c not in asked]
     if extra:
         spoken = {t for word in _WORD.findall(job.request.query) for t in (word.lower(), *terms_of(word))}
         extra = [c for c in extra if c.lower() not in spoken]
