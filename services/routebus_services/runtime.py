@@ -117,7 +117,7 @@ async def serve(name: str, config: Config, backend: str | None = None) -> None:
         leaving = started.pop() if started else None
         await stack.aclose()
         if leaving:
-            # FastStream would drain the connection, and wait half a minute on any pull inbox with unread mail.
+            # FastStream would drain it, and wait half a minute on any pull inbox with unread mail.
             with suppress(nats.errors.Error, TimeoutError):
                 await leaving.nc.flush(2)
             await leaving.nc.close()

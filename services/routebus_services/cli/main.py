@@ -7,11 +7,13 @@ import typer
 
 from routebus.errors import ForbiddenError, InputError, RoutebusError
 from routebus_services.cli import (
+    access,
     audit,
     calling,
     demo,
     doctor,
     evaluate,
+    mcp,
     operations,
     output,
     planning,
@@ -35,6 +37,7 @@ _START, _ROUTE, _OPERATE = "Start", "Route", "Operate"
 app.command(rich_help_panel=_START)(demo.demo)
 app.command(rich_help_panel=_START)(serving.up)
 app.command(rich_help_panel=_START)(serving.serve)
+app.command(rich_help_panel=_START)(mcp.mcp)
 app.command(rich_help_panel=_START)(doctor.doctor)
 app.add_typer(tools.app, name="tools", rich_help_panel=_ROUTE)
 app.command(rich_help_panel=_ROUTE)(planning.plan)
@@ -46,6 +49,7 @@ app.add_typer(calling.policy, name="policy", rich_help_panel=_OPERATE)
 app.add_typer(operations.approvals, name="approvals", rich_help_panel=_OPERATE)
 app.add_typer(operations.unknown, name="unknown", rich_help_panel=_OPERATE)
 app.command("dead-letters", rich_help_panel=_OPERATE)(operations.dead_letters)
+app.command("nats-config", rich_help_panel=_OPERATE)(access.nats_config)
 app.add_typer(audit.app, name="audit", rich_help_panel=_OPERATE)
 app.command("eval", rich_help_panel=_ROUTE)(evaluate.evaluate)
 app.command(rich_help_panel=_ROUTE)(evaluate.calibrate)

@@ -19,7 +19,8 @@ Server = Annotated[
     Option(
         "--server",
         metavar="URL",
-        help="The services on this NATS server. Default: ROUTEBUS_SERVER, else nats://127.0.0.1:4222.",
+        help="The services on this NATS server, or on the one in file:PATH. "
+        "Default: ROUTEBUS_SERVER, else nats://127.0.0.1:4222.",
         rich_help_panel=_TARGET,
     ),
 ]

@@ -30,6 +30,10 @@ async def up(
     workers: Annotated[
         int | None, Option("--workers", metavar="N", min=0, max=256, help="Decision workers. Default: 1.")
     ] = None,
+    access: Annotated[
+        Path | None,
+        Option("--access", metavar="DIR", help="Require the users that `routebus nats-config DIR` made."),
+    ] = None,
     retrieval: options.RetrievalMode = None,
     encoder: options.Encoder = None,
     config: options.ConfigFile = None,
@@ -37,13 +41,21 @@ async def up(
     """Run NATS and every service on loopback, until Ctrl-C. Prints `ready URL`."""
     import asyncio
 
+    from routebus.access.folder import AccessFolder
     from routebus_services.stack.supervisor import Stack, until_signalled
 
     settings = read_config(config, retrieval, encoder)
     decision = settings.decision
     if workers and not (decision.enabled and decision.backend in decision.backends):
         raise ConfigError("--workers needs [decision] with enabled = true, and a backend that has a section")
-    stack = Stack(settings, data, port, warn, 1 if workers is None else workers)
+    stack = Stack(
+        settings,
+        data,
+        port,
+        warn,
+        1 if workers is None else workers,
+        AccessFolder(access) if access else None,
+    )
     async with until_signalled(stack.hurry), stack.running():
         show_synced(stack.synced, reports=False)
         say(f"ready {stack.url}")

@@ -38,9 +38,10 @@ class Child:
         env: Mapping[str, str],
         logs: Path,
         on_line: Callable[[str], None],
+        cwd: Path | None = None,
     ) -> None:
         self.name, self.log = name, logs / f"{name}.log"
-        self._command, self._env, self._on_line = command, env, on_line
+        self._command, self._env, self._on_line, self._cwd = command, env, on_line, cwd
         self._file = RotatingFileHandler(self.log, maxBytes=_LOG_BYTES, backupCount=1, encoding="utf-8")
         self._last_lines: deque[str] = deque(maxlen=3)
         self._pause = 0.0
@@ -51,6 +52,7 @@ class Child:
         self.process = subprocess.Popen(
             self._command,
             env=self._env,
+            cwd=self._cwd,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -15,13 +15,14 @@ from pathlib import Path
 
 from nats.aio.client import Client
 
+from routebus.access.folder import AccessFolder
 from routebus.bus.connection import connect
 from routebus.bus.presence import roll_call
 from routebus.config.load import Config
 from routebus.errors import ConfigError, InputError, RoutebusError, UnavailableError
 from routebus.registry.jetstream import open_log
 from routebus.registry.sync import Synced, sync_tools
-from routebus_services.stack import programs
+from routebus_services.stack import identities, programs
 from routebus_services.stack.child import Child
 
 _DRAIN_SECONDS = 35.0
@@ -37,22 +38,22 @@ class Stack:
     port: int
     notify: Callable[[str], None]
     workers: int = 1
+    access: AccessFolder | None = None
+    url: str = field(default="", init=False)
     hurry: asyncio.Event = field(default_factory=asyncio.Event)
     synced: list[Synced] = field(default_factory=list)
     children: list[Child] = field(default_factory=list)
 
-    @property
-    def url(self) -> str:
-        return f"nats://127.0.0.1:{self.port}"
+    def _server(self, user: str) -> str:
+        return self.access.login(user, f"127.0.0.1:{self.port}") if self.access else self.url
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         nats, wanted = programs.nats_server(), self._services()
         async with AsyncExitStack() as stack:
             self._claim(stack)
-            self.config.server = self.url
-            listen = ["-a", "127.0.0.1", "-p", str(self.port)]
-            server = self._start("nats", [nats, *listen, "-js", "-sd", str(self.data / "nats")], {})
+            server = self._start_nats(nats)
+            self.config.server = self._server("registry")
             stack.push_async_callback(server.stop, 10, asyncio.Event())
             nc = await self._connect()
             stack.push_async_callback(nc.close)
@@ -60,7 +61,7 @@ class Stack:
             stack.push_async_callback(self._stop_services, services)
             for name, arguments in wanted.items():
                 command = [sys.executable, "-P", "-m", "routebus_services", "serve", *arguments]
-                services.append(self._start(name, command, self._environment()))
+                services.append(self._start(name, command, self._environment(arguments[0])))
             async with open_log(nc, self.config) as log:
                 self.synced = await sync_tools(log, self.config)
                 self._require_documents((await log.head()).manifest)
@@ -87,6 +88,25 @@ class Stack:
         except OSError as error:
             raise InputError(f"cannot keep data in {self.data}: {error.strerror}") from None
 
+    def _start_nats(self, program: str) -> Child:
+        store = self.data.absolute() / "nats"
+        identities.require_matching_data(store, self.access)
+        command = [
+            str(Path(program).absolute()),
+            "-a",
+            "127.0.0.1",
+            "-p",
+            str(self.port),
+            "-js",
+            "-sd",
+            str(store),
+        ]
+        if not self.access:
+            self.url = f"nats://127.0.0.1:{self.port}"
+            return self._start("nats", command, {})
+        self.url = identities.server_url(self.access, self.port, self.notify)
+        return self._start("nats", [*command, "-c", "nats.conf"], {}, self.access.server)
+
     def _services(self) -> dict[str, list[str]]:
         """The arguments of `routebus serve` for each process."""
         wanted = {name: [name] for name in ("analyzer", "planner", "executor")}
@@ -105,17 +125,17 @@ class Stack:
                     wanted[f"worker-{backend}-{number}"] = ["decision-worker", "--backend", backend]
         return wanted
 
-    def _environment(self) -> dict[str, str]:
+    def _environment(self, service: str) -> dict[str, str]:
         planner = self.config.planner
         return {
-            "ROUTEBUS_SERVER": self.url,
+            "ROUTEBUS_SERVER": self._server(service),
             "ROUTEBUS_CONFIG": str(self.config.path or os.devnull),
             "ROUTEBUS_PLANNER__RETRIEVAL": planner.retrieval,
             "ROUTEBUS_PLANNER__ENCODER": planner.encoder,
         }
 
-    def _start(self, name: str, command: list[str], env: Mapping[str, str]) -> Child:
-        child = Child(name, command, os.environ | env, self.data / "logs", partial(self._forward, name))
+    def _start(self, name: str, command: list[str], env: Mapping[str, str], cwd: Path | None = None) -> Child:
+        child = Child(name, command, os.environ | env, self.data / "logs", partial(self._forward, name), cwd)
         self.children.append(child)
         return child
 

@@ -11,6 +11,8 @@ import nats.errors
 import structlog
 from nats.aio.client import Client
 
+from routebus.bus.login_file import read_login
+from routebus.bus.refusals import UserClient
 from routebus.errors import ConfigError, UnavailableError
 
 log = structlog.get_logger()
@@ -24,7 +26,9 @@ def shown(url: str) -> str:
 
 
 def servers(url: str) -> list[str]:
-    """One URL, or a cluster's separated by commas."""
+    """One URL, a cluster's separated by commas, or `file:PATH` for a file that holds them."""
+    if login := read_login(url):
+        url = login.url
     found = [part if "://" in part else f"nats://{part}" for part in map(str.strip, url.split(","))]
     for server in found:
         try:
@@ -56,31 +60,37 @@ def options(url: str) -> dict[str, Any]:
     }
 
 
-def tls_context() -> ssl.SSLContext | None:
-    """Trust the certificate authority in `ROUTEBUS_TLS_CA`, where one is named."""
-    authority = os.environ.get("ROUTEBUS_TLS_CA")
+def tls_context(url: str) -> ssl.SSLContext | None:
+    """Trust the certificate authority that `ROUTEBUS_TLS_CA` names, else the one in the user's file."""
+    named, login = os.environ.get("ROUTEBUS_TLS_CA"), read_login(url)
     try:
-        return ssl.create_default_context(cafile=authority) if authority else None
-    except OSError as error:
-        raise ConfigError(f"cannot read ROUTEBUS_TLS_CA ({authority}): {error}") from None
+        if named:
+            return ssl.create_default_context(cafile=named)
+        return ssl.create_default_context(cadata=login.authority) if login and login.authority else None
+    except (OSError, TypeError) as error:
+        where = f"ROUTEBUS_TLS_CA ({named})" if named else f"the certificate in {url}"
+        raise ConfigError(f"cannot read {where}: {error}") from None
 
 
 async def connect(url: str) -> Client:
     """Fail at once if no server answers; once connected, reconnect for ever."""
-    nc, addresses = Client(), servers(url)
+    user, addresses = user_of(url), servers(url)
+    nc = UserClient(user) if user else Client()
     failures: list[Exception] = []
     gave_up: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def on_error(error: Exception) -> None:
         if gave_up.done():
             log.debug("bus.error", error=str(error))
+            if isinstance(nc, UserClient):
+                nc.notice(error)
             return
         failures.append(error)
         if len(failures) >= len(addresses):
             gave_up.set_result(None)
 
     attempt = asyncio.ensure_future(
-        nc.connect(addresses, error_cb=on_error, tls=tls_context(), **options(url))
+        nc.connect(addresses, error_cb=on_error, tls=tls_context(url), **options(url))
     )
     try:
         await asyncio.wait([attempt, gave_up], return_when=asyncio.FIRST_COMPLETED)
@@ -91,10 +101,22 @@ async def connect(url: str) -> Client:
     if outcome is None:
         return nc
     cause = failures[-1] if failures else outcome
+    where = shown(",".join(addresses))
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        raise UnavailableError(
+            f"the certificate of NATS at {where} is not trusted ({cause.verify_message}); "
+            "use a current file from `routebus nats-config`, or name its authority in ROUTEBUS_TLS_CA"
+        )
+    if "authorization violation" in str(cause).lower():
+        why = f"does not accept the user {user} with this secret" if user else "needs a user"
+        raise UnavailableError(
+            f"NATS at {where} {why}; "
+            "set ROUTEBUS_SERVER to file:PATH, with a current file from `routebus nats-config`"
+        )
     if isinstance(cause, nats.errors.Error | ssl.SSLError) and not isinstance(cause, TimeoutError):
-        raise UnavailableError(f"NATS at {shown(url)} refused the connection: {cause}")
+        raise UnavailableError(f"NATS at {where} refused the connection: {cause}")
     raise UnavailableError(
-        f"no NATS server answers at {shown(url)}; start one with `routebus up`, "
+        f"no NATS server answers at {where}; start one with `routebus up`, "
         "name another with --server, or work without one with --db or --catalog"
     )
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from nats.aio.client import Client
 
+from routebus.bus.refusals import raise_if_refused
 from routebus_contracts import codec, subjects
 from routebus_contracts.discovery import ServiceStatus
 
@@ -29,4 +30,6 @@ async def roll_call(
                         found.append(codec.decode(reply.data, ServiceStatus))
     finally:
         await replies.unsubscribe()
+    if not found:
+        raise_if_refused(nc, subjects.PING)
     return found
