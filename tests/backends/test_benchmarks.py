@@ -61,7 +61,7 @@ def test_routing_counts_each_outcome_and_reports_what_did_not_run(
         + f'[decision.backends.down]\nkind = "jev"\nurl = "{stub.url}"\n'
     )
     flags = ["--config", tmp_path / "routebus.toml", "--jev", laya_serve, "--ollama-url", ollama.url]
-    flags += ["--ollama", ollama.model, "--analyzer", "absent", "--timeout", "240"]
+    flags += ["--ollama", "absent", "--analyzer", "absent", "--timeout", "240"]
     table, results = benchmark("benchmark_decision_routing.py", tmp_path, *flags)
     rows = {row["name"]: row for row in results}
     keys = ("supported", "rejection", "overall", "abstained", "invalid", "fallbacks")
@@ -73,13 +73,22 @@ def test_routing_counts_each_outcome_and_reports_what_did_not_run(
         "config inventive": (1, 1, 1, 0, 1, 1),
     }.items():
         assert tuple(rows[name][key] for key in keys) == expected, name
-    assert [rows[name]["fallbacks"] for name in ("jev", f"ollama {ollama.model}")] == [0, 0]
+    assert rows["jev"]["fallbacks"] == 0 and rows["jev"]["p50_ratio"] > 0
     assert {name: row["not_run"].rpartition("; ")[2] for name, row in rows.items() if "not_run" in row} == {
         "analyzer absent": "run `ollama pull absent`",
+        "ollama absent": "run `ollama pull absent`",
         "laya": "name it with --laya",
         "config down": "Jev is busy (503)",
     }
-    assert all(name in table for name in rows) and table.count("not run") == 3
+    assert all(name in table for name in rows) and table.count("not run") == 4
+
+
+def test_routing_never_credits_an_analyzer_that_fails(benchmark, tmp_path, stub):
+    stub.reply(Reply(json={"message": {"content": "not JSON"}}))
+    flags = ["--analyzer", "m", "--ollama-url", stub.url, "--encoder", tmp_path]
+    rows = {row["name"]: row for row in benchmark("benchmark_decision_routing.py", tmp_path, *flags)[1]}
+    assert [rows["analyzer m"][key] for key in ("overall", "invalid", "errors")] == [0, 2, 2]
+    assert "encoder" in rows["embedding"]["not_run"]
 
 
 def test_workers_are_measured_as_processes_and_simulations_are_labelled(benchmark):

@@ -205,6 +205,13 @@ def test_a_ready_encoder_routes_by_meaning_and_embeds_each_option_once(device, r
     assert len(seen) == 3 + 2 * len(requests)
 
 
+def test_a_ready_encoder_refuses_an_absent_device():
+    needs.module("transformers")
+    absent = "mps" if sys.platform == "linux" else "cuda"
+    with pytest.raises(ConfigError, match=f"'{absent}' is not available"):
+        EmbeddingDecisionBackend.from_model(device=absent)
+
+
 def test_the_specified_constructors_import_no_provider():
     program = """
 import sys

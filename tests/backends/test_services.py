@@ -12,6 +12,7 @@ import pytest
 
 from routebus import EndpointSpec, PlanningError, ToolSpec
 from routebus.bus import decisions
+from routebus.bus.decisions import RemoteBackend
 from routebus.bus.presence import roll_call
 from routebus.errors import ConfigError
 from routebus.handlers import shadows
@@ -20,6 +21,7 @@ from routebus_contracts.decisions import DecisionJob
 from routebus_contracts.events import Planned, Shadowed
 from routebus_contracts.questions import Decide
 from tests.backends import models
+from tests.support import laya as tiny
 from tests.support import needs
 from tests.support.bus import Bus, configured, eventually
 from tests.support.decisions import chosen
@@ -240,6 +242,16 @@ async def test_an_embedding_worker_runs_from_its_section(deployed):
         plan = await bus.client.plan("what was the weather like years ago")
         facts = (await decision_of(bus, plan)).answer.result.metadata
     assert (routes(plan), facts["model"]) == (["weather.history"], "Xenova/all-MiniLM-L6-v2")
+
+
+async def test_laya_and_ollama_workers_run_from_their_sections(deployed, checkpoint, ollama, tmp_path):
+    (tmp_path / "tuned").symlink_to(checkpoint)
+    text = settings("laya") + '[decision.backends.laya]\nkind = "laya"\nmodel = "tuned"\ndevice = "cpu"\n'
+    text += f'[decision.backends.llm]\nkind = "ollama"\nmodel = "{ollama.model}"\nurl = "{ollama.url}"\n'
+    async with deployed(text + "timeout = 240", "laya", "llm") as bus:
+        laya, llm = [await RemoteBackend(bus.nc, name, 240).decide(tiny.RAIN) for name in ("laya", "llm")]
+    assert (chosen(laya), laya.metadata["device"]) == (["candidate:0"], "cpu")
+    assert (llm.metadata["model"], llm.metadata["worker"]) == (ollama.model, bus.workers[1].id)
 
 
 @pytest.mark.parametrize(
