@@ -118,7 +118,10 @@ async def measure(name, parts, suite, options):
     planner = SchemaPlanner(registry, **parts, decision_policy=policy, settings=settings)
     await planner.aplan_with_additional_availability("warm-up", lambda *_: False)  # builds the index
     counts, times, right, watched.failure = Counter(), [], {True: [], False: []}, None
-    for case in track(cases, f"{title}: {name}", console=Console(stderr=True), transient=True):
+    screen = Console(stderr=True)
+    for case in track(
+        cases, f"{title}: {name}", console=screen, transient=True, disable=not screen.is_terminal
+    ):
         watched.seen.clear()
         started = time.perf_counter()
         try:
