@@ -25,12 +25,14 @@ _BOUNDS = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
 
 
 @lru_cache(maxsize=4096)
-def _compiles(pattern: str) -> bool:
-    return Checker({"pattern": pattern}, {}).usable
+def _compiles(pattern: str, for_names: bool) -> bool:
+    return Checker(
+        {"patternProperties": {pattern: {"type": "null"}}} if for_names else {"pattern": pattern}, {}
+    ).usable
 
 
-def usable_pattern(value: Any) -> bool:
-    return isinstance(value, str) and len(value) <= MAX_PATTERN_LENGTH and _compiles(value)
+def usable_pattern(value: Any, for_names: bool = False) -> bool:
+    return isinstance(value, str) and len(value) <= MAX_PATTERN_LENGTH and _compiles(value, for_names)
 
 
 def _is_number(value: Any) -> bool:

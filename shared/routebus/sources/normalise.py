@@ -98,7 +98,9 @@ class Normaliser:
                     schema.setdefault("dependentRequired", {})[name] = _names(need)
                 else:
                     schema.setdefault("dependentSchemas", {})[name] = self._schema(need)
-        if unusable := [name for name in schema.get("patternProperties", ()) if not usable_pattern(name)]:
+        if unusable := [
+            p for p in schema.get("patternProperties", ()) if not usable_pattern(p, for_names=True)
+        ]:
             self._report_pattern(unusable[0])
             for key in ("patternProperties", "additionalProperties", "unevaluatedProperties"):
                 schema.pop(key, None)

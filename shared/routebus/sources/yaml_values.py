@@ -147,6 +147,8 @@ def parse_yaml(source: str, warnings: list[str]) -> Any:
     try:
         documents = _Builder(warnings).read(source)
     except yaml.MarkedYAMLError as error:
+        if "nesting depth" in str(error.problem):  # libyaml scans ahead, and may meet its own limit first
+            raise TooLargeError(f"it is nested more than {MAX_DEPTH} levels deep") from None
         where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise SchemaSourceError(f"it is not valid YAML: {where}{error.problem}") from None
     except yaml.YAMLError as error:
