@@ -4,6 +4,7 @@ from hypothesis import HealthCheck, settings
 from tests.support import needs
 from tests.support.nats import NatsServer
 from tests.support.ollama import OllamaServer
+from tests.support.shop import Shop
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -31,4 +32,10 @@ def nats_server(tmp_path):
 @pytest.fixture(scope="session")
 def ollama(tmp_path_factory):
     with OllamaServer(tmp_path_factory.mktemp("ollama")) as server:
+        yield server
+
+
+@pytest.fixture
+def shop(tmp_path):
+    with Shop(tmp_path) as server:
         yield server

@@ -63,7 +63,7 @@ async def list_approvals(
         lambda a: (
             a.id,
             f"{a.caller} asks for {a.route} {compact(a.arguments)}",
-            f"rule {a.rule or 'approval_mode'}; asked {_local(a.requested_at)}; expires {_local(a.expires_at)}",
+            f"rule {a.rule or 'approval_mode'}; expires {_local(a.expires_at)}",
         ),
         "nothing awaits approval",
     )

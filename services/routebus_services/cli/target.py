@@ -114,7 +114,7 @@ async def _in_process(
     from routebus.local import LocalClient
     from routebus.registry.local import InMemoryRegistry, SQLiteRegistry
 
-    registry = stack.enter_context(SQLiteRegistry(db) if db else InMemoryRegistry())
+    registry = stack.enter_context(SQLiteRegistry(db)) if db else InMemoryRegistry()
     if catalog is not None:
         from routebus.sources.load import load_tools
 

@@ -56,7 +56,7 @@ class Responder:
         """Take no more, and answer all that was taken."""
         for subscription in self._subscriptions:
             with suppress(nats.errors.Error, TimeoutError):
-                await asyncio.wait_for(subscription.drain(), 2)
+                await asyncio.wait_for(subscription.drain(), 2)  # type: ignore[no-untyped-call]
         await asyncio.gather(*self._tasks)
 
     async def _receive(self, operation: str, handler: Handler, message: Msg) -> None:

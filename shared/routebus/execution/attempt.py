@@ -44,13 +44,14 @@ class Attempt:
     def ending(self, result: CallResult, **details: Any) -> Ended:
         """`details` go into the event; it never holds the data or an upstream error's body."""
         error = result.error and result.error.model_copy(update={"body": None})
-        shown = {"error": error, "warnings": result.warnings, "seconds": time.monotonic() - self._started}
+        seconds = time.monotonic() - self._started
+        shown: dict[str, Any] = {"error": error, "warnings": result.warnings, "seconds": seconds}
         return Ended(result=result, event=Finished(**self.context, status=result.status, **(shown | details)))
 
     async def earlier(self, *, audit_again: bool) -> CallResult | None:
         """How the call ended, if anyone has claimed it."""
         claim = await self._ledger.get("claim", self.id, Claim)
-        return claim and await self._defer_to(claim, audit_again=audit_again)
+        return await self._defer_to(claim, audit_again=audit_again) if claim else None
 
     async def claim(self, lease_until: float) -> CallResult | None:
         """`None` grants the right to send, once. Otherwise the call is someone else's."""

@@ -25,7 +25,7 @@ class Refusal(Exception):
 def visible_route(route_id: str, snapshot: Snapshot, authority: Authority, caller: str) -> Route:
     """A hidden route is refused in the same words as an absent one; only the audit log has the rule."""
     route = snapshot.route(route_id)
-    rule = route and authority.hidden_by(route, caller)
+    rule = authority.hidden_by(route, caller) if route else None
     if route and not rule:
         return route
     entry = snapshot.entries.get(route_id.rpartition(".")[0])

@@ -93,7 +93,7 @@ class Ledger:
 
     async def ended(self, call_id: str) -> Ended | None:
         claim = await self.get("claim", call_id, Claim)
-        return claim and (claim.ended or await self.get("outcome", call_id, Ended))
+        return (claim.ended or await self.get("outcome", call_id, Ended)) if claim else None
 
     async def state(self, job: Job) -> Execution | None:
         """Every call's current result; `None` while one is waiting its turn or running."""

@@ -3,7 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from anyio.from_thread import start_blocking_portal
 from nats.aio.client import Client
@@ -57,7 +57,7 @@ class JetStreamRegistry(Registry):
             self._open = stack.pop_all()
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
-        return self._portal.call(lambda: work)
+        return cast(T, self._portal.call(lambda: work))
 
     def close(self) -> None:
         self._open.close()

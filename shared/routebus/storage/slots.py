@@ -57,7 +57,8 @@ class SQLiteSlots:
     async def take(self, key: str, until: float) -> Hold:
         with self._database.transaction("IMMEDIATE") as db:
             db.execute(
-                "CREATE TABLE IF NOT EXISTS slots (ticket INTEGER PRIMARY KEY AUTOINCREMENT, key UNIQUE, until)"
+                "CREATE TABLE IF NOT EXISTS slots "
+                "(ticket INTEGER PRIMARY KEY AUTOINCREMENT, key UNIQUE, until)"
             )
             db.execute("DELETE FROM slots WHERE key = ? AND until <= ?", (key, time.time()))
             if held := db.execute("SELECT until FROM slots WHERE key = ?", (key,)).fetchone():
