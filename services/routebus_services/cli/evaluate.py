@@ -46,13 +46,13 @@ async def evaluate(
     json: options.Json = False,
 ) -> None:
     """Measure routing and arguments on labelled requests. No tool is called."""
-    from routebus.evaluation.scores import TITLES, is_english, mean, score
+    from routebus.evaluation.scores import TITLES, mean, score
 
     opener = partial(open_target, config=config, caller=caller, retrieval=retrieval, encoder=encoder)
     rows, english = [], []
     async for name, outcomes in _planned(cases, opener, server, db, catalog, arguments=True):
         rows.append(score(name, outcomes))
-        english += rows[-1:] if is_english(outcomes) else []
+        english += rows[-1:] if all(outcome.case.english for outcome in outcomes) else []
         for outcome in outcomes if misses else ():
             _report_miss(name, outcome, json)
     if len(english) > 1:

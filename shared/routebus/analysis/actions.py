@@ -1,97 +1,144 @@
 """What a request wants done, and what an operation's wording says that it does."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 
 from routebus.analysis.text import words
 
 
 class Action(IntEnum):
+    """`OTHER` is a change that none of the rest describes, such as restarting or merging."""
+
     UNKNOWN = 0
     LIST = 1
     READ = 2
     CREATE = 3
     UPDATE = 4
     DELETE = 5
+    OTHER = 6
 
 
 READS = (Action.LIST, Action.READ)
-WRITES = (Action.CREATE, Action.UPDATE, Action.DELETE)
 
-# English first; then Spanish, Portuguese, French, German and Russian.
-_VERBS = {
-    Action.LIST: "list enumerate browse listar enumera liste lister auflisten перечисли",
-    Action.READ: """get show display view see read fetch retrieve find search look lookup query check describe
-        inspect tell give print obtain download count
-        muestra muestrame mostrar busca buscar obten obtener consulta dime mostre affiche montre cherche
-        trouve zeige zeig suche finde покажи найди""",
-    Action.CREATE: """create add make new post insert register submit publish upload send book reserve place
-        start open file schedule buy purchase order
-        crea crear anade agrega envia enviar compra crie criar cree creer ajoute envoie
-        erstelle erstellen hinzufugen sende senden kaufe создай добавь отправь""",
-    Action.UPDATE: """update edit change modify set patch put rename replace move adjust alter close reopen
-        mark enable disable assign reschedule
-        actualiza actualizar cambia cambiar modifica modificar edita editar atualize altere modifie
-        aktualisiere aktualisieren andere andern bearbeite bearbeiten обнови измени""",
-    Action.DELETE: """delete remove destroy drop erase purge wipe clear kill terminate cancel revoke discard
-        uninstall unregister truncate
-        elimina eliminar borra borrar cancela cancelar exclua apague supprime supprimer efface annule
-        losche loschen entferne entfernen storniere stornieren удали удалить отмени""",
-}
-VERBS = {verb: action for action, text in _VERBS.items() for verb in words(text)}
+
+def _by_word(table: Mapping[Action, str]) -> dict[str, Action]:
+    return {verb: action for action, text in table.items() for verb in words(text)}
+
+
+_ENGLISH = _by_word(
+    {
+        Action.LIST: "list enumerate browse",
+        Action.READ: """get show display view see read fetch retrieve find search look lookup query check
+            describe inspect tell give print obtain download count locate know""",
+        Action.CREATE: """create add make new post insert register submit publish upload send book reserve
+            place start open file schedule buy purchase order""",
+        Action.UPDATE: """update edit change modify set patch put rename replace move adjust alter close reopen
+            mark enable disable assign reschedule""",
+        Action.DELETE: """delete remove destroy drop erase purge wipe clear kill terminate cancel revoke discard
+            uninstall unregister truncate""",
+        Action.OTHER: """restart reboot stop suspend pause resume merge transfer approve reject deploy install
+            reset restore lock unlock sell pay refund archive invite""",
+    }
+)
+# Spanish, Portuguese, French, German and Russian, whose verbs may stand anywhere in the sentence.
+_FOREIGN = _by_word(
+    {
+        Action.LIST: "listar enumera liste lister auflisten перечисли",
+        Action.READ: """muestra muestrame mostrar busca buscar obten obtener consulta consultar dime dame
+            encuentra recupera revisa comprueba mostre affiche montre cherche trouve
+            zeige zeig suche finde prufe hole покажи найди""",
+        Action.CREATE: """crea crear anade agrega envia enviar compra comprar reserva crie criar cree creer
+            ajoute envoie achete erstelle erstellen hinzufugen sende senden kaufe buche создай добавь отправь""",
+        Action.UPDATE: """actualiza actualizar cambia cambiar modifica modificar edita editar ajusta mueve
+            cierra atualize altere modifie aktualisiere aktualisieren andere andern bearbeite bearbeiten setze
+            verschiebe schliesse обнови измени""",
+        Action.DELETE: """elimina eliminar borra borrar cancela cancelar exclua apague supprime supprimer
+            efface annule losche loschen entferne entfernen storniere stornieren удали удалить отмени""",
+    }
+)
+VERBS = _FOREIGN | _ENGLISH
 
 # Chinese, Japanese and Korean verbs are found anywhere, since no space or position marks them.
-_UNSPACED_VERBS = {
-    Action.DELETE: "删除|刪除|移除|取消|削除|消去|取り消|キャンセル|삭제|제거|취소|지워",
-    Action.UPDATE: "更新|修改|更改|変更|編集|修正|변경|수정|편집|업데이트|바꿔",
-    Action.CREATE: "创建|新建|添加|发送|作成|追加|登録|送信|購入|생성|추가|등록|만들어|보내|구매",
-    Action.LIST: "列出|一覧|목록",
-    Action.READ: "显示|查看|查询|搜索|查找|表示|検索|取得|教えて|見せて|探して|조회|검색|보여|알려|찾아",
+_UNSPACED = {
+    Action.DELETE: re.compile("删除|刪除|移除|取消|削除|消去|取り消|キャンセル|삭제|제거|취소|지워"),
+    Action.UPDATE: re.compile("更新|修改|更改|変更|編集|修正|변경|수정|편집|업데이트|바꿔"),
+    Action.CREATE: re.compile("创建|新建|添加|发送|作成|追加|登録|送信|購入|생성|추가|등록|만들어|보내|구매"),
+    Action.LIST: re.compile("列出|一覧|목록"),
+    Action.READ: re.compile(
+        "显示|查看|查询|搜索|查找|表示|検索|取得|確認|教えて|見せて|探して|조회|검색|확인|보여|알려|찾아"
+    ),
 }
-_UNSPACED = {action: re.compile(pattern) for action, pattern in _UNSPACED_VERBS.items()}
 
-_QUESTIONS = frozenset(words("what whats which who whose when where is are does did has was were any many much"))
+_QUESTIONS = frozenset(
+    words("""what whats which who whose when where is are does did has was were any many
+    much""")
+)
 _LEAD_INS = frozenset(
-    words("""please kindly can could would will you i we d ll want wanna need like to help me us let s lets
-    hi hello hey ok okay now first then next also and finally lastly just how do should go ahead quickly
-    additionally after that afterwards""")
+    words("""please kindly can could would will you i we d ll m am want wanna need like to help me us let s
+    lets hi hello hey ok okay now first firstly then next also and finally lastly just how do should go ahead
+    quickly additionally after that afterwards""")
 )
 _BEFORE_VERB = frozenset(words("please to you and then also kindly"))
-_ALSO_NOUNS = frozenset(words("new post book place file schedule purchase order open start set patch count"))
+_ALSO_NOUNS = frozenset(
+    words("""new post book place file schedule purchase order open start set patch put count query view change
+    transfer archive lock""")
+)
+_METHODS = {"GET": Action.READ, "HEAD": Action.READ, "PUT": Action.UPDATE, "PATCH": Action.UPDATE}
 
 
-def requested_action(text: str, said: Sequence[str]) -> Action:
-    """From the verb that opens the request, else one in a verb's place. `said` is `words(text)`."""
+def requested_actions(text: str, said: Sequence[str]) -> tuple[frozenset[Action], bool]:
+    """What one clause asks for, and whether it is a question. `said` is `words(text)`."""
     opening = next((at for at, word in enumerate(said) if word not in _LEAD_INS), 0)
     first = said[opening] if said else ""
     if first in VERBS:
-        return VERBS[first]
-    later = (
-        VERBS[word]
-        for at, word in enumerate(said[opening + 1 :], opening + 1)
-        if word in VERBS and (said[at - 1] in _BEFORE_VERB or word not in _ENGLISH)
-    )
+        # "Find and delete the file" is one clause.
+        second = (
+            said[opening + 2 : opening + 3] if said[opening + 1 : opening + 2] in (["and"], ["or"]) else ()
+        )
+        return frozenset(VERBS[word] for word in (first, *second) if word in VERBS), False
     if first in _QUESTIONS:
-        return Action.READ
-    if text.isascii():
-        return next(later, Action.UNKNOWN)
-    found = (action for action, pattern in _UNSPACED.items() if pattern.search(text))
-    return next(later, None) or next(found, Action.UNKNOWN)
+        return frozenset([Action.READ]), True
+    action = _verb_within(text, said, opening)
+    return frozenset([action] if action else ()), False
 
 
-_ENGLISH = frozenset(word for text in _VERBS.values() for word in re.split(r"listar|muestra|crea |actualiza|elimina", text)[0].split())
+def _verb_within(text: str, said: Sequence[str], opening: int) -> Action | None:
+    plain = text.isascii()
+    if not plain and (found := next((a for a, verbs in _UNSPACED.items() if verbs.search(text)), None)):
+        return found
+    # An English verb in a sentence of another script may stand anywhere.
+    unplaced = not plain and not all(map(str.isascii, said))
+    for at in range(opening + 1, len(said)):
+        word = said[at]
+        if word in VERBS and (unplaced or word in _FOREIGN or said[at - 1] in _BEFORE_VERB):
+            return VERBS[word]
+    return None
 
 
-def named_action(name: Sequence[str], description: Sequence[str]) -> Action:
-    """From the words of an operation's name, else the verb that opens its description."""
-    verbs = [word for word in name if word in VERBS]
-    sure = [word for word in verbs if word not in _ALSO_NOUNS]
-    if sure:
-        action = VERBS[sure[0]]
-        return Action.LIST if action == Action.READ and ("list" in name or "all" in name or description[:1] == ["list"]) else action
-    for word in description[:1]:
-        for form in (word, word.removesuffix("s"), word.removesuffix("es")):
-            if form in VERBS:
-                return VERBS[form]
-    return Action.UNKNOWN
+def operation_action(
+    name: Sequence[str], summary: Sequence[str], method: str | None, read_only: bool | None
+) -> Action:
+    """What is declared outweighs the wording: `deleteInfo` on a GET is a read."""
+    if method == "DELETE" and not read_only:
+        return Action.DELETE
+    worded = _worded(name, summary) or _METHODS.get(method or "", Action.UNKNOWN)
+    if read_only:
+        return worded if worded in READS else Action.READ
+    # A search sent by POST is not read-only to policy, but it answers a request to read.
+    if read_only is False and (not worded or (worded in READS and method != "POST")):
+        return Action.OTHER
+    return worded
+
+
+def _worded(name: Sequence[str], summary: Sequence[str]) -> Action:
+    opening = summary[0] if summary else ""
+    forms = (opening, opening.removesuffix("s"), opening.removesuffix("es"))
+    described = next((_ENGLISH[form] for form in forms if form in _ENGLISH), Action.UNKNOWN)
+    named = next((_ENGLISH[word] for word in name if word in _ENGLISH and word not in _ALSO_NOUNS), None)
+    if named in READS and described and described not in READS:
+        return described
+    action = named or described
+    if action is Action.READ and not {"list", "all"}.isdisjoint([*name[-2:], *summary[:3]]):
+        return Action.LIST
+    return action

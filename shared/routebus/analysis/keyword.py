@@ -39,7 +39,9 @@ class KeywordAnalyzer:
             read_at=datetime.now().astimezone(),
         )
         if self.encoder:
-            parts = [query[c.start : c.end] for c in intent.clauses] if len(intent.clauses) > 1 else []
+            # Each vector costs more than the rest of the plan, and a single call needs only the first.
+            several = len(intent.clauses) > 1 and request.max_calls > 1
+            parts = [query[c.start : c.end] for c in intent.clauses] if several else []
             intent.encoder = self.encoder.name
             intent.vectors = [row.astype("<f4").tobytes() for row in self.encoder([query, *parts])]
         return intent

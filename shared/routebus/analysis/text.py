@@ -23,7 +23,7 @@ _ABBREVIATIONS = dict(
     calc=calculate cfg=configuration config=configuration db=database dir=directory doc=document
     env=environment folder=directory img=image info=information lang=language lat=latitude lng=longitude
     lon=longitude max=maximum min=minimum msg=message num=number org=organization organisation=organization
-    param=parameter pic=picture pkg=package qty=quantity repo=repository spec=specification stat=statistics
+    param=parameter pic=picture pkg=package pr=pull qty=quantity repo=repository spec=specification stat=statistics
     txt=text var=variable webhook=hook analyse=analyze analysis=analyze people=person""".split()  # noqa: SIM905
 )
 _LONGEST_WORD = 48
@@ -61,10 +61,11 @@ def _words_of_any_script(chunk: str) -> Iterator[str]:
 
 @lru_cache(maxsize=1 << 16)
 def stem(word: str) -> str:
+    word = word[:_LONGEST_WORD]
     word = _ABBREVIATIONS.get(word) or _ABBREVIATIONS.get(word.removesuffix("s"), word)
     return str(_STEMMER.stemWord(word))
 
 
 def terms(text: str) -> list[str]:
     """The words of `text` that carry meaning, stemmed, in order and with repeats."""
-    return [stem(word[:_LONGEST_WORD]) for word in words(text) if word not in STOP_WORDS]
+    return [stem(word) for word in words(text) if word not in STOP_WORDS]

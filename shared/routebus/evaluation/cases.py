@@ -28,6 +28,11 @@ class Case(msgspec.Struct, kw_only=True):
         if self.arguments and not self.expected:
             raise ValueError("`arguments` needs an `expected` route")
 
+    @property
+    def english(self) -> bool:
+        """Unless it is tagged with another language."""
+        return not any(tag.startswith("lang:") and tag != "lang:en" for tag in self.tags)
+
 
 @dataclass(frozen=True, slots=True)
 class Suite:

@@ -59,9 +59,3 @@ def mean(name: str, suites: Sequence[Scores]) -> Scores:
         for key in TITLES
     }
     return Scores(suite=name, cases=sum(suite.cases for suite in suites), **figures)
-
-
-def is_english(outcomes: Iterable[Outcome]) -> bool:
-    """A suite is English unless a case is tagged with another language."""
-    tags = (tag for each in outcomes for tag in each.case.tags)
-    return not any(tag.startswith("lang:") and tag != "lang:en" for tag in tags)

@@ -1,28 +1,36 @@
 """Ranking routes for a request."""
 
-import math
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
-from routebus.analysis.clauses import split_clauses
-from routebus.analysis.text import terms
+import numpy as np
+
+from routebus.analysis import shapes
 from routebus.catalog.routes import Route
 from routebus.config.planning import RetrievalSettings
+from routebus.retrieval.asks import Role
+from routebus.retrieval.confidence import confidence, evidence
 from routebus.retrieval.index import Index
+from routebus.retrieval.matches import UNIT, Allowed, Floats, best
+from routebus.retrieval.shortlist import Shortlist, gather
+from routebus.retrieval.suppliers import first_supplier
+from routebus.retrieval.weights import SCORE, THRESHOLD
 from routebus.steps import Steps
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.plans import PlanRequest, ScoreComponent
 
-RANKING_VERSION = "1"
+RANKING_VERSION = "2"
+
+_DIGITS = 4
+_PREFERENCE = 100.0
+_SUPPLIED = 2
 
 
 @dataclass(slots=True)
 class Ranked:
     route: Route
     score: float
-    components: list[ScoreComponent]
+    components: Iterable[ScoreComponent]
 
 
 @dataclass(slots=True)
@@ -48,31 +56,133 @@ def rank(
     intent: QueryIntent,
     settings: RetrievalSettings,
     *,
-    allowed: Callable[[Route], bool] | None,
+    allowed: Allowed,
     limit: int,
     exhaustive: bool = False,
 ) -> Steps[Ranking]:
-    yield from ()
+    """The best `limit` routes for the whole request and for each clause. A longer list begins the same."""
+    found = yield from gather(index, request, intent, settings, allowed, exhaustive)
+    return order(index, found, settings, allowed, limit)
 
-    def search(text: str) -> tuple[list[Ranked], float]:
-        scores: dict[int, float] = defaultdict(float)
-        mass = 0.0
-        for term in dict.fromkeys(terms(" ".join([text, *intent.concepts]))):
-            posting = index.postings.get(term, {})
-            idf = math.log(1 + (len(index.listed) + 1) / (len(posting) + 1))
-            mass += idf
-            for slot, weight in posting.items():
-                scores[slot] += idf * weight
-        found = sorted((-round(s, 4), index.listed[slot].id, slot) for slot, s in scores.items())
-        kept = (
-            Ranked(index.listed[slot], -s, [ScoreComponent(kind="terms", value=-s)])
-            for s, _, slot in found
-            if allowed is None or allowed(index.listed[slot])
-        )
-        best = list(islice(kept, limit))
-        return best, round(best[0].score / mass, 4) if best else 0.0
 
-    query = request.query
-    clauses = [ClauseRanking(c.start, c.end, *search(query[c.start : c.end])) for c in split_clauses(query)]
-    threshold = 0.05 if settings.threshold is None else settings.threshold
-    return Ranking(*search(query), threshold, clauses)
+def order(
+    index: Index, found: Shortlist, settings: RetrievalSettings, allowed: Allowed, limit: int
+) -> Ranking:
+    default = THRESHOLD[mode(found, 0)]
+    threshold = default if settings.threshold is None else settings.threshold
+    rows = [_ranked(index, found, row, scores, limit) for row, scores in enumerate(score(found))]
+    candidates, sure = rows[0]
+    parts = rows[1:] or rows
+    clauses = [ClauseRanking(c.start, c.end, *part) for c, part in zip(found.clauses, parts, strict=True)]
+    if candidates:
+        leads = [ranked[0] for ranked, clause_sure in rows[1:] if ranked and clause_sure >= default]
+        candidates = _interleaved(index, found, candidates, leads, allowed)[:limit]
+        candidates += _beyond(index, found, candidates, allowed, limit)
+    return Ranking(candidates, sure, threshold, clauses, found.warnings)
+
+
+def mode(found: Shortlist, row: int) -> str:
+    return "hybrid" if row < found.hybrid else "lexical"
+
+
+def score(found: Shortlist) -> Floats:
+    """A row for each ask, with minus infinity for what it may not choose."""
+    values = found.signals.values
+    stacked = np.array(list(values.values()))
+    weights = [[SCORE[mode(found, row)].get(name, 0.0) for row in range(len(found.open))] for name in values]
+    scores: Floats = (stacked * np.array(weights)[:, :, None]).sum(axis=0)
+    if found.preference is not None:
+        scores += _PREFERENCE * found.preference
+    scores[~found.open] = -np.inf
+    return scores.round(_DIGITS)
+
+
+def lead(scores: Floats, order: list[int]) -> float:
+    return float(scores[order[0]] - scores[order[1]]) if len(order) > 1 else np.inf
+
+
+def _ranked(
+    index: Index, found: Shortlist, row: int, scores: Floats, limit: int
+) -> tuple[list[Ranked], float]:
+    order: list[int] = (-scores).argsort(kind="stable")[: max(limit, 2)].tolist()
+    listed = zip(order, found.signals.slots[order].tolist(), scores[order].tolist(), strict=True)
+    ranked = [
+        Ranked(index.profiles[slot].route, value, _Components(found, row, column))
+        for column, slot, value in listed
+        if value > -np.inf
+    ]
+    if not ranked:
+        return [], 0.0
+    # Whoever names an endpoint has read the request better than a count of words can.
+    if found.preference is not None and found.preference[order[0]] > 1:
+        return ranked[:limit], 1.0
+    known = evidence(found.signals, row, order[0], lead(scores, order))
+    return ranked[:limit], confidence(known, mode(found, row))
+
+
+def _interleaved(
+    index: Index, found: Shortlist, ranked: list[Ranked], leads: list[Ranked], allowed: Allowed
+) -> list[Ranked]:
+    """The best route, then each clause's, then the rest; the first few are followed by their suppliers."""
+    merged = {each.route: each for each in reversed([*leads, *ranked])}
+    routes = list(dict.fromkeys(each.route for each in [ranked[0], *leads, *ranked]))
+    merged.update((each.route, each) for each in ranked)
+    if not found.signals.matches.asks[0].kinds & shapes.ID:
+        for route in routes[:_SUPPLIED]:
+            needs_id = index.needs[index.slot(route)] & shapes.ID
+            source = first_supplier(index, route, allowed) if needs_id else None
+            if source and source not in routes[: routes.index(route)]:
+                routes = [each for each in routes if each is not source]
+                routes.insert(routes.index(route) + 1, source)
+    # Scores never rise down the list: a route that is moved up is given the score of the one that it passes.
+    listed: list[Ranked] = []
+    for route in reversed(routes):
+        each = merged.get(route) or Ranked(route, ranked[-1].score, [])
+        listed.append(each)
+    listed.reverse()
+    levels = sorted((min(each.score, ranked[0].score) for each in listed), reverse=True)
+    return [
+        each if each.score == level else replace(each, score=level)
+        for each, level in zip(listed, levels, strict=True)
+    ]
+
+
+def _beyond(
+    index: Index, found: Shortlist, ranked: list[Ranked], allowed: Allowed, limit: int
+) -> list[Ranked]:
+    """When the short list is too short for the caller: the next matches by words, at the lowest score."""
+    if len(ranked) >= limit:
+        return []
+    listed = {each.route for each in ranked}
+    routes = (index.profiles[slot].route for slot in best(index, found.lexical, limit, allowed))
+    return [Ranked(route, ranked[-1].score, []) for route in routes if route not in listed][
+        : limit - len(ranked)
+    ]
+
+
+@dataclass(slots=True)
+class _Components:
+    """The parts of a score, worked out only for a route that becomes a call."""
+
+    found: Shortlist
+    row: int
+    column: int
+
+    def __iter__(self) -> Iterator[ScoreComponent]:
+        signals, weights = self.found.signals, SCORE[mode(self.found, self.row)]
+        matches = signals.matches
+        shares = matches.strengths[self.row] * signals.weights[:, self.column] * (weights["terms"] / UNIT)
+        parts: list[tuple[str, float, str | None]] = []
+        indirect = 0.0
+        for at in shares.nonzero()[0].tolist()[::-1]:
+            if matches.roles[self.row, at] < Role.RELATED:
+                parts.append(("term", float(shares[at]), matches.keys[at]))
+            else:
+                indirect += float(shares[at])
+        parts.append(("wording", indirect, None))
+        for name, weight in weights.items():
+            if name != "terms":
+                parts.append((name, weight * float(signals.values[name][self.row, self.column]), None))
+        if self.found.preference is not None:
+            parts.append(("preferred", _PREFERENCE * float(self.found.preference[self.column]), None))
+        return (ScoreComponent(kind=k, value=round(v, _DIGITS), matched=m) for k, v, m in parts if v)

@@ -1,0 +1,158 @@
+"""A request as ranking sees it: keys with their roles, the actions asked for, and the kinds of value given."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from operator import itemgetter
+
+from routebus.analysis import shapes
+from routebus.analysis.actions import VERBS, Action, requested_actions
+from routebus.analysis.lexicon import COMMON, RELATED
+from routebus.analysis.text import STOP_WORDS, stem, terms, words
+from routebus.retrieval import keys
+
+
+class Role(IntEnum):
+    """A key that comes up in several roles keeps the first of them in this order."""
+
+    PLAIN = 0
+    NAME = 1
+    VERB = 2
+    SHAPE = 3
+    COMMON = 4
+    VALUE = 5
+    NUMBER = 6
+    RELATED = 7
+    PREFIX = 8
+    PAIR = 9
+    PLURAL = 10
+
+
+_Entry = tuple[str, int]
+_SHAPE_TERMS = {
+    kind: stem(word)
+    for kind, word in (
+        (shapes.DATE, "date"),
+        (shapes.TIME, "time"),
+        (shapes.URL, "url"),
+        (shapes.EMAIL, "email"),
+        (shapes.PATH, "file"),
+        (shapes.REPOSITORY, "repository"),
+        (shapes.PHONE, "phone"),
+    )
+}
+_WORD_KINDS = dict.fromkeys(words("one two three four five six seven eight nine ten twenty"), shapes.NUMBER)
+_WORD_KINDS |= dict.fromkeys(
+    words("tomorrow yesterday monday tuesday wednesday thursday friday saturday sunday"), shapes.DATE
+)
+_PARTICLES = frozenset(("in", "out", "up", "off", "on"))
+_OWN = re.compile(r"\b(?:[Mm]y|mine|(?:am|do|have|did) I|follows me)\b")
+_COUNT = stem("count")
+_LONGEST_TOKEN = 64
+
+
+@dataclass(slots=True)
+class Ask:
+    """One clause, or a whole request. `own` is set when it speaks of the caller's own things."""
+
+    roles: dict[str, int]
+    actions: frozenset[Action]
+    kinds: int
+    own: bool
+    question: bool
+
+
+def read(text: str) -> Ask:
+    entries: list[_Entry] = []
+    plain, kinds = _without_values(text, entries)
+    said: list[str] = []
+    spoken: list[str] = []
+    opens = True
+    for token in plain.split():
+        token_words, token_terms, found, kind = (_cached if len(token) <= _LONGEST_TOKEN else _token)(
+            token, opens
+        )
+        if token in _PARTICLES and said:
+            entries.append((stem(said[-1] + token), Role.PLAIN if said[-1] in VERBS else Role.RELATED))
+        said += token_words
+        spoken += token_terms
+        entries += found
+        kinds |= kind
+        opens = token[-1] in ".?!"
+    entries += [(pair, Role.PAIR) for pair in keys.pairs(spoken)]
+    if "many" in said:
+        counted = spoken[spoken.index(stem("many")) + 1 :][:2]
+        entries += [(_COUNT, Role.RELATED), *((f"{term} {_COUNT}", Role.PAIR) for term in counted)]
+    actions, question = requested_actions(plain, said)
+    return Ask(_roles(entries), actions, kinds, bool(_OWN.search(plain)), question)
+
+
+def joined(asks: Sequence[Ask], concepts: Sequence[str]) -> Ask:
+    """The whole request: its clauses, and the concepts that the caller or a model adds."""
+    if len(asks) == 1 and not concepts:
+        return asks[0]
+    entries: list[_Entry] = [(term, Role.PLAIN) for concept in concepts for term in terms(concept)]
+    kinds = 0
+    for ask in asks:
+        entries += ask.roles.items()
+        kinds |= ask.kinds
+    actions = frozenset().union(*(ask.actions for ask in asks))
+    return Ask(_roles(entries), actions, kinds, any(a.own for a in asks), any(a.question for a in asks))
+
+
+def _roles(entries: list[_Entry]) -> dict[str, int]:
+    entries.sort(key=itemgetter(1), reverse=True)
+    return dict(entries)
+
+
+def _without_values(text: str, entries: list[_Entry]) -> tuple[str, int]:
+    """Words in a title or an address are passed on to the tool; they say little about which tool."""
+    kinds = 0
+
+    def take(found: re.Match[str]) -> str:
+        nonlocal kinds
+        inner = shapes.VALUES.fullmatch(found[0][1:-1]) if found.lastgroup == "quoted" else None
+        kind = shapes.KINDS[(inner or found).lastgroup or ""]
+        kinds |= kind
+        if kind in _SHAPE_TERMS:
+            entries.append((_SHAPE_TERMS[kind], Role.SHAPE))
+        if kind not in (shapes.DATE, shapes.TIME):
+            held = terms(found[0])
+            entries.extend((term, Role.NUMBER if term.isdigit() else Role.VALUE) for term in held)
+            if kind == shapes.TEXT and any(map(str.isdigit, held)):
+                kinds |= shapes.NUMBER | shapes.ID
+        return " "
+
+    return shapes.VALUES.sub(take, shapes.unquoted(text)), kinds
+
+
+def _token(token: str, opens: bool) -> tuple[list[str], list[str], list[_Entry], int]:
+    """The words, terms, keys and kinds of value in one run of characters between spaces."""
+    said, kinds = words(token), 0
+    spoken: list[str] = []
+    entries: list[_Entry] = []
+    is_name = token[0].isupper() and not opens
+    for word in said:
+        if word in STOP_WORDS:
+            continue
+        term = stem(word)
+        spoken.append(term)
+        kinds |= _WORD_KINDS.get(word, 0)
+        if word.isdigit():
+            role, kinds = Role.NUMBER, kinds | shapes.NUMBER | shapes.ID
+        elif is_name:
+            role = Role.NAME
+        else:
+            role = Role.VERB if word in VERBS else Role.COMMON if term in COMMON else Role.PLAIN
+        entries.append((term, role))
+        if role in (Role.PLAIN, Role.VERB):
+            entries += [(other, Role.RELATED) for other in RELATED.get(term, ())]
+        if role in (Role.PLAIN, Role.NAME):
+            forms = (keys.prefix(term), Role.PREFIX), (keys.plural(word, term), Role.PLURAL)
+            entries += [(key, form) for key, form in forms if key]
+    return said, spoken, entries, kinds
+
+
+_cached = lru_cache(maxsize=1 << 14)(_token)

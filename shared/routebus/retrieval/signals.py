@@ -1,0 +1,98 @@
+"""The second stage: what speaks for and against each endpoint on the short list."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from routebus.analysis import shapes
+from routebus.analysis.actions import READS, Action
+from routebus.analysis.text import stem
+from routebus.retrieval import documents
+from routebus.retrieval.asks import Ask, Role
+from routebus.retrieval.index import FULL_RARITY
+from routebus.retrieval.matches import UNIT, Floats, Matches
+from routebus.retrieval.postings import Integers
+
+# How far a key in each role, and then an absent one, counts as having said a word of a name.
+_SAID = np.array(
+    [{Role.SHAPE: 0.75, Role.VALUE: 0.5, Role.RELATED: 0.5}.get(role, 1.0) for role in Role] + [0.0]
+)
+_SPOKEN = np.array([role in (Role.PLAIN, Role.PAIR) for role in Role] + [False], float)
+_SLACK = FULL_RARITY // 4
+_SPECIAL = sum(
+    (shapes.DATE, shapes.TIME, shapes.URL, shapes.EMAIL, shapes.PATH, shapes.REPOSITORY, shapes.PHONE)
+)
+_NUMERIC = shapes.NUMBER | shapes.ID
+_ADMIN = stem("admin")
+
+
+class Signals:
+    """Each of `values` has a row for each ask and a column for each of `slots`."""
+
+    def __init__(self, matches: Matches, slots: Integers) -> None:
+        index, asks, roles = matches.index, matches.asks, matches.roles
+        self.matches, self.slots = matches, slots
+        self.weights, self.places = weights, places = matches.table(slots)
+        marks = index.marks[slots]
+        said = _SAID[roles] * matches.rarity
+        totals = index.totals[:, slots] + _SLACK
+        name = said @ (places & documents.IN_NAME > 0) / totals[0]
+        summary = said @ (places & documents.IN_SUMMARY > 0) / totals[1]
+        for column in (marks & documents.TAUGHT).nonzero()[0]:
+            phrases = index.profiles[slots[column]].phrases
+            shares = [max(_share_said(phrase, ask) for phrase in phrases) for ask in asks]
+            name[:, column] = np.maximum(name[:, column], shares)
+            summary[:, column] = np.maximum(summary[:, column], shares)
+
+        # A capitalised word that an endpoint does not know is a value for it to take.
+        given = np.array([[ask.kinds] for ask in asks]) | shapes.TEXT * (
+            (roles == Role.NAME) @ (weights == 0)
+        )
+        takes, needs = index.takes[slots], index.needs[slots]
+        has_text = given & shapes.TEXT
+        # A name can be looked up, so it will do for an id.
+        lacking = needs & ~(given | shapes.ID * has_text) & (_SPECIAL | _NUMERIC)
+        actions = np.array([_agreement(ask.actions) for ask in asks])[:, :, index.actions[slots]]
+        stance = np.array([(ask.own, ask.question, _ADMIN not in ask.roles) for ask in asks]).T[:, :, None]
+        answered = (_SPOKEN[roles] * matches.rarity) @ (places & documents.ANSWERS > 0)
+        self.given = given
+        self.values: dict[str, Floats] = {
+            "terms": matches.strengths @ weights / UNIT,
+            "name": name,
+            "summary": summary,
+            "field": stance[1] * np.minimum(answered / FULL_RARITY, 1),
+            "action": actions[:, 0],
+            "other_action": actions[:, 1],
+            "unasked_write": actions[:, 2],
+            "values_fit": np.bitwise_count(given & takes & _SPECIAL)
+            + ((given & _NUMERIC > 0) & (needs & _NUMERIC > 0)),
+            "values_lacking": np.bitwise_count(lacking),
+            "values_unused": np.bitwise_count(given & ~takes & _SPECIAL) + has_text * (needs == 0),
+            "search": has_text * (marks & documents.SEARCH > 0),
+            "own": (marks & documents.OWN > 0) * (stance[0] - 0.5),
+            "variant": (marks & documents.DEPRECATED > 0) + 0.5 * stance[2] * (marks & documents.ADMIN > 0),
+        }
+
+
+def _share_said(phrase: Sequence[str], ask: Ask) -> float:
+    role = ask.roles.get
+    return float(sum(_SAID[role(term, -1)] for term in phrase)) / (len(phrase) + 0.25)
+
+
+@lru_cache(maxsize=1 << len(Action))
+def _agreement(asked: frozenset[Action]) -> Floats:
+    """For each action that an endpoint may have: whether it is asked for, is at odds, or writes unasked."""
+    table = np.zeros((3, len(Action)))
+    for done in list(Action)[1:]:
+        if done in asked:
+            table[0, done] = 1
+        elif not asked:
+            table[2, done] = 2 if done is Action.DELETE else done not in READS
+        elif done in READS and not asked.isdisjoint(READS):
+            table[0, done] = 0.5
+        else:
+            # Verbs for writes overlap: one can "add" by updating, and "close" by a call of its own.
+            near = done not in (*READS, Action.DELETE) and not asked.issubset((*READS, Action.DELETE))
+            table[1, done] = 0.5 if near else 1
+    return table
