@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from routebus.errors import PlanningError as PlanningError
     from routebus.errors import RegistrationError as RegistrationError
     from routebus.errors import RoutebusError as RoutebusError
+    from routebus.frameworks.shortlist import Shortlist as Shortlist
     from routebus.local import LocalClient as LocalClient
     from routebus.planner import SchemaPlanner as SchemaPlanner
     from routebus.policy.rules import ExecutionPolicy as ExecutionPolicy
@@ -64,6 +65,7 @@ _EXPORTS = {
     "routebus.config.planning": "DecisionPolicy",
     "routebus.encoders.load": "load_encoder",
     "routebus.errors": "ModelAnalysisError PlanningError RegistrationError RoutebusError",
+    "routebus.frameworks.shortlist": "Shortlist",
     "routebus.local": "LocalClient",
     "routebus.planner": "SchemaPlanner",
     "routebus.policy.rules": "ExecutionPolicy PolicyDecision PolicyRule",

@@ -11,6 +11,7 @@ from pydantic import PrivateAttr, ValidationError
 
 from routebus.config.audit import AuditConfig
 from routebus.config.backends import AnalyzerConfig, DecisionConfig
+from routebus.config.gateway import GatewayConfig
 from routebus.config.planning import PlanningSettings, RetrievalSettings, RouteSettings
 from routebus.config.policy import PolicyConfig
 from routebus.config.services import BusConfig, ExecutorConfig
@@ -33,6 +34,7 @@ class Config(StrictModel):
     executor: ExecutorConfig = ExecutorConfig()
     audit: AuditConfig = AuditConfig()
     bus: BusConfig = BusConfig()
+    gateway: GatewayConfig = GatewayConfig()
 
     _path: Path | None = PrivateAttr(default=None)
 

@@ -1,0 +1,165 @@
+"""The operations that read the audit log, the registry's history and the roll call.
+
+All need the admin role, since they name routes that policy hides from a caller.
+"""
+
+import asyncio
+from contextlib import aclosing
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from routebus.audit.filters import STATUSES, Entry, Filter
+from routebus.audit.reader import AuditReader
+from routebus.audit.story import Step, Story, step_of, tell
+from routebus.audit.views import Stats, Views
+from routebus.bus.presence import roll_call
+from routebus.catalog.diff import compare_tool_specs
+from routebus.errors import NotFoundError
+from routebus_contracts.base import Message
+from routebus_contracts.discovery import ServiceStatus
+from routebus_contracts.executions import Id
+from routebus_services.gateway.operations import Operation, Visit
+
+# JetStream counts nanoseconds in 64 bits.
+_EARLIEST, _LATEST = datetime(1970, 1, 2, tzinfo=UTC), datetime(2260, 1, 1, tzinfo=UTC)
+_Limit = Annotated[int, Meta(ge=1, le=1_000)]
+_Moment = Annotated[datetime, Meta(tz=True)]
+
+
+class Where(Struct, kw_only=True, forbid_unknown_fields=True):
+    since: _Moment | None = None
+    until: _Moment | None = None
+    caller: str | None = None
+    route: Annotated[str, Meta(description="A pattern, such as `gitea.*`.")] | None = None
+    status: Annotated[str, Meta(pattern=f"^({'|'.join(STATUSES)})$")] | None = None
+
+    def filter(self) -> Filter:
+        since = self.since and min(max(self.since, _EARLIEST), _LATEST)
+        return Filter(since, self.until, self.caller, self.route, self.status)
+
+
+class AuditQuery(Where, kw_only=True):
+    after: Annotated[int, Meta(ge=0, description="The last page's `position`.")] | None = None
+    limit: _Limit = 100
+
+
+class AuditPage(Message, kw_only=True):
+    """Oldest first. To follow the log, ask again with `after` set to `position`."""
+
+    steps: list[Step]
+    position: int
+
+
+class VersionsQuery(Struct, kw_only=True, forbid_unknown_fields=True):
+    limit: _Limit = 100
+
+
+class Version(Message, kw_only=True):
+    version: int
+    at: datetime
+    author: str
+    action: str
+    put: list[str]
+    removed: list[str]
+
+
+class Versions(Message, kw_only=True):
+    versions: list[Version]
+
+
+class VersionDiff(Message, kw_only=True):
+    """`changed` holds, by tool, the report that `routebus tools diff --json` prints."""
+
+    version: int
+    added: list[str]
+    removed: list[str]
+    changed: dict[str, dict[str, Any]]
+
+
+class Services(Message, kw_only=True):
+    services: list[ServiceStatus]
+
+
+async def audit(visit: Visit, query: AuditQuery) -> AuditPage:
+    """The newest audit events, or those after a position."""
+    reader, where = visit.bus.audit, query.filter()
+    if query.after is None:
+        _, position = await reader.span()
+        entries = await reader.newest(query.limit, where, last=position)
+    else:
+        entries, position = await _after(reader, query.after, query.limit, where)
+    return AuditPage(steps=[step_of(entry) for entry in entries], position=position)
+
+
+async def _after(reader: AuditReader, after: int, limit: int, where: Filter) -> tuple[list[Entry], int]:
+    """Events that were written together share a position, so a page may run over to keep them together."""
+    first, last = await reader.span(where)
+    found: list[Entry] = []
+    if after < last:
+        async with aclosing(reader.between(max(first, after + 1), last, where)) as entries:
+            async for entry in entries:
+                if len(found) >= limit and entry.position != found[-1].position:
+                    return found, found[-1].position
+                found.append(entry)
+    return found, last
+
+
+async def story(visit: Visit, id: Id) -> Story:
+    """One request's story, by the id of its plan, its execution or its approval."""
+    return await tell(visit.bus.audit, id)
+
+
+async def stats(visit: Visit, query: Where) -> Stats:
+    """Counts and timings. It reads every event since `since`."""
+    return await Views(query.filter()).catch_up(visit.bus.audit)
+
+
+async def versions(visit: Visit, query: VersionsQuery) -> Versions:
+    """The registry's versions, newest first."""
+    found = []
+    async for commit in visit.bus.registry.history():
+        event = commit.event()
+        found.append(
+            Version(
+                version=commit.version,
+                at=commit.at,
+                author=commit.author,
+                action=commit.action,
+                put=event.put,
+                removed=event.removed,
+            )
+        )
+        if len(found) == query.limit:
+            break
+    return Versions(versions=found)
+
+
+async def diff(visit: Visit, version: Annotated[int, Meta(ge=1)]) -> VersionDiff:
+    """What a version of the registry changed."""
+    registry = visit.bus.registry
+    if version > (newest := (await registry.head()).version):
+        raise NotFoundError(f"the registry's newest version is {newest}")
+    new, old = (await registry.state(version)).manifest, (await registry.state(version - 1)).manifest
+    changed = {}
+    for key in [key for key in new if old.get(key, new[key]) != new[key]]:
+        report = await asyncio.to_thread(compare_tool_specs, *await registry.load([old[key], new[key]]))
+        changed[key] = report.model_dump(mode="json")
+    added, removed = [key for key in new if key not in old], [key for key in old if key not in new]
+    return VersionDiff(version=version, added=added, removed=removed, changed=changed)
+
+
+async def services(visit: Visit) -> Services:
+    """The services that answer a roll call within half a second."""
+    return Services(services=sorted(await roll_call(visit.bus.nc), key=lambda status: status.id))
+
+
+OPERATIONS = (
+    Operation("GET", "/v1/audit", audit, "admin"),
+    Operation("GET", "/v1/audit/{id}", story, "admin"),
+    Operation("GET", "/v1/stats", stats, "admin"),
+    Operation("GET", "/v1/versions", versions, "admin"),
+    Operation("GET", "/v1/versions/{version}", diff, "admin"),
+    Operation("GET", "/v1/services", services, "admin"),
+)

@@ -1,0 +1,76 @@
+"""The ASGI application: the HTTP API, the MCP endpoint and the console, behind one guard."""
+
+from functools import partial
+from pathlib import Path
+
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from routebus.client import Client
+from routebus.config.gateway import GatewayConfig
+from routebus_contracts import codec
+from routebus_contracts.executions import Problem
+from routebus_services.gateway import api_calls, api_records, health, openapi
+from routebus_services.gateway.guard import Guard
+from routebus_services.gateway.identity import Identities
+from routebus_services.gateway.mcp_server import Context, build_server
+from routebus_services.gateway.operations import Bus, Visit
+from routebus_services.gateway.responses import problem_response
+
+OPERATIONS = (*api_calls.OPERATIONS, *api_records.OPERATIONS)
+_CONSOLE = Path(__file__).with_name("console")
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+def build_app(bus: Bus, config: GatewayConfig, identities: Identities) -> ASGIApp:
+    def client_for(context: Context) -> Client:
+        assert context.request
+        return Visit(bus, context.request.state.identity).client
+
+    sessions = StreamableHTTPSessionManager(
+        build_server(client_for),
+        json_response=True,
+        stateless=True,
+        max_request_body_size=config.max_request_bytes,
+    )
+    document = openapi.document(OPERATIONS, secured=bool(config.tokens))
+    routes = [
+        *(Route(o.path, partial(o.respond, bus), methods=[o.method]) for o in OPERATIONS),
+        Route("/mcp", StreamableHTTPASGIApp(sessions)),
+        Route("/healthz", health.alive),
+        Route("/readyz", health.Readiness(bus.nc).respond),
+        _fixed("/openapi.json", codec.encode(document), codec.JSON),
+        *(_console_file(file) for file in _CONSOLE.iterdir() if file.suffix in _MEDIA_TYPES),
+    ]
+    handlers = {HTTPException: _not_routed, Exception: _crashed}
+    app = Starlette(routes=routes, exception_handlers=handlers, lifespan=lambda _: sessions.run())
+    app.router.redirect_slashes = False
+    return Guard(app, config, identities)
+
+
+def _fixed(path: str, content: bytes, media_type: str) -> Route:
+    async def respond(_: Request) -> Response:
+        return Response(content, media_type=media_type)
+
+    return Route(path, respond)
+
+
+def _console_file(file: Path) -> Route:
+    path = "/" if file.name == "index.html" else f"/console/{file.name}"
+    return _fixed(path, file.read_bytes(), _MEDIA_TYPES[file.suffix])
+
+
+async def _not_routed(_: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    code = "not_found" if error.status_code == 404 else "bad_request"
+    problem = Problem(code=code, message=f"{error.detail.lower()}; /openapi.json lists the operations")
+    return problem_response(problem, error.status_code, error.headers)
+
+
+async def _crashed(_: Request, __: Exception) -> Response:
+    return problem_response(Problem(code="error", message="the gateway failed; its log has the cause"), 500)

@@ -1,0 +1,173 @@
+"""The four tools that stand in for the catalog. Each class is a tool's arguments and its description."""
+
+from contextlib import suppress
+from typing import Annotated, Any, ClassVar
+
+from msgspec import Meta, Struct
+
+from routebus.client import Client
+from routebus.errors import RoutebusError
+from routebus.frameworks.reports import as_text, outcome
+from routebus.frameworks.shortlist import cards_of
+from routebus_contracts.base import Json
+from routebus_contracts.discovery import RouteCard
+from routebus_contracts.plans import ExecutionPlan
+
+MAX_FOUND_CHARS = 12_000
+MAX_DATA_CHARS = 40_000
+_FIELDS_LISTED = 30
+
+_Key = Annotated[str, Meta(description="Repeating a call with the same key never runs it twice.")]
+
+
+class Tool(Struct, kw_only=True, forbid_unknown_fields=True):
+    name: ClassVar[str]
+    read_only: ClassVar[bool] = False
+
+    async def run(self, client: Client) -> Json:
+        raise NotImplementedError
+
+
+class Find(Tool, kw_only=True):
+    """Find the routes that can do a task, best first, with the schemas that call_tool needs."""
+
+    name = "find_tools"
+    read_only = True
+
+    query: Annotated[str, Meta(description="One task in plain words, or a route's exact name.")]
+    limit: Annotated[int, Meta(ge=1, le=20)] = 5
+
+    async def run(self, client: Client) -> Json:
+        words = self.query.split()
+        if len(words) == 1 and "." in words[0] and (named := await cards_of(client, words)):
+            return {"tools": [_shown(named[0], fields=None)]}
+        plan = await client.plan(self.query, top_k=self.limit)
+        tools, room = [], MAX_FOUND_CHARS
+        for card in await cards_of(client, [candidate.route for candidate in plan.candidates]):
+            shown = _shown(card)
+            if tools and len(as_text(shown)) > room:
+                shown = _brief(card) | {"next": "For its schema, give find_tools this route."}
+            tools.append(shown)
+            room -= len(as_text(shown))
+        if not tools:
+            return {"tools": [], "next": "No route matches. Try other words, or tell the user."}
+        doubt = {"next": "None is a clear match. Use one only if it fits; else try other words."}
+        return {"tools": tools} | (doubt if plan.no_route else {})
+
+
+class Call(Tool, kw_only=True):
+    """Call a route from find_tools. Policy may deny the call, or hold it for a person's approval."""
+
+    name = "call_tool"
+
+    route: str
+    arguments: dict[str, Any] = {}
+    fields: Annotated[list[str], Meta(description="Return only these of the route's output_fields.")] = []
+    idempotency_key: _Key = ""
+
+    async def run(self, client: Client) -> Json:
+        key = self.idempotency_key or None
+        report = await outcome(
+            client.call(self.route, self.arguments, fields=self.fields, idempotency_key=key)
+        )
+        return await _completed(client, report)
+
+
+class Ask(Tool, kw_only=True):
+    """Do one task given in plain words: choose the route, read its arguments from the words, and call it."""
+
+    name = "ask"
+
+    query: str
+    arguments: Annotated[dict[str, Any], Meta(description="Values that you know, by argument name.")] = {}
+    idempotency_key: _Key = ""
+
+    async def run(self, client: Client) -> Json:
+        plan = await client.plan(self.query, arguments=self.arguments, runnable=True)
+        if not plan.executable:
+            return await _missing(client, plan) if plan.calls else _no_route(plan)
+        report = await outcome(client.execute(plan, idempotency_key=self.idempotency_key or None))
+        report["arguments"] = plan.calls[0].arguments
+        if plan.warnings:
+            report["warnings"] = [*plan.warnings, *report.get("warnings", [])]
+        return await _completed(client, report)
+
+
+class Result(Tool, kw_only=True):
+    """Fetch the result of a call that was waiting for approval, still running, or too long."""
+
+    name = "get_result"
+    read_only = True
+
+    id: str
+    wait: Annotated[float, Meta(ge=0, le=50, description="Seconds to wait for an approval.")] = 0
+    offset: Annotated[int, Meta(ge=0, description="Where to go on in a long result.")] = 0
+
+    async def run(self, client: Client) -> Json:
+        execution = client.result(self.id, wait=self.wait)
+        return await _completed(client, await outcome(execution), self.offset)
+
+
+TOOLS = {tool.name: tool for tool in (Find, Call, Ask, Result)}
+
+
+def _brief(card: RouteCard) -> Json:
+    effect = {True: "read", False: "write", None: "unclassified"}[card.read_only]
+    return {
+        "route": card.route,
+        "description": card.description,
+        "effect": "destructive" if card.destructive else effect,
+    }
+
+
+def _shown(card: RouteCard, fields: int | None = _FIELDS_LISTED) -> Json:
+    outputs = {"output_fields": card.output_fields[:fields]} if card.output_fields else {}
+    return _brief(card) | {"input_schema": card.input_schema} | outputs
+
+
+def _no_route(plan: ExecutionPlan) -> Json:
+    return {
+        "status": "no_route",
+        "reason": plan.no_route,
+        "closest": [candidate.route for candidate in plan.candidates],
+        "warnings": plan.warnings,
+        "next": "Nothing was sent. Look with find_tools, or tell the user that no tool does this.",
+    }
+
+
+async def _missing(client: Client, plan: ExecutionPlan) -> Json:
+    call = plan.calls[0]
+    report: Json = {
+        "status": "missing_arguments",
+        "route": call.route,
+        "arguments": call.arguments,
+        "missing": call.missing_required_arguments,
+        "next": "Nothing was sent. Get the missing values, then use call_tool with all the arguments.",
+    }
+    if call.suppliers:
+        report["routes_that_supply_them"] = call.suppliers
+    for card in await cards_of(client, [call.route]):
+        report["input_schema"] = card.input_schema
+    return report
+
+
+async def _completed(client: Client, report: Json, offset: int = 0) -> Json:
+    """Add what the model needs for its next step, and keep a long result from filling its context."""
+    code = report.get("error", {}).get("code") if report["status"] == "not_sent" else None
+    if code in ("invalid_arguments", "unknown_field"):
+        key = "input_schema" if code == "invalid_arguments" else "output_fields"
+        with suppress(RoutebusError):  # the outcome matters more than the hint
+            for card in await cards_of(client, [report["route"]]):
+                report[key] = getattr(card, key)
+    elif code == "unknown_route":
+        report["next"] = "Nothing was sent. Find the route with find_tools."
+    elif report["status"] in ("pending_approval", "in_progress"):
+        report["next"] += " Fetch the outcome with get_result and this id."
+    if "data" in report and (len(text := as_text(report["data"])) > MAX_DATA_CHARS or offset):
+        del report["data"]
+        end = offset + MAX_DATA_CHARS
+        report |= {"data_part": text[offset:end], "data_chars": len(text)}
+        if end < len(text):
+            report["next_offset"] = end
+            report["next"] = "This is part of the JSON. get_result gives more; `fields` makes a read smaller."
+    return report
