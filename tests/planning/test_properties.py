@@ -32,7 +32,7 @@ anything = st.recursive(
 flags = dict.fromkeys(("provenance", "license", "units"), st.booleans())
 requests = st.builds(
     PlanRequest,
-    query=st.lists(st.sampled_from(PHRASES), min_size=1, max_size=3).map(", then ".join),
+    query=st.just("날씨") | st.lists(st.sampled_from(PHRASES), min_size=1, max_size=3).map(", then ".join),
     max_calls=st.integers(1, 3),
     evidence=st.just({}) | st.fixed_dictionaries({}, optional=flags),
 )
@@ -42,7 +42,7 @@ policies = st.builds(
     enabled=st.just(True),
     max_options=st.integers(1, 8),
     candidate_abstention=st.sampled_from(["inherit", "no_route"]),
-    **dict.fromkeys(SWITCHES, st.booleans()),
+    **dict.fromkeys(SWITCHES, st.sampled_from([True, True, False])),
 )
 
 
@@ -95,6 +95,7 @@ def test_no_decision_gains_a_route_a_field_an_argument_or_evidence(request, poli
     plan = planner.plan(request)
     assert_within_the_catalog(plan, request)
     offered = {option.label for asked in backend.asked for option in asked.options}
+    assert "payroll.get_salary" not in offered
     assert all(len(asked.options) <= max(policy.max_options, 2) for asked in backend.asked)
     for call in plan.calls:
         assert call.explanation.candidate_selection != "decision_backend" or call.route in offered
