@@ -10,9 +10,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from routebus.audit.chain import Chain
 from routebus.audit.reader import AuditReader
+from routebus.audit.room import Room
 from routebus.audit.store import NotStoredError, Store, ids_of, key_of
 from routebus.errors import AuditUnavailableError, InputError
-from routebus_contracts.events import AnyEvent, Configured
+from routebus_contracts.events import AnyEvent, Configured, Finished
 
 BATCH_BYTES = 256 * 1024
 BATCH_CALLS = 256
@@ -23,17 +24,22 @@ _encode = msgspec.json.Encoder().encode
 class _Waiting(NamedTuple):
     events: list[msgspec.Raw]
     keys: list[int]
+    outcome: bool
     stored: asyncio.Future[None]
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.events)) + 8 * len(self.keys)
 
 
 class AuditLog:
-    def __init__(self, store: Store, key: Ed25519PrivateKey, role: str, max_age: float | None = None) -> None:
+    def __init__(self, store: Store, key: Ed25519PrivateKey, role: str) -> None:
         self._store, self._key, self._role = store, key, role
         self._chain: Chain | None = None
         self._waiting: deque[_Waiting] = deque()
         self._flusher: asyncio.Task[None] | None = None
         self._closed = False
-        self._max_age = max_age
+        self._room = Room(store)
         self._in_force: dict[str, Configured] = {}
         self._stated_at = time.monotonic()
 
@@ -43,14 +49,15 @@ class AuditLog:
             raise AuditUnavailableError("the audit log is closed; the service is stopping")
         if not events:
             return
-        if self._max_age:
-            events = self._with_configuration(events, self._max_age)
+        outcome = all(isinstance(event, Finished) for event in events)
+        events = self._with_configuration(events)
         try:
             encoded = [msgspec.Raw(_encode(event)) for event in events]
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"the request cannot be recorded, as JSON cannot hold it: {error}") from None
         stored = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Waiting(encoded, [key_of(id) for e in events for id in ids_of(e)], stored))
+        keys = [key_of(id) for event in events for id in ids_of(event)]
+        self._waiting.append(_Waiting(encoded, keys, outcome, stored))
         if self._flusher is None:
             self._flusher = asyncio.create_task(self._flush())
         await stored
@@ -65,15 +72,14 @@ class AuditLog:
             await self._flusher
         await self._store.aclose()
 
-    def _with_configuration(self, events: tuple[AnyEvent, ...], max_age: float) -> tuple[AnyEvent, ...]:
+    def _with_configuration(self, events: tuple[AnyEvent, ...]) -> tuple[AnyEvent, ...]:
         """Repeat the configuration now and then, or it would expire before the plans made with it."""
         again: tuple[AnyEvent, ...] = ()
-        changes: dict[str, Configured] = {
-            event.kind: event for event in events if isinstance(event, Configured)
-        }
-        if (now := time.monotonic()) - self._stated_at > max_age / 100:
+        if (max_age := self._room.max_age) and (now := time.monotonic()) - self._stated_at > max_age / 100:
             again, self._stated_at = tuple(self._in_force.values()), now
-        self._in_force |= changes
+        for event in events:
+            if isinstance(event, Configured):
+                self._in_force[event.kind] = event
         return again + events
 
     async def _flush(self) -> None:
@@ -81,7 +87,8 @@ class AuditLog:
             while self._waiting:
                 batch = self._next_batch()
                 try:
-                    await self._append(batch)
+                    if admitted := await self._admit(batch):
+                        await self._append(admitted)
                 except Exception as error:
                     # Those queued behind a failure share it, which bounds every caller's wait.
                     _settle([*batch, *self._waiting], error)
@@ -95,8 +102,18 @@ class AuditLog:
         batch, size = list[_Waiting](), 0
         while self._waiting and size < BATCH_BYTES and len(batch) < BATCH_CALLS:
             batch.append(self._waiting.popleft())
-            size += sum(map(len, batch[-1].events))
+            size += batch[-1].size
         return batch
+
+    async def _admit(self, batch: list[_Waiting]) -> list[_Waiting]:
+        """Those that there is room for. The others are refused."""
+        for outcomes in (False, True):
+            refusal = batch and await self._room.refusal(sum(w.size for w in batch), outcomes=outcomes)
+            if not refusal:
+                return batch
+            _settle([waiting for waiting in batch if waiting.outcome == outcomes], refusal)
+            batch = [waiting for waiting in batch if waiting.outcome]
+        return []
 
     async def _append(self, batch: list[_Waiting]) -> None:
         chain = self._chain or Chain(self._key, self._role, await self._store.anchor())

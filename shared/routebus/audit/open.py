@@ -25,12 +25,11 @@ async def open_stream_log(nc: "Client", config: AuditConfig, role: str, replicas
     in_force = (await store.extent()).retention
     if in_force != wanted and wanted != Retention():
         log.warning("audit.retention_not_applied", next_step="routebus audit retention --apply")
-    return AuditLog(store, key, role, in_force.max_age or wanted.max_age)
+    return AuditLog(store, key, role)
 
 
 def open_sqlite_log(path: str | Path, config: AuditConfig, role: str) -> AuditLog:
-    retention = Retention.of(config)
-    return AuditLog(SQLiteStore(path, retention), load_key(config), token(role), retention.max_age)
+    return AuditLog(SQLiteStore(path, Retention.of(config)), load_key(config), token(role))
 
 
 def open_stream_reader(nc: "Client") -> AuditReader:

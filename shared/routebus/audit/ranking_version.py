@@ -9,11 +9,10 @@ from pathlib import Path
 import Stemmer
 
 SOURCES = (
-    *("planning", "retrieval", "arguments", "catalog"),
-    *("analysis/text.py", "analysis/clauses.py", "analysis/actions.py"),
+    *("planning", "retrieval", "arguments", "analysis", "catalog"),
     *("config/planning.py", "policy/authority.py", "policy/rules.py"),
 )
-"""A test holds this to what the pipeline imports. Analyzers are left out: their answers are recorded."""
+"""A test checks that these cover all that the pipeline imports."""
 
 _ROOT = Path(__file__).parents[1]
 

@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
 
-from routebus.audit.scrubber import Scrubber
-from routebus.audit.sensitive import MASK, Found, marked, mask_arguments, mask_names
+from routebus.audit.scrubber import Scrubber, labelled
+from routebus.audit.sensitive import MASK, Found, marked, mask_arguments, mask_names, secret_names
 from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
 from routebus.config.planning import RouteSettings
@@ -21,6 +21,7 @@ T = TypeVar("T")
 Routes = Mapping[str, RouteSettings]
 
 _marking: WeakKeyDictionary[Snapshot, dict[str, list[Route]]] = WeakKeyDictionary()
+_named: WeakKeyDictionary[Snapshot, set[str]] = WeakKeyDictionary()
 
 
 def redact_arguments(route: Route, arguments: Json, routes: Routes) -> tuple[Json, list[str]]:
@@ -66,14 +67,21 @@ def _without_vectors(exchange: Exchange) -> Exchange:
     return replace(exchange, question=question, answer=answer)
 
 
-def _routes_marking(snapshot: Snapshot, name: str) -> list[Route]:
+def _routes_marking(snapshot: Snapshot) -> dict[str, list[Route]]:
     if (by_name := _marking.get(snapshot)) is None:
         by_name = {}
         for route in snapshot.routes():
             for argument in marked(route):
                 by_name.setdefault(argument, []).append(route)
         _marking[snapshot] = by_name
-    return by_name.get(name, [])
+    return by_name
+
+
+def _secret_names(snapshot: Snapshot) -> set[str]:
+    if (names := _named.get(snapshot)) is None:
+        routes = {route for marking in _routes_marking(snapshot).values() for route in marking}
+        names = _named[snapshot] = {name for route in routes for name in secret_names(route)}
+    return names
 
 
 class _Secrets:
@@ -94,6 +102,10 @@ class _Secrets:
         self.of_offered(event.request.arguments)
         for intent in _intents(event):
             self.of_offered(intent.arguments)
+        # A value that no call took is still in the request's words.
+        if names := _secret_names(snapshot).union(*(settings.sensitive for settings in routes.values())):
+            known = {str(value) for _, value in self.found}
+            self.found += [pair for pair in labelled(event.request.query, names) if pair[1] not in known]
 
     def of_call(self, call: ToolCall) -> Json:
         route = self._snapshot.route(call.route) if call.arguments else None
@@ -105,7 +117,7 @@ class _Secrets:
         for name, value in arguments.items():
             one = {name: value}
             takers = [self._snapshot.route(call.route) for call in self._calls if name in call.arguments]
-            for route in filter(None, takers or _routes_marking(self._snapshot, name)):
+            for route in filter(None, takers or _routes_marking(self._snapshot).get(name, [])):
                 one = self._mask(route, one)
             if not takers and (
                 names := {n for settings in self._routes.values() for n in settings.sensitive}

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
 
@@ -13,6 +14,12 @@ from routebus.audit.sensitive import MASK
 T = TypeVar("T")
 SHORT = 4
 """A value shorter than this is removed only as a whole word, or it would shred the text around it."""
+
+_LEAD = r"(?P<lead>\b(?:with|using|and) )?"
+_VALUE = (
+    r"""["']?(?:(?P<mark>\s*+[:=]|\s++(?:is|to)\b:?)\s*+|\s++)"""
+    r"""(?:(?P<quoted>"[^"]{1,500}"|'[^']{1,500}'|“[^”]{1,500}”)|(?!(?:an?|the|my|for|of)\s)(?P<word>\S++))"""
+)
 
 
 def _leaves(value: Any) -> Iterator[str]:
@@ -28,6 +35,29 @@ def _spellings(text: str) -> set[str]:
     data = text.encode(errors="replace")
     quoted = (json.dumps(text), json.dumps(text, ensure_ascii=False), repr(text))
     return {text, quote(data), quote(data, safe=""), quote_plus(data), *(form[1:-1] for form in quoted)}
+
+
+@lru_cache(maxsize=4_096)
+def _label(name: str) -> tuple[str, re.Pattern[str]]:
+    """The name's last word, which is quick to look for, and the pattern of the name with a value."""
+    words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+", name.rpartition(".")[2]) or [""]
+    label = r"[\s_-]?".join(map(re.escape, words))
+    return words[-1].lower(), re.compile(rf"{_LEAD}\b{label}\b{_VALUE}", re.IGNORECASE)
+
+
+def labelled(text: str, names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Values that follow one of these argument names, as in `api key: abc` or `with password hunter2`.
+
+    Where nothing marks it as a value, a plain word is taken for prose: "reset my password now".
+    """
+    folded = text.lower()
+    for name in sorted(names):
+        word, pattern = _label(name)
+        for found in pattern.finditer(text) if word and word in folded else ():
+            value = found["word"].rstrip(".,;") if found["word"] else found["quoted"][1:-1]
+            is_marked = found["lead"] or found["mark"] or found["quoted"] or not value.rstrip("?!").isalpha()
+            if is_marked and value not in ("", MASK):
+                yield name, value
 
 
 class Scrubber:

@@ -21,17 +21,19 @@ def _is_secret(schema: Json) -> bool:
     return schema.get("format") == "password" or schema.get("writeOnly") is True
 
 
-def _holds_secret(schema: Any) -> bool:
+def _objects(schema: Any) -> Iterator[Json]:
     stack = [schema]
     while stack:
         node = stack.pop()
         if isinstance(node, dict):
-            if _is_secret(node):
-                return True
+            yield node
             stack.extend(node.values())
         elif isinstance(node, list):
             stack.extend(node)
-    return False
+
+
+def _holds_secret(schema: Any) -> bool:
+    return any(map(_is_secret, _objects(schema)))
 
 
 def marked(route: Route) -> frozenset[str]:
@@ -50,6 +52,17 @@ def marked(route: Route) -> frozenset[str]:
             | {name for name, parameter in route.parameters.items() if parameter.sensitive}
         )
     return names
+
+
+def secret_names(route: Route) -> Iterator[str]:
+    """The names, at any depth, whose own value is sensitive."""
+    yield from (name for name, parameter in route.parameters.items() if parameter.sensitive)
+    masker, whole = _Masker(route.shared, set(), set()), route.input_schema
+    for node in _objects([whole, reachable(whole, route.shared)]):
+        if isinstance(properties := node.get("properties"), dict):
+            yield from (
+                name for name, own in properties.items() if any(map(_is_secret, masker.alternatives([own])))
+            )
 
 
 def configured(route: Route, routes: Mapping[str, RouteSettings]) -> list[str]:

@@ -37,7 +37,6 @@ class SQLiteStore:
         self._path, self._initial = Path(path), retention
         self._connection: sqlite3.Connection | None = None
         self._lock = threading.Lock()
-        self._expired_at = 0.0
 
     async def append(self, data: bytes, link: Link, keys: Collection[int]) -> None:
         await self._run(lambda db: self._insert(db, data, keys))
@@ -48,7 +47,14 @@ class SQLiteStore:
         return link_to(record) if record else None
 
     async def extent(self) -> Extent:
-        return await self._run(_extent)
+        def measure(db: sqlite3.Connection) -> Extent:
+            if self._initial:  # SQLite has no clock of its own, so writers apply the retention
+                with db:
+                    db.execute("BEGIN IMMEDIATE")
+                    _expire(db)
+            return _extent(db)
+
+        return await self._run(measure)
 
     async def read(self, first: int, last: int) -> AsyncGenerator[Stored, None]:
         def page(db: sqlite3.Connection) -> list[Stored]:
@@ -95,11 +101,6 @@ class SQLiteStore:
                 self._connection = None
 
     def _insert(self, db: sqlite3.Connection, data: bytes, keys: Collection[int]) -> None:
-        if time.monotonic() - self._expired_at > 1:
-            self._expired_at = time.monotonic()
-            with db:
-                db.execute("BEGIN IMMEDIATE")
-                _expire(db)
         with db:
             db.execute("BEGIN IMMEDIATE")
             last, size, limit = db.execute("SELECT last, size, max_bytes FROM audit_state").fetchone()

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Collection
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,7 +10,9 @@ import structlog
 from nats.aio.client import Client
 
 from routebus.audit import jetstream, stream_index
+from routebus.audit.chain import link_to
 from routebus.audit.jetstream import Delivered, RefusedError
+from routebus.audit.records import decode_record
 from routebus.audit.store import Extent, NotStoredError, Retention, Stored, check_room, full
 from routebus.audit.stream_index import ID_HEADER, KEYS_HEADER, SEGMENT_KEYS
 from routebus.errors import AuditUnavailableError, NotFoundError
@@ -71,6 +73,13 @@ class StreamStore:
             self._unfiled, self._indexer = 0, asyncio.create_task(self._index())
 
     async def anchor(self) -> Link | None:
+        """This writer's own last record, or else the stream's. A chain can do without one."""
+        if self._last is None:
+            with suppress(TimeoutError, AuditUnavailableError):
+                async with asyncio.timeout(jetstream.ATTEMPT_SECONDS):
+                    newest = await jetstream.get(self._nc, AUDIT_STREAM, last_by_subj=f"{AUDIT}.*.log")
+                    if record := newest and decode_record((await self._whole(newest)).data):
+                        return link_to(record)
         return self._last
 
     async def extent(self) -> Extent:

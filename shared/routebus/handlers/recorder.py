@@ -1,7 +1,6 @@
 """Writing events, with the policy and settings that they name."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
@@ -12,9 +11,6 @@ from routebus.policy.reload import LivePolicy
 from routebus_contracts.base import Json, Message, new_id
 from routebus_contracts.events import AnyEvent, Configured, Refused
 from routebus_contracts.subjects import Operation
-
-# Retention would otherwise expire a version's content while events still name it.
-_REPEAT_SECONDS = 3_600
 
 
 class Handler(NamedTuple):
@@ -32,7 +28,7 @@ class Recorder:
         self.log = log
         self._policy = policy
         self._announcing = asyncio.Lock()
-        self._announced: dict[str, tuple[str, float]] = {}
+        self._announced: dict[str, str] = {}
 
     async def record(self, *events: AnyEvent) -> None:
         if self.log:
@@ -42,17 +38,17 @@ class Recorder:
         authority = self._policy.current
         await self.announce("policy", authority.version, authority.content)
 
-    async def announce(self, kind: Literal["policy", "settings", "reach"], version: str, content: Json) -> None:
-        if self._is_announced(kind, version):
+    async def announce(
+        self, kind: Literal["policy", "settings", "reach"], version: str, content: Json
+    ) -> None:
+        if self._announced.get(kind) == version:
             return
         async with self._announcing:
-            if not self._is_announced(kind, version):
-                await self.record(Configured(id=version, caller=self._policy.author, kind=kind, content=content))
-                self._announced[kind] = version, time.monotonic() + _REPEAT_SECONDS
-
-    def _is_announced(self, kind: str, version: str) -> bool:
-        last, until = self._announced.get(kind, ("", 0.0))
-        return last == version and time.monotonic() < until
+            if self._announced.get(kind) != version:
+                await self.record(
+                    Configured(id=version, caller=self._policy.author, kind=kind, content=content)
+                )
+                self._announced[kind] = version
 
     async def refusal(self, operation: str, caller: str, error: RoutebusError) -> None:
         """Audit a request that was turned away. Nothing ran, so a full log does not change the answer."""
@@ -72,6 +68,8 @@ class Recorder:
     async def follow_policy(self) -> None:
         """Run until cancelled, reloading the policy and recording each version."""
         while True:
-            with suppress(AuditUnavailableError):  # the next request tries again, and is refused if it must be
+            with suppress(
+                AuditUnavailableError
+            ):  # the next request tries again, and is refused if it must be
                 await self.policy()
             await self._policy.changed()
