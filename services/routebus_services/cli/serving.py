@@ -12,6 +12,8 @@ from routebus_services.cli.output import say, warn
 from routebus_services.cli.target import asynchronous, read_config
 from routebus_services.cli.tool_changes import show_synced
 
+_DEFAULT_PORT = "Default: 4280, or a free one if that is taken."
+
 
 class ServiceName(StrEnum):
     analyzer = "analyzer"
@@ -26,6 +28,10 @@ async def up(
     port: Annotated[
         int, Option("--port", metavar="N", min=0, max=65535, help="For NATS; 0 picks one.")
     ] = 4222,
+    http_port: Annotated[
+        int | None,
+        Option("--http-port", metavar="N", min=0, max=65535, help=f"For the console. {_DEFAULT_PORT}"),
+    ] = None,
     data: Annotated[Path, Option("--data", metavar="DIR", help="Streams and logs.")] = Path(".routebus"),
     workers: Annotated[
         int | None, Option("--workers", metavar="N", min=0, max=256, help="Decision workers. Default: 1.")
@@ -45,6 +51,7 @@ async def up(
     from routebus_services.stack.supervisor import Stack, until_signalled
 
     settings = read_config(config, retrieval, encoder)
+    settings.gateway.listen_on(None, http_port)
     decision = settings.decision
     if workers and not (decision.enabled and decision.backend in decision.backends):
         raise ConfigError("--workers needs [decision] with enabled = true, and a backend that has a section")
@@ -58,6 +65,7 @@ async def up(
     )
     async with until_signalled(stack.hurry), stack.running():
         show_synced(stack.synced, reports=False)
+        say(f"console {stack.console}")
         say(f"ready {stack.url}")
         await asyncio.Event().wait()
 
@@ -67,6 +75,12 @@ async def serve(
     service: Annotated[ServiceName, Argument(show_default=False)],
     backend: Annotated[
         str | None, Option("--backend", metavar="NAME", help="A decision worker's backend.")
+    ] = None,
+    host: Annotated[
+        str | None, Option("--host", metavar="ADDRESS", help="The gateway's. Default: 127.0.0.1.")
+    ] = None,
+    port: Annotated[
+        int | None, Option("--port", metavar="N", min=0, max=65535, help=f"The gateway's. {_DEFAULT_PORT}")
     ] = None,
     retrieval: options.RetrievalMode = None,
     encoder: options.Encoder = None,
@@ -79,4 +93,7 @@ async def serve(
     logs.configure()
     settings = read_config(config, retrieval, encoder)
     settings.server = server or settings.server
+    if service is not ServiceName.gateway and (host or port is not None):
+        raise ConfigError("--host and --port are for the gateway; name the NATS server with --server")
+    settings.gateway.listen_on(host, port)
     await runtime.serve(service.value, settings, backend)

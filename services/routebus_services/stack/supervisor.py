@@ -40,6 +40,7 @@ class Stack:
     workers: int = 1
     access: AccessFolder | None = None
     url: str = field(default="", init=False)
+    console: str = field(default="", init=False)
     hurry: asyncio.Event = field(default_factory=asyncio.Event)
     synced: list[Synced] = field(default_factory=list)
     children: list[Child] = field(default_factory=list)
@@ -109,7 +110,9 @@ class Stack:
 
     def _services(self) -> dict[str, list[str]]:
         """The arguments of `routebus serve` for each process."""
-        wanted = {name: [name] for name in ("analyzer", "planner", "executor")}
+        wanted = {name: [name] for name in ("analyzer", "planner", "executor", "gateway")}
+        if self.config.gateway.port is not None:
+            wanted["gateway"] += ["--port", str(self.config.gateway.port)]
         decision = self.config.decision
         if decision.enabled and decision.backend:
             for backend in dict.fromkeys([decision.backend, *decision.shadow]):
@@ -178,13 +181,15 @@ class Stack:
             self._require_running()
             found = await roll_call(nc, 0.5, lambda found: Counter(s.service for s in found) >= wanted)
             if Counter(status.service for status in found) >= wanted:
+                self.console = next(s.details["url"] for s in found if s.service == "gateway")
                 return
             await asyncio.sleep(0.05)
 
     async def _stop_services(self, services: list[Child]) -> None:
-        # A planner that is draining still needs its analyzer and its workers.
+        # A gateway that is draining still needs the rest, and a planner its analyzer and its workers.
+        first = [child for child in services if child.name == "gateway"]
         last = [child for child in services if child.name.startswith(("analyzer", "worker"))]
-        for group in ([child for child in services if child not in last], last):
+        for group in (first, [child for child in services if child not in first + last], last):
             await asyncio.gather(*(child.stop(_DRAIN_SECONDS, self.hurry) for child in group))
 
 
