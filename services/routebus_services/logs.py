@@ -6,6 +6,8 @@ import sys
 
 import structlog
 
+from routebus.logs import NAME
+
 
 def configure(default_level: str = "info") -> None:
     """`ROUTEBUS_LOG` sets the level."""
@@ -18,6 +20,9 @@ def configure(default_level: str = "info") -> None:
         if sys.stderr.isatty()
         else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     )
+    library = logging.getLogger(NAME)
+    library.setLevel(level)
+    library.handlers, library.propagate = [logging.StreamHandler()], False
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,

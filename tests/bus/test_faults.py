@@ -69,7 +69,8 @@ async def test_overload_is_busy_and_a_hanging_tool_starves_no_other(bus, shop, t
 
 async def test_planning_avoids_a_tool_whose_breaker_has_tripped(bus, shop, tmp_path):
     await bus.register(await shop.tool("depot"))
-    text = f'[tools.shop]\nbase_url = "{shop.url}/broken"\nretries = 0\nbreaker_failures = 2\nbreaker_seconds = 600'
+    text = f'[tools.shop]\nbase_url = "{shop.url}/broken"\n'
+    text += "retries = 0\nbreaker_failures = 2\nbreaker_seconds = 600"
     await bus.start(config=configured(tmp_path, text))
     shop.reply(Reply(503), path="/broken/bikes")
     codes = [(await bus.client.call("shop.listBikes")).results[0].error.code for _ in range(3)]

@@ -26,7 +26,7 @@ def test_exit_codes(db, shop):
         (2, "plan"),
         (2, "result", "exec-none"),
         (3, "plan", "will it rain on the moon"),
-        (3, "run", "get one bike"),
+        (3, "run", "get a bike by its id"),
         (4, "run", "delete the bike with id 7"),
         (4, "policy", "explain", "shop.deleteBike"),
     ]

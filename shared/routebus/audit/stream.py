@@ -6,7 +6,6 @@ from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import Any
 
-import structlog
 from nats.aio.client import Client
 
 from routebus.audit import jetstream, stream_index
@@ -16,6 +15,7 @@ from routebus.audit.records import decode_record
 from routebus.audit.store import Extent, NotStoredError, Retention, Stored, check_room, full
 from routebus.audit.stream_index import ID_HEADER, KEYS_HEADER, SEGMENT_KEYS
 from routebus.errors import AuditUnavailableError, NotFoundError
+from routebus.logs import log
 from routebus_contracts.events import Link
 from routebus_contracts.subjects import AUDIT, AUDIT_INDEX_STREAM, AUDIT_STREAM
 
@@ -25,8 +25,6 @@ DUPLICATE_SECONDS = 60
 CLOCK_SKEW_SECONDS = 300
 _FULL = {10002, 10023, 10047, 10077}
 _NAME_IN_USE = 10058
-
-log = structlog.get_logger()
 
 
 def _limits(retention: Retention) -> dict[str, Any]:

@@ -8,14 +8,12 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import nats.errors
-import structlog
 from nats.aio.client import Client
 
 from routebus.bus.login_file import read_login
 from routebus.bus.refusals import UserClient
 from routebus.errors import ConfigError, UnavailableError
-
-log = structlog.get_logger()
+from routebus.logs import log
 
 DEFAULT_SERVER = "nats://127.0.0.1:4222"
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import partial
 
 import nats.errors
-import structlog
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
@@ -16,11 +15,10 @@ from routebus.bus.connection import settle
 from routebus.bus.requests import HEADROOM
 from routebus.errors import BusyError, DeadlineError, InputError, RoutebusError, TooLargeError
 from routebus.handlers.recorder import Handler, Handlers
+from routebus.logs import log
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import Message
 from routebus_contracts.executions import ErrorReply
-
-log = structlog.get_logger()
 
 MAX_REQUEST_BYTES = 4 * 1024 * 1024
 OnRefusal = Callable[[str, str, RoutebusError], Awaitable[None]]

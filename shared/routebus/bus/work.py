@@ -7,7 +7,6 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import nats.errors
-import structlog
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import api
@@ -20,10 +19,9 @@ from routebus.errors import BusyError, UnavailableError
 from routebus.execution.attempt import NotYet
 from routebus.execution.executor import Executor
 from routebus.execution.ledger import Job, Ledger
+from routebus.logs import log
 from routebus_contracts import codec, subjects
 from routebus_contracts.executions import DeadLetter, Execution, Work
-
-log = structlog.get_logger()
 
 CONSUMER = "executors"
 _ACK_WAIT = 3.0

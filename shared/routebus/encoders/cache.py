@@ -8,10 +8,10 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import structlog
 from numpy.typing import NDArray
 
 from routebus.analysis.keyword import Encoder
+from routebus.logs import log
 
 FILE_NAME = "vectors-v1.sqlite"
 _CHUNK = 256

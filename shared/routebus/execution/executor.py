@@ -9,8 +9,6 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-import structlog
-
 from routebus.audit.redaction import redact_arguments, scrub
 from routebus.catalog.routes import Route
 from routebus.config.load import Config
@@ -21,6 +19,7 @@ from routebus.execution.checks import Refusal, check_call, check_fingerprint, vi
 from routebus.execution.ledger import Ended, Job, Ledger, Parked
 from routebus.execution.results import result_of
 from routebus.handlers.recorder import Recorder
+from routebus.logs import log
 from routebus.policy.authority import Authority
 from routebus.policy.limits import Limiter, LimitReachedError
 from routebus.policy.reload import LivePolicy
@@ -29,8 +28,6 @@ from routebus.transports.invoker import Invoker
 from routebus_contracts.events import ApprovalChanged, Checked
 from routebus_contracts.executions import Approval, CallRequest, CallResult, Ruling
 from routebus_contracts.specs import EndpointSpec, ToolSpec
-
-log = structlog.get_logger()
 
 Approver = Callable[[ToolSpec, EndpointSpec, CallRequest], bool | Awaitable[bool]]
 

@@ -5,8 +5,6 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from fnmatch import fnmatchcase
 
-import structlog
-
 from routebus.audit.ranking_version import RANKING_VERSION
 from routebus.audit.redaction import redact_planned
 from routebus.catalog.cards import card
@@ -15,6 +13,7 @@ from routebus.drivers import drive
 from routebus.errors import InputError, NotFoundError, RoutebusError
 from routebus.handlers.recorder import Handler, Handlers, Recorder
 from routebus.handlers.shadows import Answering, Shadow
+from routebus.logs import log
 from routebus.planning.pipeline import plan_steps
 from routebus.policy.reload import LivePolicy
 from routebus.retrieval.index import Index
@@ -23,8 +22,6 @@ from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.discovery import Feedback, Reach, Tools, ToolsRequest
 from routebus_contracts.events import FeedbackGiven, Planned
 from routebus_contracts.plans import ExecutionPlan, PlanRequest
-
-log = structlog.get_logger()
 
 
 class Planning:

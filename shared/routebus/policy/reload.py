@@ -4,14 +4,12 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-import structlog
-
 from routebus.config.load import Config, load_config
 from routebus.errors import ConfigError
+from routebus.logs import log
 from routebus.policy.authority import Authority
 from routebus.registry.log import local_user
 
-log = structlog.get_logger()
 _POLL_SECONDS = 0.25
 
 
