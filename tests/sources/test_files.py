@@ -36,7 +36,9 @@ async def test_a_file_means_the_same_however_it_is_saved(tool, file, how):
     [
         ("", "api.json", "it is empty"),
         ('{\n"openapi": "3.0.3",\n}', "api.json", "not valid JSON: line 3"),
-        ("a: 1\n\tb: 2", "api.yaml", "not valid YAML: line 2"),
+        ("a: 1\n\tb: 2", "api.yaml", "not valid YAML: line 2.*a tab"),
+        ("a:\xa01\nb: 2", "api.yaml", "line 2.*a no-break space"),
+        ("// note\n{}", "api.json", "not valid JSON: line 1"),
         ("a: 1\n---\nb: 2", "api.yaml", "2 YAML documents"),
         ("a: &a [*a]", "api.yaml", r"write a cycle with \$ref"),
         ("a: 1\nb: caf\xe9".encode("latin-1"), "api.yaml", "line 2 is not UTF-8"),

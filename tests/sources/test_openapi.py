@@ -207,3 +207,9 @@ async def test_credentials_are_never_arguments(tool):
 async def test_a_name_that_cannot_be_a_route_is_refused(load, name):
     with pytest.raises(InputError, match="may hold only"):
         await load(document({"get /a": operation()}), name=name)
+
+
+async def test_a_required_scheme_that_is_never_defined_is_reported_once(load):
+    source = document({"get /a": operation(), "get /b": operation()}, security=[{"key": []}])
+    (warning,) = (await load(source)).warnings
+    assert "'key' is required but never defined" in warning

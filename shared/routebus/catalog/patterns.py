@@ -31,7 +31,7 @@ def start_clock() -> None:
 class Pattern:
     """Takes the keyword's place in a schema that the linear engine cannot compile."""
 
-    def __init__(self, parent: Any, value: Any, path: Any) -> None:
+    def __init__(self, parent_schema: Any, value: Any, schema_path: Any) -> None:
         self._source = value
         self._linear = None
         with suppress(ValueError):

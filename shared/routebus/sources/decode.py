@@ -21,7 +21,8 @@ def decode(data: bytes, location: str, warnings: list[str]) -> Any:
     start = source.lstrip()[:1]
     if start == "<":
         raise SchemaSourceError("it is HTML or XML; give the address of the JSON or YAML document itself")
-    if start in ("{", "[") and not location.lower().endswith((".yaml", ".yml")):
+    suffix = location.lower().rpartition(".")[2]
+    if (start and suffix == "json") or (start in ("{", "[") and suffix not in ("yaml", "yml")):
         value = _parse_json(source)
     else:
         from routebus.sources.yaml_values import parse_yaml

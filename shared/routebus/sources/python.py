@@ -85,7 +85,7 @@ def _arguments(function: Callable[..., Any]) -> Json:
                 raise SchemaSourceError(
                     f"{function.__name__}: the parameter {parameter.name} cannot be passed by name"
                 )
-        return TypeAdapter(function).json_schema()
+        return TypeAdapter(function).json_schema()  # type: ignore[arg-type]
     except (PydanticUserError, NameError, TypeError, ValueError) as error:
         reason = str(error).splitlines()[0].partition(". ")[0]
         raise SchemaSourceError(

@@ -18,7 +18,8 @@ def parts(schema: Any, shared: Mapping[str, Json], *, variants: bool = False) ->
 
 
 def _walk(schema: Any, shared: Mapping[str, Json], variants: bool) -> Iterator[Json]:
-    stack, seen = [schema], set()
+    stack = [schema]
+    seen: set[int] = set()
     while stack and len(seen) < _MAX_PARTS:
         node = stack.pop()
         if not isinstance(node, dict) or id(node) in seen:

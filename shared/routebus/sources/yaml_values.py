@@ -57,7 +57,7 @@ class _Builder:
         self._values = self._aliased = self._characters = 0
 
     def read(self, source: str) -> list[Any]:
-        for event in iter(yaml.CBaseLoader(source).get_event, None):  # type: ignore[attr-defined]
+        for event in iter(yaml.CBaseLoader(source).get_event, None):
             kind = type(event)
             if kind is yaml.ScalarEvent:
                 self._scalar(event)
@@ -143,6 +143,16 @@ def _merged(value: dict[str, Any]) -> dict[str, Any]:
     return {key: item for part in (*reversed(bases), value) for key, item in part.items()}
 
 
+def _culprit(source: str, error: yaml.MarkedYAMLError) -> str:
+    """A character that cannot be seen, on the faulty line or the one before."""
+    line = error.problem_mark.line if error.problem_mark else 0
+    near = "".join(source.split("\n", line + 1)[max(line - 1, 0) : line + 1])
+    found = [
+        name for character, name in {"\t": "a tab", "\xa0": "a no-break space"}.items() if character in near
+    ]
+    return f"; {found[0]} near there may need to be a plain space" if found else ""
+
+
 def parse_yaml(source: str, warnings: list[str]) -> Any:
     try:
         documents = _Builder(warnings).read(source)
@@ -150,7 +160,9 @@ def parse_yaml(source: str, warnings: list[str]) -> Any:
         if "nesting depth" in str(error.problem):  # libyaml scans ahead, and may meet its own limit first
             raise TooLargeError(f"it is nested more than {MAX_DEPTH} levels deep") from None
         where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise SchemaSourceError(f"it is not valid YAML: {where}{error.problem}") from None
+        raise SchemaSourceError(
+            f"it is not valid YAML: {where}{error.problem}{_culprit(source, error)}"
+        ) from None
     except yaml.YAMLError as error:
         raise SchemaSourceError(f"it is not valid YAML: {str(error).splitlines()[0]}") from None
     if len(documents) > 1:

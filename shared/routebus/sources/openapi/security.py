@@ -28,9 +28,12 @@ def place(location: str, name: str) -> tuple[str, str]:
 class Security:
     def __init__(self, document: Json, references: References, warnings: list[str]) -> None:
         self._default = document.get("security")
+        self._warnings = warnings
         self._schemes: dict[str, AuthScheme] = {}
         declared = mapping(document.get("components")).get("securitySchemes")
-        for name, raw in mapping(declared or document.get("securityDefinitions")).items():
+        declared = mapping(declared or document.get("securityDefinitions"))
+        self._mentioned = set(declared)
+        for name, raw in declared.items():
             try:
                 scheme = auth_scheme(name, references.follow(raw, "it"))
             except SchemaSourceError:
@@ -62,4 +65,9 @@ class Security:
             if scheme := self._schemes.get(name):
                 wanted = [text(scope) for scope in sequence(scopes)]
                 schemes.append(scheme.model_copy(update={"scopes": wanted}) if wanted else scheme)
+            elif name not in self._mentioned:
+                self._mentioned.add(name)
+                self._warnings.append(
+                    f"the security scheme {name!r} is required but never defined; send it with `headers`"
+                )
         return AuthRequirement(schemes=schemes)

@@ -97,7 +97,7 @@ class Connections:
 async def read_up_to(response: httpx2.Response, limit: int) -> bytes:
     """The decompressed body; longer than `limit` only when there is more, which is then left unread."""
     chunks, size = [], 0
-    async with aclosing(response.aiter_bytes()) as stream:  # type: ignore[type-var]
+    async with aclosing(response.aiter_bytes()) as stream:
         async for chunk in stream:
             chunks.append(chunk)
             if (size := size + len(chunk)) > limit:

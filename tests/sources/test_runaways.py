@@ -1,7 +1,8 @@
-"""A `pattern` cannot hold up a service. Each runaway here would take hours without its bound."""
+"""A schema cannot hold up a service. Each runaway here would take hours without its bound."""
 
 import pytest
 
+from routebus.catalog.expansion import runaway
 from routebus.catalog.schemas import Checker
 from tests.sources.documents import TEXT, document, operation, record, route
 
@@ -50,3 +51,23 @@ async def test_a_pattern_that_cannot_be_checked_is_dropped_with_a_warning(load, 
     (warning,) = imported.warnings
     assert "is not checked" in warning and len(warning) < 200
     assert route(imported.tools[0]).accepts("a", "b") and not route(imported.tools[0]).accepts("a", 1)
+
+
+@pytest.mark.parametrize(
+    ("keyword", "width", "length", "says"),
+    [
+        ("allOf", 2, 40, "20,000 schemas to one value"),
+        ("oneOf", 500, 4, "20,000"),
+        ("allOf", 1, 10_000, "10,000"),
+    ],
+)
+def test_references_that_multiply_are_refused_before_a_value_is_checked(keyword, width, length, says):
+    shared = {f"S{n}": {keyword: [{"$ref": f"#/$defs/S{n + 1}"}] * width} for n in range(length)}
+    ((_, message),) = Checker({"$ref": "#/$defs/S0"}, shared | {f"S{length}": TEXT}).problems(1)
+    assert says in message
+
+
+def test_variants_that_inherit_from_their_own_union_are_no_runaway():
+    kinds = {f"K{n}": {"allOf": [{"$ref": "#/$defs/Any"}, {"const": n}]} for n in range(300)}
+    union = {"anyOf": [{"$ref": f"#/$defs/{name}"} for name in kinds]}
+    assert runaway(kinds | {"Any": union}) == runaway({"Any": union} | kinds) == ""
