@@ -58,5 +58,5 @@ class CachedEncoder:
                 return database.execute(statement, values).fetchall()
         except (OSError, sqlite3.Error) as error:
             self._path = None
-            structlog.get_logger().warning("vectors.cache_unusable", path=str(path), reason=str(error))
+            log.warning("vectors.cache_unusable", path=str(path), reason=str(error))
             return []
