@@ -1,9 +1,11 @@
 """Deciding which mention fills which slot."""
 
 from collections.abc import Callable, Mapping
+from itertools import islice
 
 from routebus.arguments.pairing import Pairing
 from routebus.arguments.sentence import Mention, Sentence
+from routebus.arguments.slots import Slot
 from routebus.arguments.words import word_set
 
 WRITE_SCORE = 0.5
@@ -12,15 +14,37 @@ WRITE_SCORE = 0.5
 WRITE_MARGIN = 1.0
 """How far, in a write, a value must be ahead of any other that is left for the same parameter."""
 
+_RETRIES = 4
 _ALTERNATIVES = word_set(", and or & to through maybe also")
 
 
-def best_first(paired: list[Pairing], accepts: Callable[[Pairing], bool]) -> list[Pairing]:
-    """The best pairings that score above zero, using each slot and each stretch of the request once."""
+def best_call(paired: list[Pairing]) -> list[Pairing]:
+    """Pairings that score above zero and most in sum, using each slot and each stretch of the request once.
+
+    The best go first. Then each of the few best losers is tried in first place, which undoes a swap.
+    """
+    ranked = sorted((p for p in paired if p.score > 0), key=_rank)
+    best = _in_turn(ranked)
+    for loser in list(islice((p for p in ranked if p not in best), _RETRIES)):
+        other = _in_turn([loser, *ranked])
+        if sum(p.score for p in other) > sum(p.score for p in best) + 1e-6:
+            best = other
+    return best
+
+
+def _in_turn(ranked: list[Pairing]) -> list[Pairing]:
     chosen: list[Pairing] = []
-    for pairing in sorted((p for p in paired if p.score > 0), key=_rank):
-        if not any(_clash(pairing, other) for other in chosen) and accepts(pairing):
+    filled, starts = set[Slot](), set[int]()
+    for pairing in ranked:
+        if pairing.slot in filled or pairing.mention.start in starts:
+            continue
+        for other in chosen:
+            if _clash(pairing, other):
+                break
+        else:
             chosen.append(pairing)
+            filled.add(pairing.slot)
+            starts.add(pairing.mention.start)
     return chosen
 
 
@@ -33,8 +57,9 @@ def bind(
     writes: bool,
 ) -> list[Pairing]:
     for pairing in paired:
-        pairing.score = sum(map(weights.__getitem__, pairing.evidence))
-    chosen = best_first(paired, accepts)
+        # Rounded: Python versions add floats differently, and a replay must agree.
+        pairing.score = round(sum(map(weights.__getitem__, pairing.evidence)), 6)
+    chosen = best_call([p for p in paired if p.score > 0 and accepts(p)])
     if not writes:
         return chosen
     unused = [p for p in paired if not any(_overlap(p.mention, used.mention) for used in chosen)]
@@ -46,7 +71,7 @@ def bind(
 
 
 def _rank(pairing: Pairing) -> tuple[float, int]:
-    return -round(pairing.score, 6), pairing.mention.first
+    return -pairing.score, pairing.mention.first
 
 
 def _clash(one: Pairing, two: Pairing) -> bool:
@@ -66,7 +91,7 @@ def _is_rival(sentence: Sentence, winner: Pairing, other: Pairing) -> bool:
     """Another value that is nearly as likely, or is listed with this one: "issues 4 and 5"."""
     if other.slot is not winner.slot or other.value == winner.value:
         return False
-    if other.score > max(winner.score - WRITE_MARGIN, 0):
+    if other.score > max(round(winner.score - WRITE_MARGIN, 6), 0):
         return True
     one, two = sorted((winner.mention, other.mention), key=lambda mention: mention.first)
     between = sentence.lowers[one.last + 1 : two.first]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from routebus.arguments.sentence import Mention, Sentence
@@ -13,8 +14,8 @@ MAX_CHOICES = 1_000
 """For each parameter."""
 
 _LEAD_IN = re.compile(
-    r"(?:e\.g\.?|i\.e\.|such as|for example|for instance|examples?|like|one of|options are|values are|can be|either"
-    r"|including|include)[,:]? ?((?:[^().]|\.(?=\S))+)|\(([^()]+,[^()]+)\)",
+    r"(?:e\.g\.?|i\.e\.|such as|for example|for instance|examples?|like|one of|options are|values are"
+    r"|can be|either|including|include)[,:]? ?((?:[^().]|\.(?=\S))+)|\(([^()]+,[^()]+)\)",
     re.IGNORECASE,
 )
 _QUOTED = re.compile(r"""(?<!\w)['"`]([^'"`]{1,40})['"`](?!\w)""")
@@ -22,6 +23,8 @@ _NUMBERED = re.compile(
     r"""(?<![\w.])['"]?([0-9]{1,6})['"]?(?: for | ?= ?|: | - | means | represents | is )(?:an? |the )?"""
     r"""['"]?([^\W\d][\w -]{1,40}?)(?=['",.;)]| and | or |$)"""
 )
+_CITY = re.compile(r"([^\d,]+), [^\d,]+")
+_stems = lru_cache(maxsize=5_000)(stems)
 _NO_VALUE = {"etc", "null", "none", "true", "false", "e.g", "default"}
 _OPEN_KINDS = {"zone", "date", "time", "datetime", "email", "url", "path", "formula", "currency"}
 # Other words for a state or an order. A state with no enum takes the first two.
@@ -34,7 +37,7 @@ _SYNONYMS = {
 
 
 class Choice(NamedTuple):
-    """`words` say `value` of `slot`. `kind` is option, option_part (one telling word of it) or example."""
+    """`words` say `value` of `slot`. `kind` is option, option_part (a word of it), example or city."""
 
     slot: Slot
     value: Any
@@ -62,10 +65,10 @@ def _choices(slot: Slot) -> Iterator[Choice]:
     elif slot.type == "string" and slot.kind not in _OPEN_KINDS:
         examples = _examples(slot)
         yield from (Choice(slot, example, stems(example), "example") for example in examples)
-        if slot.kind == "place" and "format" in slot.description:
+        if slot.kind == "place":
             # The description spells out how it wants this very city written.
-            cities = [(example, example.partition(",")[0]) for example in examples if "," in example]
-            yield from (Choice(slot, example, stems(city), "example") for example, city in cities)
+            cities = [match for example in examples if (match := _CITY.fullmatch(example))]
+            yield from (Choice(slot, city[0], stems(city[1]), "city") for city in cities)
         if slot.name == "state" and not slot.description:
             yield from (
                 Choice(slot, state, stems(_SYNONYMS[state][0]), "option") for state in ("closed", "open")
@@ -115,10 +118,12 @@ def _is_placeholder(text: str) -> bool:
     return text.lower() in FILLERS or "city," in text.lower()
 
 
-def read_choices(sentence: Sentence, choices: Mapping[str, list[Choice]]) -> Iterator[tuple[Slot, Mention]]:
+def read_choices(
+    sentence: Sentence, choices: Mapping[str, list[Choice]], writes: bool
+) -> Iterator[tuple[Slot, Mention]]:
     """A choice covers whole tokens: "open" is not found in "open-source" or in a longer quotation."""
     spelled = [
-        token.stems or (stems(token.text) if token.kind != "mark" and len(token.text) < 60 else ())
+        token.stems or (_stems(token.text) if token.kind != "mark" and len(token.text) < 60 else ())
         for token in sentence.tokens
     ]
     for first, words in enumerate(spelled):
@@ -130,8 +135,11 @@ def read_choices(sentence: Sentence, choices: Mapping[str, list[Choice]]) -> Ite
             token = sentence.tokens[first]
             if choice.kind == "example" and _is_part_of_name(sentence, first, last):
                 continue
-            if said == choice.words and _spelled_alike(token.text, choice):
-                traits = ("quoted",) if token.kind == "quoted" else ()
+            if choice.kind == "city":
+                if said == choice.words and not writes and sentence.lowers[last + 1] != ",":
+                    yield choice.slot, sentence.mention("example", first, last, choice.value)
+            elif said == choice.words and _spelled_alike(token.text, choice):
+                traits: tuple[str, ...] = ("quoted",) if token.kind == "quoted" else ()
                 traits += ("filler",) if token.kind == "filler" and last == first else ()
                 yield choice.slot, sentence.mention(choice.kind, first, last, choice.value, *traits)
             elif "-" in token.text and token.kind == "word" and words[:-1] == choice.words:

@@ -1,6 +1,6 @@
 """The words around a mention, which say what it is for."""
 
-from routebus.arguments.sentence import Mention, Sentence
+from routebus.arguments.sentence import Mention, Sentence, Token
 from routebus.arguments.words import ARTICLES, NAMING, PREPOSITIONS, stem_set, stems, word_set
 
 _LINKS = (
@@ -15,6 +15,7 @@ _SIDES |= dict.fromkeys(
     word_set("to into until till before through under below most less fewer ending"), "end"
 )
 _REFUSALS = word_set("not except excluding without don't never besides keep keeping")
+_TURNING = _REFUSALS.union(_SIDES)
 _BREAKS = word_set(", ; . ? ! and but")
 _NAMES = stem_set("title name label")
 _SETTING = word_set("set change update make rename assign reassign")
@@ -62,16 +63,16 @@ class Context:
             run = index
             while index - run < 3 and tokens[run - 1].stems:
                 run -= 1
-            self.labels = frozenset(word for token in tokens[run : index + 1] for word in token.stems)
-        self.naming = frozenset(stems(" ".join(links))) & _NAMES if self.named else NOTHING
-        self.labels |= self.naming
-        self.changed = _changed(sentence, mention)
+            self.labels = _stems_of(tokens[run : index + 1]) if run < index else self.label
+        self.naming = NOTHING
+        if self.named:
+            self.naming = _NAMES.intersection(stems(" ".join(links)))
+            self.labels |= self.naming
+        self.changed = _changed(sentence, mention) if words[mention.first - 1] == "to" else NOTHING
         self._look_back(sentence, mention)
         self.after = _after(sentence, mention)
-        self.inside = frozenset(
-            word for token in tokens[mention.first : mention.last + 1] for word in token.stems
-        )
-        self.all = self.labels | self.before | self.after | self.changed
+        self.inside = _stems_of(tokens[mention.first : mention.last + 1])
+        self.all = self.before.union(self.labels, self.after, self.changed)
 
     def _look_back(self, sentence: Sentence, mention: Mention) -> None:
         tokens, words = sentence.tokens, sentence.lowers
@@ -83,7 +84,10 @@ class Context:
                 if word == "and" and not self.lead and "between" in words[max(index - 8, 0) : index]:
                     self.side = "end"
                 break
-            before += token.stems
+            if token.stems:
+                before += token.stems
+                if word not in _TURNING:
+                    continue
             if word in _REFUSALS or (
                 word in ("of", "than") and words[index - 1] in ("instead", "rather", "other")
             ):
@@ -109,6 +113,10 @@ class Context:
             self.side = _SIDES[bound]
 
 
+def _stems_of(tokens: list[Token]) -> frozenset[str]:
+    return frozenset(tokens[0].stems if len(tokens) == 1 else [word for t in tokens for word in t.stems])
+
+
 def _assigns(words: list[str], index: int) -> bool:
     """Whether the word links a label to its value, as in "created by X" or "it should be X"."""
     if words[index] in ("should", "must"):
@@ -121,8 +129,6 @@ def _assigns(words: list[str], index: int) -> bool:
 def _changed(sentence: Sentence, mention: Mention) -> frozenset[str]:
     """What X is in "set the title of issue 3 to X" or "rename it to X", but not in "fly to X"."""
     tokens, words, index = sentence.tokens, sentence.lowers, mention.first - 1
-    if words[index] != "to":
-        return NOTHING
     while index >= 0 and words[index] not in _SETTING:
         if words[index] in _BREAKS or mention.first - index > 14:
             break

@@ -15,7 +15,7 @@ LABELLED = word_set("assigned changed label label_shared label_in_run named flag
 POINTING = LABELLED | word_set(
     """label_after label_inside described described_after fits_exactly option option_part example preposition
     leading label_nearby side_agrees unit_agrees count known_place flag_named flag_part principal searched
-    possessor excluded"""
+    possessor excluded all_words subject"""
 )
 """An optional parameter is filled only on one of these."""
 
@@ -37,7 +37,7 @@ _SEARCHING = word_set("for about named called matching containing mentioning up"
 _OWN_KINDS = word_set("option option_part example flag json")
 _WEIGHED_TRAITS = word_set(
     """quoted opening trimmed extended piece spelled ordinal filler part relative flag_stated flag_named
-    flag_part said"""
+    flag_part said uncut"""
 )
 _IDENTITY = stem_set("id number code name")
 
@@ -54,6 +54,8 @@ def traits_of(sentence: Sentence, form: Form, mention: Mention, context: Context
         following = sentence.tokens[mention.last + 1]
         if following.kind == "quoted" or (following.kind == "literal" and not following.text.isdigit()):
             found.append("introduces")
+    elif kind == "code" and context.inside and context.inside <= form.known and mention.value.isidentifier():
+        found.append("echo")
     if kind == "phrase":
         found.append("phrase")
         endings = ("ed", "ly", "est", "ing") if mention.first == mention.last else ("ed", "ly")
@@ -81,11 +83,11 @@ def weigh(sentence: Sentence, form: Form, slot: Slot, mention: Mention, context:
         found.append("side_agrees" if slot.side == side else "side_differs")
     elif context.lead in _LEADS.get(slot.kind, ()):
         found.append("preposition")
-    if slot.many:
+    if slot.many and not (slot.joined and mention.kind != "list" and "listed" not in mention.traits):
         found.append(
             "list" if mention.kind == "list" else "one_of_list" if "listed" in mention.traits else "single"
         )
-    found += _role(sentence, slot, mention, context)
+    found += _role(sentence, form, slot, mention, context)
     if mention.kind == "number":
         found += _measure(sentence, slot, mention, context)
     elif mention.kind == "name" and is_place(mention.value):
@@ -95,16 +97,25 @@ def weigh(sentence: Sentence, form: Form, slot: Slot, mention: Mention, context:
     return found
 
 
-def _role(sentence: Sentence, slot: Slot, mention: Mention, context: Context) -> list[str]:
+def _role(sentence: Sentence, form: Form, slot: Slot, mention: Mention, context: Context) -> list[str]:
     """What the grammar, or the form of the value, says that it is for."""
     found = []
     words = sentence.lowers
-    if slot.principal and mention.kind in ("text", "tail"):
+    if slot.principal and (mention.kind == "tail" or "quoted" in mention.traits):
         found.append("principal")
+    previous = sentence.tokens[mention.first - 1]
+    identifies = slot.kind == "id" or (slot.principal and slot.kind in ("name", "query"))
+    if identifies and previous.stems and form.subject.issuperset(previous.stems):
+        # The endpoint's own noun introduces what it acts on: "create repository notes".
+        found.append("subject")
+    if slot.required and sentence.opens_sentence(mention.first - 1) and mention.kind in ("phrase", "name"):
+        found.append("verb_object")
     if slot.kind == "query" and (words[mention.first - 1] in _SEARCHING or context.lead in _SEARCHING):
         found.append("searched")
     if slot.kind == "person" and words[mention.last + 1] == "'s":
         found.append("possessor")
+    if words[mention.first - 1] == "by" and mention.kind == "name":
+        found.append("agent" if slot.kind == "person" else "agent_elsewhere")
     if slot.excludes and context.refused:
         found.append("excluded")
     if slot.holds_files and mention.kind in ("path", "pair"):
@@ -132,6 +143,8 @@ def _wording(form: Form, slot: Slot, mention: Mention, context: Context) -> list
         found.append("label_nearby")
     if found and context.assigned and context.labels >= words:
         found.append("assigned")
+    if len(words) > 1 and words <= context.all:
+        found.append("all_words")
     if not context.after.isdisjoint(own):
         found.append("label_after")
     elif mention.kind == "name" and not context.inside.isdisjoint(own) and not context.inside <= words:

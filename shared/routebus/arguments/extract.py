@@ -43,7 +43,7 @@ def extract(
         return {}
     # Given parameters take part, so that the words meant for them go to no other.
     paired = pairings(sentence, form, now, writes)
-    chosen = bind(sentence, paired, weights, lambda pairing: _is_valid(route, pairing), writes=writes)
+    chosen = bind(sentence, paired, weights, lambda pairing: is_valid(route, pairing), writes=writes)
     found = dict(_arguments(route, chosen))
     return {
         name: Extracted(own.value, own.start + start, own.end + start)
@@ -52,7 +52,7 @@ def extract(
     }
 
 
-def _is_valid(route: Route, pairing: Pairing) -> bool:
+def is_valid(route: Route, pairing: Pairing) -> bool:
     slot = pairing.slot
     if slot.partner:
         return route.accepts(slot.name, pairing.value[0]) and route.accepts(slot.partner, pairing.value[1])

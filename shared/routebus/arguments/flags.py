@@ -53,6 +53,13 @@ def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Itera
                 yield sentence.mention("flag", first if negation is None else negation, last, value, trait)
 
 
+def read_opposite(sentence: Sentence, slot: Slot) -> Iterator[Mention]:
+    """ "unarchive" clears `archived`, and "public" clears `private`."""
+    for index, token in enumerate(sentence.tokens):
+        if not slot.opposites.isdisjoint(token.stems) and _negation(sentence, index, False) is None:
+            yield sentence.mention("flag", index, index, False, "flag_named")
+
+
 def _echoes(sentence: Sentence, first: int, slot: Slot, form: Form) -> frozenset[str]:
     """Words that only name the operation. A summary's words do ask for something after "with" or "without"."""
     asked = not _ASKS.isdisjoint(sentence.lowers[max(first - 4, 0) : first]) or split(slot.name)[0] == "is"

@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from routebus.arguments.choices import Choice, index_choices
 from routebus.arguments.slots import Slot, make_slot
+from routebus.arguments.vocabulary import VERBS
 from routebus.arguments.words import content, split, stem_set, word_set
 from routebus.catalog.routes import Route
 from routebus.catalog.schemas import resolve
@@ -17,7 +18,8 @@ MAX_SLOTS = 256
 
 _OWNERS = word_set("owner org organization namespace workspace user username")
 _REPOSITORIES = word_set("repo repository repo_name repo_slug project")
-_DESTROYING = word_set("delete remove drop destroy purge erase wipe revoke terminate truncate kill")
+_DELETING = word_set("delete remove drop destroy purge erase wipe revoke terminate truncate kill")
+_USER = stem_set("user")
 _GENERIC = stem_set("id name number type value")
 
 
@@ -31,7 +33,7 @@ class Form:
             slots = sorted(slots, key=lambda slot: not slot.required)[:MAX_SLOTS]
         _name_by_path(slots, endpoint.path or "")
         _tell_apart(slots)
-        _direct_merge(slots)
+        _direct(slots)
         self.slots = slots + _repository(slots)
         # With nothing required, the first parameter is usually the one that a request is about.
         self.leading = slots[0] if slots and not any(slot.required for slot in slots) else None
@@ -42,17 +44,18 @@ class Form:
         )
         self.labels = frozenset(word for slot in slots for word in slot.words)
         self.telling_labels = frozenset(word for slot in slots for word in slot.own_words) - _GENERIC
+        self.subject = self.operation - self.labels - VERBS
         self.known = self.operation | self.labels
         self.kinds = frozenset(slot.kind for slot in self.slots)
         self.choices: Mapping[str, list[Choice]] = index_choices(slots)
         self.wants_text = any(slot.type == "string" and not slot.options for slot in slots)
         self.wants_coordinates = any(slot.dimension == "latitude" for slot in slots)
         self.wants_lists = any(slot.many for slot in slots)
-        self.destroys = bool(
-            endpoint.destructive
-            or (endpoint.method or "").upper() == "DELETE"
-            or not _DESTROYING.isdisjoint(split(endpoint.name))
+        deletes = (endpoint.method or "").upper() == "DELETE" or not _DELETING.isdisjoint(
+            split(endpoint.name)
         )
+        self.target = _target(slots, endpoint.path) if deletes else ""
+        self.destroys = deletes or bool(endpoint.destructive)
 
 
 _forms: WeakKeyDictionary[Route, Form] = WeakKeyDictionary()
@@ -125,6 +128,8 @@ def _tell_apart(slots: list[Slot]) -> None:
         if not slot.own_words - _GENERIC and bare[slot.words - _GENERIC] == 1:
             # Beside `base_branch`, a plain "branch" means `branch_name`.
             slot.own_words |= slot.words - _GENERIC
+        elif slot.name.lower() == "username" and bare[_USER] == 0:
+            slot.own_words |= _USER
         slot.own_described = frozenset(word for word in slot.described - slot.words if described[word] == 1)
         if not slot.options:
             groups.setdefault((slot.kind, slot.many, slot.required), []).append(slot)
@@ -133,11 +138,23 @@ def _tell_apart(slots: list[Slot]) -> None:
             slot.rank, slot.peers = rank, len(group)
 
 
-def _direct_merge(slots: list[Slot]) -> None:
-    """A branch is made from its base, but a head is merged into its base."""
-    named = {slot.name: slot for slot in slots}
-    if "head" in named and "base" in named:
-        named["head"].side, named["base"].side = "start", "end"
+def _target(slots: list[Slot], path: str | None) -> str:
+    """The parameter that says what is deleted, as opposed to where that is."""
+    if path:
+        return path.rstrip("/").rpartition("/")[2].partition("}")[0].removeprefix("{")
+    required = [slot.name for slot in slots if slot.required]
+    return required[-1] if required else ""
+
+
+def _direct(slots: list[Slot]) -> None:
+    """Beside `base_branch`, which is where a branch comes from, `branch_name` is where it goes."""
+    for kind in ("revision", "path"):
+        pair = sorted((slot for slot in slots if slot.kind == kind), key=lambda slot: not slot.side)
+        if [slot.name for slot in pair] == ["base", "head"]:
+            # A branch is made from its base, but a head is merged into its base.
+            pair[0].side, pair[1].side = "end", "start"
+        elif len(pair) > 1 and pair[0].side and pair[1].required and not pair[1].side:
+            pair[1].side = "end" if pair[0].side == "start" else "start"
 
 
 def _repository(slots: list[Slot]) -> list[Slot]:

@@ -59,7 +59,7 @@ _FITS = {
     "url": ("url host", "path", "text ip"),
     "host": ("ip host", "code", "text url path"),
     "phone": ("phone", "number", "text code"),
-    "path": ("path", "pair text url", "code phrase name host glob"),
+    "path": ("path", "pair text url", "code phrase name host"),
     "revision": ("revision", "code text", "pair phrase name path number"),
     "pattern": ("glob", "text path code", "phrase name pair"),
     "query": ("", "text tail name", "phrase code formula path pair host revision"),
@@ -72,12 +72,12 @@ _FITS = {
     "place": ("address", "name region text country", "code phrase"),
     "person": ("handle", "name text code", "email phrase"),
     "text": ("", "text tail", "name phrase code formula"),
-    "name": ("", "text name tail code", "phrase path pair host handle revision"),
+    "name": ("", "text name tail code host", "phrase path pair handle revision"),
     "currency": ("currency", "", "text name"),
     "language": ("language", "text", "name"),
     "formula": ("formula", "text", "code"),
     "category": ("", "text phrase", "name code"),
-    "thing": ("", "text name code path url email ip host", "phrase pair handle revision"),
+    "thing": ("", "text name code path url email ip host revision", "phrase pair handle"),
     "repository": ("pair url", "path", ""),
     "number": ("", "number", ""),
 }
@@ -112,9 +112,9 @@ def kind_of(words: tuple[str, ...], opening: tuple[str, ...], description: str, 
                 return kind
     if head == "place" and words[-1] in _ENDS and not description:
         return "thing"
-    if words[:1] in (("tag",), ("head",), ("base",), ("target",)) and head in (None, "name"):
-        if _GIT.search(description, 0, 60) or words == ("tag", "name"):
-            return "revision"
+    versioned = words[:1] in (("tag",), ("head",), ("base",), ("target",)) and head in (None, "name")
+    if versioned and (_GIT.search(description, 0, 60) or words == ("tag", "name")):
+        return "revision"
     if head == "place" and ("email" in kinds or "host" in kinds):
         return kinds[0]
     if "date" in kinds and head in (None, "time"):

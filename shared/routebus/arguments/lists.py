@@ -8,13 +8,18 @@ from routebus.arguments.words import ARTICLES
 
 _JOINS = {",", "and", "or", "&", ";"}
 _WORDY = {"name", "phrase", "text", "code"}
+_WIDE = {"extended", "uncut"}
 MAX_JSON_VALUES = 8
 
 
 def read_lists(sentence: Sentence, mentions: list[Mention]) -> Iterator[Mention]:
     """The longest runs of like mentions that only commas and conjunctions separate."""
     run: list[Mention] = []
-    items = [m for m in mentions if m.kind not in ("region", "tail", "span") and "extended" not in m.traits]
+    items = [
+        m
+        for m in mentions
+        if m.kind not in ("region", "tail", "span", "country") and _WIDE.isdisjoint(m.traits)
+    ]
     for mention in sorted(items, key=lambda item: (item.first, -item.last)):
         if run and mention.first <= run[-1].last:
             continue
@@ -43,7 +48,7 @@ def _listed(sentence: Sentence, run: list[Mention]) -> Iterator[Mention]:
             mention.traits += ("listed",)
         if sentence.lowers[first - 1] in ("[", "(") and sentence.lowers[last + 1] in ("]", ")"):
             first, last = first - 1, last + 1
-        yield sentence.mention("list", first, last, run)
+        yield sentence.mention("list", first, last, run, *{"quoted"}.intersection(run[0].traits))
 
 
 def _refuse(constant: str) -> None:

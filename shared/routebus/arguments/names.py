@@ -2,50 +2,35 @@
 
 from collections.abc import Iterator
 
-from routebus.arguments.sentence import Mention, Sentence, Token
+from routebus.arguments.places import is_place
+from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.vocabulary import EVERYDAY, VERBS
-from routebus.arguments.words import word_set
+from routebus.arguments.words import NAMING, word_set
 
+_INTRODUCING = NAMING | word_set("= : is to as by for about")
 _IN_NAMES = word_set("of the de del da di von van der la le bin al &")
 _ABBREVIATIONS = word_set("st mt dr mr mrs ms ft prof")
 
 
 def read_names(sentence: Sentence, taken: set[int], labels: frozenset[str]) -> Iterator[Mention]:
     """Runs of capitalised words. `labels` are the stems of parameter names, which may open or close a run."""
-    tokens, first = sentence.tokens, 0
-    while first < sentence.size:
-        if first in taken or not _starts_name(sentence, first):
-            first += 1
+    last = -1
+    for first, token in enumerate(sentence.tokens):
+        if not token.capitalised or first <= last or first in taken or not _starts_name(sentence, first):
             continue
         last = _end_of_name(sentence, first, taken)
         opening = sentence.opens_sentence(first)
         if opening and last > first:
             yield sentence.mention("name", first, last, None, "opening")
-            first += 1
-            continue
-        yield from _readings(sentence, first, last, labels, ("opening",) if opening else ())
-        first = last + 1
+            last = first
+        else:
+            yield from _readings(sentence, first, last, labels, ("opening",) if opening else ())
 
 
 def _starts_name(sentence: Sentence, index: int) -> bool:
     token, following = sentence.tokens[index : index + 2]
-    if token.kind == "filler":
-        return (
-            token.text.istitle()
-            and _is_capitalised(token)
-            and _is_capitalised(following)
-            and not sentence.opens_sentence(index)
-        )
-    return _is_capitalised(token)
-
-
-def _is_capitalised(token: Token) -> bool:
-    dotted = token.kind == "literal" and token.text.replace(".", "").isalpha() and token.text.isupper()
-    return (
-        (dotted or token.kind in ("word", "filler"))
-        and not token.text.islower()
-        and token.lower[:2] not in ("i", "i'")
-    )
+    titled = token.text.istitle() and following.capitalised and not sentence.opens_sentence(index)
+    return token.kind != "filler" or titled
 
 
 def _end_of_name(sentence: Sentence, last: int, taken: set[int]) -> int:
@@ -57,7 +42,10 @@ def _end_of_name(sentence: Sentence, last: int, taken: set[int]) -> int:
         if words[last + 1] == "." and (words[last] in _ABBREVIATIONS or len(words[last]) == 1):
             step = 2
         following = tokens[last + step]
-        if last + step in taken or not _is_capitalised(following) or words[last + step] == "id":
+        if step == 1 and following.kind == "word" and is_place(f"{words[last]} {following.lower}"):
+            last += 1
+            continue
+        if last + step in taken or not following.capitalised or words[last + step] == "id":
             return last
         last += step
 
@@ -72,11 +60,7 @@ def _readings(
             yield sentence.mention("name", first + 1, last, None, "trimmed")
         if not labels.isdisjoint(tokens[last].stems) and tokens[last - 1].kind == "word":
             yield sentence.mention("name", first, last - 1, None, "trimmed")
-    if (
-        tokens[last + 1].text == ","
-        and _is_capitalised(tokens[last + 2])
-        and tokens[last + 2].kind != "filler"
-    ):
+    if tokens[last + 1].text == "," and tokens[last + 2].capitalised and tokens[last + 2].kind != "filler":
         yield sentence.mention("region", first, _end_of_name(sentence, last + 2, set()), None, *traits)
     elif tokens[last + 1].kind == "literal" and tokens[last + 1].text[0].isalnum() and not traits:
         yield sentence.mention("name", first, last + 1, None, "extended")
@@ -95,7 +79,7 @@ def read_phrases(sentence: Sentence, taken: set[int], known: frozenset[str]) -> 
 
 
 def _pieces(sentence: Sentence, run: list[int], known: frozenset[str]) -> Iterator[Mention]:
-    tokens, first = sentence.tokens, None
+    tokens, first, traits = sentence.tokens, None, tuple[str, ...]()
     for index in [*run, run[-1] + 1]:
         own = tokens[index].stems
         if index <= run[-1] and not (known.issuperset(own) or (len(own) == 1 and own[0] in EVERYDAY)):
@@ -106,8 +90,17 @@ def _pieces(sentence: Sentence, run: list[int], known: frozenset[str]) -> Iterat
                 yield sentence.mention("phrase", first, index - 1, None, *(() if whole else ("piece",)))
             if whole:
                 return
+            traits = ("uncut",)
             first = None
+    # Words that the endpoint or anyone would use are a value only when something introduces them.
+    if (
+        not traits
+        and sentence.lowers[run[0] - 1] not in _INTRODUCING
+        and sentence.lowers[run[-1] + 1] != "'s"
+    ):
+        if len(run) > 1 or tokens[run[0]].stems[0] in known:
+            return
     if len(run) <= 4 and any(tokens[index].text.islower() for index in run):
         verb = len(run) > 1 and not VERBS.isdisjoint(tokens[run[0]].stems + tokens[run[-1]].stems)
         if not verb:
-            yield sentence.mention("phrase", run[0], run[-1])
+            yield sentence.mention("phrase", run[0], run[-1], None, *traits)

@@ -29,6 +29,7 @@ _SCALES = {
     "billion": 10**9,
     "trillion": 10**12,
 }
+_OPENERS = {*NUMBER_WORDS, *_ORDINALS, "a"}
 _SUFFIXES = {"k": 10**3, "K": 10**3, "M": 10**6, "B": 10**9, "bn": 10**9}
 _IN_COORDINATES = {",", "°", "n", "s"}
 _DEGREES = {"c": "celsius", "f": "fahrenheit", "k": "kelvin"}
@@ -72,11 +73,14 @@ def read_numbers(sentence: Sentence, taken: set[int]) -> Iterator[Mention]:
     index = 0
     while index < sentence.size:
         token = sentence.tokens[index]
-        quantity = numeral(token.text) if token.kind == "literal" else _spelled(sentence, index)
+        if token.kind == "literal":
+            quantity = numeral(token.text)
+        else:
+            quantity = _spelled(sentence, index) if token.lower in _OPENERS or "-" in token.lower else None
         if quantity and index not in taken:
             quantity, last = _scaled(sentence, index, quantity)
             quantity = quantity if quantity.unit else quantity._replace(unit=_unit_at(sentence, last + 1))
-            traits = () if token.kind == "literal" else ("spelled",)
+            traits: tuple[str, ...] = () if token.kind == "literal" else ("spelled",)
             traits += ("ordinal",) if quantity.ordinal else ()
             yield sentence.mention("number", index, last, quantity, *traits)
             index = last
@@ -104,7 +108,7 @@ def _spelled(sentence: Sentence, index: int) -> Quantity | None:
         return Quantity(_ORDINALS[word], ordinal=True)
     if word == "a" and sentence.lowers[index + 1] in _SCALES:
         return Quantity(1)
-    if "-" in word and (parts := word.partition("-"))[0] in NUMBER_WORDS:
+    if (parts := word.partition("-"))[0] in NUMBER_WORDS and parts[2]:
         return Quantity(NUMBER_WORDS[parts[0]], UNITS.get(parts[2]), parts[2])
     return None
 

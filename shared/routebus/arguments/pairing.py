@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from routebus.arguments.caution import UNLIKELY, is_admissible, may_write
 from routebus.arguments.context import Context
-from routebus.arguments.evidence import LABELLED, POINTING, traits_of, weigh
+from routebus.arguments.evidence import traits_of, weigh
 from routebus.arguments.form import Form
 from routebus.arguments.kinds import FITS
 from routebus.arguments.reading import open_mentions, own_mentions
@@ -16,9 +17,8 @@ from routebus.arguments.words import word_set
 
 _GOOD_FITS = ("fits_exactly", "fits_well")
 _DOUBTFUL = word_set("phrase opening echo introduces")
-_WORDS = word_set("phrase name option option_part example")
+_BESIDE = word_set("label label_after")
 _NUMERIC = word_set("number list json")
-_NOT_A_TARGET = word_set("verbal everyday echo opening counted_id in_a_name")
 
 
 @dataclass(slots=True, eq=False)
@@ -53,7 +53,9 @@ def pairings(sentence: Sentence, form: Form, now: datetime | None, writes: bool)
         for mention, context, traits in offered:
             if _is_worth_weighing(slot, mention, context):
                 evidence = weigh(sentence, form, slot, mention, context) + traits
-                if _is_admissible(form, slot, mention, context, evidence, writes):
+                if is_admissible(form, slot, mention, context, evidence) and (
+                    not writes or may_write(sentence, form, slot, mention, context, evidence)
+                ):
                     value = value_for(slot, mention, sentence, now, writes)
                     if value is not None:
                         paired.append(Pairing(slot, mention, value, evidence))
@@ -61,7 +63,7 @@ def pairings(sentence: Sentence, form: Form, now: datetime | None, writes: bool)
             _note_order(slot, paired)
         found += paired
     _note_wholes(found)
-    return found
+    return _reserve_repository(found)
 
 
 def _seen(sentence: Sentence, form: Form, mention: Mention) -> Seen:
@@ -89,34 +91,6 @@ def _is_worth_weighing(slot: Slot, mention: Mention, context: Context) -> bool:
     )
 
 
-def _is_admissible(
-    form: Form, slot: Slot, mention: Mention, context: Context, evidence: list[str], writes: bool
-) -> bool:
-    """The rules that no weight may overrule."""
-    labelled = not LABELLED.isdisjoint(evidence)
-    if slot.sensitive and not labelled:
-        return False
-    if slot.excludes and not labelled and not context.refused:
-        return False
-    if not slot.required:
-        if POINTING.isdisjoint(evidence):
-            return False
-        echoes = mention.kind in _WORDS and context.inside and context.inside <= form.operation
-        if echoes and "assigned" not in evidence:
-            qualifies = (context.after or "label" in evidence) and not context.inside <= form.named
-            if mention.kind != "option" or not qualifies:
-                return False
-    if writes and form.destroys and mention.kind not in ("flag", "option"):
-        if "quoted" not in evidence and not _NOT_A_TARGET.isdisjoint(evidence):
-            return False
-        if mention.kind in ("phrase", "name"):
-            # "delete user sam" names its target; "delete user accounts" may not.
-            plural = mention.kind == "phrase" and mention.value.endswith("s") and not context.named
-            introduced = labelled and not context.after
-            return mention.first == mention.last and not plural and (introduced or "label_after" in evidence)
-    return True
-
-
 def _note_order(slot: Slot, paired: list[Pairing]) -> None:
     """Like parameters tend to be given in the order that they are declared."""
     fitting = [p for p in paired if p.evidence[0] in _GOOD_FITS and _DOUBTFUL.isdisjoint(p.evidence)]
@@ -131,17 +105,28 @@ def _note_order(slot: Slot, paired: list[Pairing]) -> None:
             if pairing.mention.first == places[slot.rank]:
                 pairing.evidence.append("in_order" if slot.peers > 1 else "only_fit")
     elif not places:
-        plain = [p for p in paired if p.evidence[0] != "misfit" and _NOT_A_TARGET.isdisjoint(p.evidence)]
+        plain = [p for p in paired if p.evidence[0] != "misfit" and UNLIKELY.isdisjoint(p.evidence)]
         if len(plain) == 1:
             plain[0].evidence.append("only_left")
+
+
+def _reserve_repository(paired: list[Pairing]) -> list[Pairing]:
+    """The only "acme/site" of a request is the repository, unless it is labelled as something else."""
+    pairs = [p.mention for p in paired if p.slot.partner and p.mention.kind == "pair"]
+    if len(pairs) != 1:
+        return paired
+    return [
+        p for p in paired if p.mention is not pairs[0] or p.slot.partner or not _BESIDE.isdisjoint(p.evidence)
+    ]
 
 
 def _note_wholes(paired: list[Pairing]) -> None:
     """A piece is doubtful beside its whole: a word of dictated text, or an owner beside "acme/site"."""
     has_pair = any(p.slot.partner and p.mention.kind != "revision" for p in paired)
-    text = next((p.mention for p in paired if p.mention.kind == "tail" and "principal" in p.evidence), None)
-    for pairing in paired if has_pair or text else ():
+    texts = [p.mention for p in paired if p.mention.kind == "tail" and "principal" in p.evidence]
+    inside = {index for text in texts for index in range(text.first, text.last + 1)}
+    for pairing in paired if has_pair or texts else ():
         if has_pair and pairing.slot.halved:
             pairing.evidence.append("beside_pair")
-        if text and pairing.mention is not text and text.first <= pairing.mention.first <= text.last:
+        if pairing.mention.first in inside and pairing.mention.kind != "tail":
             pairing.evidence.append("in_text")

@@ -6,13 +6,13 @@ from datetime import datetime
 from routebus.arguments import lists, names, texts
 from routebus.arguments.choices import read_choices
 from routebus.arguments.codes import read_codes
-from routebus.arguments.flags import read_flag
+from routebus.arguments.flags import read_flag, read_opposite
 from routebus.arguments.form import Form
 from routebus.arguments.moments import read_moments
 from routebus.arguments.numbers import mark_coordinates, read_numbers
 from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
-from routebus.arguments.tails import read_tail
+from routebus.arguments.tails import read_tails
 
 
 def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: bool) -> list[Mention]:
@@ -53,7 +53,7 @@ def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: 
         found += names.read_names(sentence, taken, form.labels)
         found += names.read_phrases(sentence, taken, form.known)
         if "text" in form.kinds or "name" in form.kinds or "query" in form.kinds:
-            found += read_tail(sentence, form.labels)
+            found += read_tails(sentence, form.labels, form.named)
     if form.wants_lists:
         found += list(lists.read_lists(sentence, found))
     if form.wants_lists or "object" in form.kinds:
@@ -74,7 +74,7 @@ def _spans(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
 def own_mentions(sentence: Sentence, form: Form, writes: bool) -> dict[Slot, list[Mention]]:
     """Mentions that only one slot can take: its choices, or itself as a flag."""
     found: dict[Slot, list[Mention]] = {}
-    for slot, mention in read_choices(sentence, form.choices) if form.choices else ():
+    for slot, mention in read_choices(sentence, form.choices, writes) if form.choices else ():
         found.setdefault(slot, []).append(mention)
     for slot, mentions in found.items():
         found[slot] = list(_longest(mentions))
@@ -83,6 +83,8 @@ def own_mentions(sentence: Sentence, form: Form, writes: bool) -> dict[Slot, lis
         for slot in form.slots:
             if slot.kind == "boolean" and not said.isdisjoint(slot.words):
                 found[slot] = list(read_flag(sentence, slot, form, writes))
+            elif not said.isdisjoint(slot.opposites):
+                found[slot] = list(read_opposite(sentence, slot))
     return found
 
 

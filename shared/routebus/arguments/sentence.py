@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from routebus.arguments.words import FILLERS, stems
 
@@ -17,7 +17,7 @@ MAX_TOKENS = 300
 _UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _LETTERS = rf"[^\W{_UNSPACED}]++"
 _TOKEN = re.compile(
-    rf"""(?P<quoted>(?<!\\)"(?:[^"\\]|\\.)++"|“[^“”]++”|«[^«»]++»|「[^「」]++」|`[^`]++`
+    rf"""(?P<quoted>(?<!\\)"(?:[^"\\]|\\.|(?<=\ )"\w[^"]{{0,80}}+")++"|“[^“”]++”|«[^«»]++»|「[^「」]++」|`[^`]++`
         |(?<!\w)['‘](?:[^'‘’]|(?<=\w)['’](?=\w))++['’](?!\w))
     |(?P<word>[a-z][a-z0-9+]{{1,15}}+://(?:[.,;:!?)]{{0,3}}+[^\s<>"'.,;:!?)])++
         |(?:(?<![\w)])[-−+~./\\$€£¥₹\#@*]{{1,6}}+)?{_LETTERS}
@@ -29,13 +29,15 @@ _TOKEN = re.compile(
 )
 
 
-class Token(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Token:
     """`kind` is quoted, mark, filler, word (letters only) or literal. Only the last two have `stems`."""
 
     text: str
     lower: str
     kind: str
     stems: tuple[str, ...]
+    capitalised: bool = False
 
 
 _EDGE = Token("", "", "mark", ())
@@ -60,13 +62,16 @@ class Sentence:
 
     def __init__(self, text: str, labels: frozenset[str] = frozenset()) -> None:
         self.text = text
-        matches = list(islice(_scan(text, labels), MAX_TOKENS + 1))
+        matches = list(islice(_scan(text, labels) if ":" in text else _TOKEN.finditer(text), MAX_TOKENS + 1))
         self.cut_short = len(matches) > MAX_TOKENS
         del matches[MAX_TOKENS:]
         self.size = len(matches)
         self.starts = [match.start() for match in matches]
         self.ends = [match.end() for match in matches]
-        self.tokens = [_token(match[0], match.lastgroup) for match in matches] + [_EDGE] * 8
+        self.tokens = [
+            (_token if len(written := match[0]) <= 40 else _long_token)(written, match.lastgroup)
+            for match in matches
+        ] + [_EDGE] * 8
         self.lowers = [token.lower for token in self.tokens]
 
     def mention(self, kind: str, first: int, last: int, value: Any = None, *traits: str) -> Mention:
@@ -99,17 +104,19 @@ def _scan(text: str, labels: frozenset[str]) -> Iterator[re.Match[str]]:
             yield match
 
 
-def _token(text: str, group: str | None) -> Token:
-    if group == "word":
-        return _word(text) if len(text) <= 40 else Token(text, text.lower(), "literal", ())
-    return Token(text, text, group or "mark", ())
+def _long_token(text: str, group: str | None) -> Token:
+    return Token(text, text.lower(), "literal", ()) if group == "word" else Token(text, text, "quoted", ())
 
 
 @lru_cache(maxsize=20_000)
-def _word(text: str) -> Token:
+def _token(text: str, group: str | None) -> Token:
+    if group != "word":
+        return Token(text, text, group or "mark", ())
     lower = text.lower().replace("’", "'")
+    capitalised = text != text.lower()
     if lower in FILLERS and not (len(text) > 1 and text.isupper() and lower in _ACRONYMS):
-        return Token(text, lower, "filler", ())
+        return Token(text, lower, "filler", (), capitalised and lower[:2] not in ("i", "i'"))
     if lower.replace("-", "").replace("'", "").isalpha() and text[0].isalpha():
-        return Token(text, lower, "word", stems(text))
-    return Token(text, lower, "literal", stems(text) if text.isidentifier() else ())
+        return Token(text, lower, "word", stems(text), capitalised)
+    initials = text.replace(".", "").isalpha() and text.isupper()
+    return Token(text, lower, "literal", stems(text) if text.isidentifier() else (), initials)

@@ -38,6 +38,7 @@ _FROM_ZERO = re.compile(r"(?:zero|0)[- ](?:based|indexed)|(?:from|at) (?:0|zero)
 _ASKS_FOR_CODE = re.compile(r"\b(?:codes?|iso|bcp|(?:two|2)[- ]letter)\b")
 _PRINCIPAL = word_set("title name body text message content prompt input query q keyword")
 _EXCLUDING = word_set("exclude excluded ignore ignored without not")
+_OPPOSITES = {"private": "public", "public": "private", "active": "inactive"}
 _FOLDERS = stem_set("repository directory")
 _PLACE_FORMAT = re.compile(r"format[^.]{0,20}?city, (?:state|country)")
 _COUNTING = stem_set("count limit number top n k size quantity maximum total results")
@@ -66,6 +67,7 @@ class Slot:
     excludes: bool = False
     holds_files: bool = False
     parts: int = 1
+    opposites: frozenset[str] = frozenset()
     many: bool = False
     joined: bool = False
     side: str | None = None
@@ -110,6 +112,8 @@ def make_slot(name: str, schema: Json, description: str, *, required: bool, alia
         slot.options = [option for option in listed if isinstance(option, str | int | float)]
     if type_name in ("integer", "number"):
         _describe_number(slot, parts, opening, lower)
+    elif type_name == "boolean" and len(said) == 1:
+        slot.opposites = stem_set(_OPPOSITES.get(said[0], f"un{said[0]} un{said[0].removesuffix('d')}"))
     elif type_name == "string":
         _describe_string(slot, lower)
     return slot

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from routebus.arguments.numbers import numeral
 from routebus.arguments.sentence import Mention, Sentence
-from routebus.arguments.words import word_set
+from routebus.arguments.words import FILLERS, PREPOSITIONS, word_set
 
 _SHAPE = re.compile(
     r"""(?P<url>[a-z][a-z0-9+]{1,15}://\S+|www\.\S+)
@@ -52,9 +52,21 @@ def read_literals(sentence: Sentence, taken: set[int]) -> Iterator[Mention]:
             yield _quotation(sentence, index)
         elif token.kind == "literal" and index not in taken:
             mention = sentence.mention(shape(token.text) or "code", index, index)
-            if mention.kind == "code" and token.text[0] == "@":
+            if mention.kind == "pair" and _is_shorthand(token.text):
+                mention.kind = "code"
+            elif mention.kind == "code" and token.text[0] == "@":
                 mention = Mention("handle", token.text[1:], index, index, mention.start + 1, mention.end)
             yield mention
+        elif token.text in ("/", "~") and sentence.lowers[index - 1] in PREPOSITIONS:
+            yield sentence.mention("path", index, index)
+
+
+def _is_shorthand(pair: str) -> bool:
+    """CI/CD, and/or, 24/7 and w/o have the shape of acme/site."""
+    parts = pair.split("/")
+    return pair.isupper() or all(
+        part.isdigit() or len(part) == 1 or part.lower() in FILLERS for part in parts
+    )
 
 
 def read_branches(sentence: Sentence) -> Iterator[Mention]:

@@ -17,7 +17,8 @@ _CODED = ("zone", "currency", "language", "country")
 def value_for(slot: Slot, mention: Mention, sentence: Sentence, now: datetime | None, writes: bool) -> Any:
     """None when the mention cannot be a value of the slot."""
     if mention.kind == "json":
-        return mention.value if isinstance(mention.value, list if slot.many else dict) else None
+        fits = isinstance(mention.value, list) if slot.many else slot.type == "object"
+        return mention.value if fits else None
     if not slot.many:
         return None if mention.kind == "list" else _single(slot, mention, sentence, now, writes)
     items = mention.value if mention.kind == "list" else [mention]
@@ -50,6 +51,8 @@ def _single(slot: Slot, mention: Mention, sentence: Sentence, now: datetime | No
         return _code(slot, mention, written)
     if slot.kind == "zone" or (slot.layout and "quoted" not in mention.traits):
         return None
+    if slot.coded and "countri" in slot.words and kind in ("name", "region", "phrase"):
+        return None
     if slot.kind == "repository":
         return _repository(mention)
     if (slot.halved and "/" in written) or (slot.parts > 1 and "," not in written):
@@ -64,7 +67,7 @@ def _code(slot: Slot, mention: Mention, written: str) -> str | None:
         return mention.value if slot.coded and "countri" in slot.words else None
     if mention.kind != slot.kind:
         return None
-    return written.strip("'\"") if slot.kind == "language" and not slot.coded else mention.value  # type: ignore[no-any-return]
+    return written.strip("'\"") if slot.kind == "language" and not slot.coded else mention.value
 
 
 def _repository(mention: Mention) -> tuple[str, str] | None:

@@ -24,7 +24,7 @@ DESCRIPTIVE = stem_set(
     newest next nice old oldest own past popular possible present previous private public quick ready really
     recent relevant remaining right several short similar simple single small special stale still stuck
     suitable sure top total unused upcoming useful various whole wrong maybe perhaps already always
-    thing stuff way kind lot option result item account anyone anybody everyone everybody somebody
+    thing stuff way kind lot option result item account file folder directory anyone anybody everyone everybody somebody
     day week month year time morning afternoon evening night weekend"""
 )
 EVERYDAY = VERBS | DESCRIPTIVE

@@ -49,7 +49,7 @@ _SPELLED_OUT = {
     "dst": "destination", "src": "source", "tz": "timezone", "stats": "statistics", "ids": "id",
     "colour": "color", "pwd": "password", "people": "person",
     "children": "child", "feet": "foot", "assignee": "assign", "assignees": "assign", "owned": "owner",
-    "rename": "name", "pr": "pull", "prs": "pull", "reviewer": "review", "reviewers": "review",
+    "orgs": "organization", "pr": "pull", "prs": "pull", "reviewer": "review", "reviewers": "review",
 }  # fmt: skip
 
 
@@ -82,8 +82,11 @@ def stem_set(text: str) -> frozenset[str]:
     return frozenset(stems(text))
 
 
+_COMPOUND_STEMS = {stem(whole): stem_set(parts) for whole, parts in _COMPOUNDS.items()}
+
+
 def with_parts(words: frozenset[str]) -> frozenset[str]:
-    return words.union(*(stems(parts) for whole, parts in _COMPOUNDS.items() if stem(whole) in words))
+    return words.union(*(_COMPOUND_STEMS[word] for word in words if word in _COMPOUND_STEMS))
 
 
 def content(text: str) -> frozenset[str]:
