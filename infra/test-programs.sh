@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs the programs that the tests run against, from conda-forge, under .tools/. What is there is kept.
-# Usage: infra/test-programs.sh [ollama] [gitea]      (default: all)
+# Installs the programs that the tests run against, mostly from conda-forge, under .tools/. What is there is kept.
+# Usage: infra/test-programs.sh [ollama] [gitea] [schemathesis]      (default: all)
 # Needs micromamba, and the project's environment with its test dependencies (PYTHON; default .venv).
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -26,7 +26,13 @@ install_gitea() {
     install_program gitea gitea
 }
 
-[ $# -gt 0 ] || set -- ollama gitea
+install_schemathesis() { # apart, since it fails on the jsonschema-rs that Routebus needs
+    [ -x .tools/schemathesis/bin/schemathesis ] && return
+    "$python" -m uv venv --quiet --clear --python "$python" .tools/schemathesis
+    "$python" -m uv pip install --quiet --python .tools/schemathesis 'schemathesis==4.24.*' 'jsonschema-rs==0.49.*'
+}
+
+[ $# -gt 0 ] || set -- ollama gitea schemathesis
 for name in "$@"; do
     "install_$name"
 done
