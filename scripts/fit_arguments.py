@@ -28,15 +28,16 @@ EPOCHS, STEP, DECAY, LEAST = 30, 0.05, 0.03, 0.5
 WRONG, MISSED = 1.5, 1.5
 """The margins by which a wrong value must lose, and a right one win."""
 
-FOR = """agent all_words assigned changed count described described_after example excluded fits_exactly flag_named
-    flag_stated in_order json known_place label label_after label_in_run label_inside label_nearby label_shared
-    list named only_fit only_left option possessor preposition principal quoted required said searched
-    side_agrees subject unit_agrees"""
-AGAINST = """after_of_other agent_elsewhere beside_pair counted_id echo echo_in_part echo_offered everyday extended filler
-    in_a_name in_text introduces label_of_other misfit not_a_folder one_of_list opening place_elsewhere
-    run_of_other side_differs unit_differs verbal"""
-EITHER = """described_nearby fits_fairly fits_well flag flag_part governed leading named_loosely option_part
-    ordinal part phrase piece region region_split relative single spelled trimmed uncut unit_unasked verb_object"""
+FOR = """agent all_words assigned changed count described described_after example excluded fits_exactly
+    flag_named flag_stated in_order json known_place label label_after label_in_run label_inside
+    label_nearby label_shared list named only_fit only_left option possessor preposition principal
+    quoted required said searched side_agrees subject unit_agrees"""
+AGAINST = """after_of_other agent_elsewhere beside_pair counted_id echo echo_in_part echo_offered
+    everyday extended filler in_a_name in_text introduces label_of_other misfit not_a_folder one_of_list
+    opening place_elsewhere run_of_other side_differs unit_differs verbal"""
+EITHER = """described_nearby fits_fairly fits_well flag flag_part governed leading named_loosely
+    option_part ordinal part phrase piece region region_split relative single spelled trimmed uncut
+    unit_unasked verb_object"""
 SIGNS = {name: sign for names, sign in ((FOR, 1), (AGAINST, -1), (EITHER, 0)) for name in names.split()}
 """Evidence keeps its sign and starts at 2, so that what the cases seldom show still counts."""
 

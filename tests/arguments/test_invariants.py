@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -37,101 +38,12 @@ CONVERTED = {
     "size": {"type": "object", "properties": {"width": INTEGER}},
 }
 ROUTES = [route(**COPIED, **CONVERTED), route(optional=COPIED | CONVERTED), route("delete_it", **COPIED)]
-PIECES = [
-    *[
-        "set",
-        "delete",
-        "the",
-        "to",
-        "in",
-        "from",
-        "by",
-        "of",
-        "and",
-        "or",
-        "not",
-        "with",
-        "titled",
-        "saying",
-        "called",
-        ":",
-        "=",
-        ",",
-        ".",
-        "[",
-        "]",
-        "{",
-        "}",
-        "(",
-        ")",
-        '"',
-        "'",
-        "`",
-        "/",
-        "#",
-        "-",
-        "'s",
-        "acme/site",
-        "https://example.com/a/b.git",
-        "/srv/a.txt",
-        "*.py",
-        "main",
-        "v1.2.3",
-        "kim@example.com",
-        "@kim",
-        "Tokyo",
-        "New",
-        "Portland",
-        "0",
-        "5",
-        "-3",
-        "1e99",
-        "2.5",
-        "48.85",
-        "S",
-        "5%",
-        "$5k",
-        "300K",
-        "five",
-        "hundred",
-        "third",
-        "minutes",
-        "months",
-        "ago",
-        "last",
-        "next",
-        "3pm",
-        "25:61",
-        "UTC",
-        "tomorrow",
-        "Friday",
-        "March",
-        "31st",
-        "0000-01-01",
-        "9999-12-31",
-        "0001-01-01T00:00:00+23:59",
-        "2031",
-        "01/02/2031",
-        "+44",
-        "open",
-        "closed",
-        "x^2",
-        "Street",
-        "İ",
-        "ǅ",
-        "ß",
-        "²",
-        "٣",
-        "東京",
-        "_",
-        "é",
-        "\\",
-    ],
-    *COPIED,
-    *CONVERTED,
-    '"two words"',
-    '{"width": 1}',
-]
+WORDS = """set delete the to in from by of and or not with titled saying called : = , . [ ] { } ( ) " ' ` /
+    # - 's acme/site https://example.com/a/b.git /srv/a.txt *.py main v1.2.3 kim@example.com @kim Tokyo New
+    Portland 0 5 -3 1e99 2.5 48.85 S 5% $5k 300K five hundred third minutes months ago last next 3pm 25:61 UTC
+    tomorrow Friday March 31st 0000-01-01 9999-12-31 0001-01-01T00:00:00+23:59 2031 01/02/2031 +44 open closed
+    x^2 Street İ ǅ ß ² ٣ 東京 _ é \\"""
+PIECES = [*WORDS.split(), *COPIED, *CONVERTED, '"two words"', '{"width": 1}']
 requests = st.lists(
     st.tuples(st.sampled_from(PIECES) | st.text(max_size=4), st.sampled_from([" ", " ", " ", "", "\n"])),
     max_size=16,
@@ -150,7 +62,7 @@ def test_values_are_valid_and_come_from_separate_spans(query, target, writes):
         if name in COPIED:
             assert own.value in query[own.start : own.end].replace('\\"', '"')
     spans = sorted((own.start, own.end) for name, own in found.items() if name != "size")
-    assert all(one[1] <= two[0] for one, two in zip(spans, spans[1:], strict=False))
+    assert all(one[1] <= two[0] for one, two in pairwise(spans))
 
 
 @seeded

@@ -53,6 +53,9 @@ def test_each_value_comes_with_the_words_that_gave_it(route_id, query, expected)
     assert {name: (own.value, query[own.start : own.end]) for name, own in found.items()} == expected
 
 
-def test_the_shipped_weights_are_those_that_the_script_fits():
-    fitted = fit([example(case) for name in FITTED_ON for case in suite(data(), name)])
-    assert fitted == WEIGHTS, "run: python -m scripts.fit_arguments $ROUTEBUS_TEST_DATA --write"
+def test_weights_fitted_without_a_suite_carry_over_to_it():
+    fitted = fit([example(case) for name in FITTED_ON if name != "seal" for case in suite(data(), name)])
+    assert fitted.keys() == WEIGHTS.keys()
+    exact, right = figures([case.run(fitted) for case in suite(data(), "seal")])
+    assert exact >= 80
+    assert right >= 91

@@ -61,7 +61,7 @@ def read_opposite(sentence: Sentence, slot: Slot) -> Iterator[Mention]:
 
 
 def _echoes(sentence: Sentence, first: int, slot: Slot, form: Form) -> frozenset[str]:
-    """Words that only name the operation. A summary's words do ask for something after "with" or "without"."""
+    """Words that only name the operation. After "with" or "without", a summary's words ask for something."""
     asked = not _ASKS.isdisjoint(sentence.lowers[max(first - 4, 0) : first]) or split(slot.name)[0] == "is"
     return form.named if asked else form.operation
 

@@ -16,7 +16,8 @@ _MONTH_NAMES = "january february march april may june july august september octo
 _MONTHS = {name[:size]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 9)} | {"sept": 9}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _NEAR_DAYS = {
-    "day after tomorrow": 2, "day before yesterday": -2, "today": 0, "tonight": 0, "tomorrow": 1, "yesterday": -1,
+    "day after tomorrow": 2, "day before yesterday": -2,
+    "today": 0, "tonight": 0, "tomorrow": 1, "yesterday": -1,
 }  # fmt: skip
 _SPANS = "minute|hour|day|week|month|year"
 _HINTS = {*_MONTHS, *_WEEKDAYS, *_NEAR_DAYS} | word_set("ago noon midnight am pm a.m p.m last past")
@@ -30,7 +31,8 @@ _DATE = re.compile(
     rf"""(?<![\w/.:-])(?:
     (?P<iso>[0-9]{{4}}(?P<mark>[-/.])[0-9]{{1,2}}(?P=mark)[0-9]{{1,2}}|(?<=today\ is\ )[0-9]{{8}})
     |(?P<local>[0-9]{{1,2}}(?P<mark2>[-/.])[0-9]{{1,2}}(?P=mark2)[0-9]{{4}})
-    |(?P<named>(?:[12][0-9]{{3}},?\ )?(?:{_DAY}\ (?:of\ )?(?:this\ )?(?:{_MONTH})|(?:{_MONTH})(?:\.\ ?|\ )(?:the\ )?{_DAY})
+    |(?P<named>(?:[12][0-9]{{3}},?\ )?(?:{_DAY}\ (?:of\ )?(?:this\ )?(?:{_MONTH})
+        |(?:{_MONTH})(?:\.\ ?|\ )(?:the\ )?{_DAY})
         (?:(?:,\ ?|\ |\ of\ )[12][0-9]{{3}})?)
     |(?P<near>{"|".join(_NEAR_DAYS).replace(" ", "[ ]")})
     |(?:(?P<which>next|last|this|coming)\ )?(?P<weekday>{"|".join(_WEEKDAYS)})
@@ -56,7 +58,7 @@ _ZONE_FOLLOWS = re.compile(
 
 
 class Moment(NamedTuple):
-    """With neither part, the words are a date that cannot be told: 01/02/2031, or "tomorrow" with no clock."""
+    """With neither part, the date cannot be told: 01/02/2031, or "tomorrow" with no clock."""
 
     day: date | None = None
     clock: time | None = None

@@ -93,13 +93,9 @@ def _pieces(sentence: Sentence, run: list[int], known: frozenset[str]) -> Iterat
             traits = ("uncut",)
             first = None
     # Words that the endpoint or anyone would use are a value only when something introduces them.
-    if (
-        not traits
-        and sentence.lowers[run[0] - 1] not in _INTRODUCING
-        and sentence.lowers[run[-1] + 1] != "'s"
-    ):
-        if len(run) > 1 or tokens[run[0]].stems[0] in known:
-            return
+    introduced = sentence.lowers[run[0] - 1] in _INTRODUCING or sentence.lowers[run[-1] + 1] == "'s"
+    if not traits and not introduced and (len(run) > 1 or not known.isdisjoint(tokens[run[0]].stems[:1])):
+        return
     if len(run) <= 4 and any(tokens[index].text.islower() for index in run):
         verb = len(run) > 1 and not VERBS.isdisjoint(tokens[run[0]].stems + tokens[run[-1]].stems)
         if not verb:

@@ -10,7 +10,8 @@ _OTHER_NAMES = {
     "America/Los_Angeles": "san francisco, seattle, san diego, las vegas, california, pacific, pst, pdt",
     "America/Denver": "mountain, mdt, salt lake city",
     "America/Chicago": "houston, dallas, austin, us central",
-    "America/New_York": "nyc, new york city, boston, miami, atlanta, philadelphia, washington dc, eastern, est, edt",
+    "America/New_York": "nyc, new york city, boston, miami, atlanta, philadelphia, washington dc, "
+    "eastern, est, edt",
     "America/Toronto": "montreal, ottawa",
     "America/Sao_Paulo": "rio de janeiro, brasilia",
     "Europe/London": "edinburgh, manchester, england, scotland",
