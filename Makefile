@@ -41,3 +41,6 @@ $(BIN)/pip:
 	$(BIN)/pip install --quiet $(TORCH)
 	$(BIN)/pip install --quiet --editable '.[demo,dev,embed,jev,langchain,torch,laya]' 'laya[serve]'
 	@touch $@ .venv/.dev .venv/.demo
+
+chaos: .venv/.dev nats
+	$(BIN)/python -m tests.chaos.run

@@ -1,0 +1,51 @@
+"""What must hold after the faults. The tool's own request log is the authority."""
+
+from collections import Counter, defaultdict
+
+from routebus.audit.verifier import Expectations
+from routebus.audit.verify import verify_store
+from routebus_contracts.events import ApprovalChanged, Finished, Planned, RegistryChanged
+from tests.chaos.traffic import insist
+
+
+async def judge(traffic, shop, bus):
+    """The final statuses, and each broken promise with what broke it."""
+    seen, broken = Counter(order["item"] for order in shop.orders), defaultdict(list)
+    events = defaultdict(list)
+    async for entry in bus.audit.entries():
+        events[entry.event.id].append(entry.event)
+    broken["sent twice"] = [item for item, times in seen.items() if times > 1]
+
+    statuses = Counter()
+    for item, answers in traffic.answers.items():
+        final = await insist(lambda id=answers[0].id: traffic.agent.result(id))
+        status = final.results[0].status
+        statuses[status] += 1
+        statuses["unknown, and never sent"] += status == "unknown" and not seen[item]
+        if any(answer != final for answer in answers):
+            broken["more than one final result"].append(item)
+        if status != "unknown" and (status == "ok") != bool(seen[item]):
+            broken["status contradicts the tool"].append((item, status))
+        if {e.status for e in events[final.id] if isinstance(e, Finished) and not e.late} != {status}:
+            broken["outcome not audited as told"].append(item)
+    if len(await insist(traffic.approver.unknown_calls)) != statuses["unknown"]:
+        broken["unknown calls not listed"].append(statuses["unknown"])
+
+    everything = [event for mine in events.values() for event in mine]
+    approved = {e.approval_id for e in everything if isinstance(e, ApprovalChanged) and e.state == "approved"}
+    broken["approval lost"] = sorted((traffic.parked | traffic.approved) - approved)
+    broken["plan event lost"] = sorted(
+        set(traffic.plans) - {e.id for e in everything if isinstance(e, Planned)}
+    )
+
+    history = {commit.version: list(commit.changes) async for commit in bus.registry.history()}
+    audited = {event.registry_version for event in everything if isinstance(event, RegistryChanged)}
+    broken["commit lost"] = [
+        name for name, version in traffic.commits.items() if history.get(version) != [name]
+    ]
+    broken["commit event lost"] = sorted(set(traffic.commits.values()) - audited)
+    if len((await bus.registry.snapshot()).entries) != len(history):
+        broken["versions are not one for each commit"].append(len(history))
+    verification, _ = await verify_store(bus.audit.store, Expectations())
+    broken["audit chain damaged"] = verification.damage
+    return statuses, {promise: cases for promise, cases in broken.items() if cases}
