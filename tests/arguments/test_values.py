@@ -128,3 +128,19 @@ def test_properties_are_gathered_into_their_object():
     size = {"type": "object", "properties": {"width": INTEGER, "height": INTEGER}, "required": ["height"]}
     assert read("width 4, height 3", route(size=size)) == {"size": {"width": 4, "height": 3}}
     assert read("width 4", route(size=size)) == {}
+
+
+@pytest.mark.parametrize("writes", [False, True])
+@pytest.mark.parametrize("schema", [INTEGER, TEXT])
+def test_a_count_is_not_an_identifier(schema, writes):
+    bike = route("getBike", id=schema)
+    for query in (
+        "get one bike",
+        "get 2 bikes",
+        "show me 3 red bikes",
+        "get the first bike",
+        "get 1 of them",
+    ):
+        assert read(query, bike, writes=writes) == {}, query
+    for query in ("get bike 7", "is bike 7 free?", "get the bike with id 7", "get #7"):
+        assert read(query, bike, writes=writes) == {"id": 7 if schema is INTEGER else "7"}, query

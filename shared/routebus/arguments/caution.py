@@ -5,6 +5,7 @@ from routebus.arguments.evidence import LABELLED, POINTING
 from routebus.arguments.form import Form
 from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
+from routebus.arguments.vocabulary import VERBS
 from routebus.arguments.words import ARTICLES, PREPOSITIONS, word_set
 
 UNLIKELY = word_set("verbal everyday echo opening counted_id in_a_name")
@@ -12,7 +13,12 @@ _WORDS = word_set("phrase name option option_part example")
 _BOUNDS = word_set("after before since until than above below over under through last first top next")
 
 
-def is_admissible(form: Form, slot: Slot, mention: Mention, context: Context, evidence: list[str]) -> bool:
+def is_admissible(
+    sentence: Sentence, form: Form, slot: Slot, mention: Mention, context: Context, evidence: list[str]
+) -> bool:
+    identifies = slot.dimension == "id" or slot.kind == "id"
+    if identifies and mention.kind == "number" and not _names_one(sentence, slot, mention, evidence):
+        return False
     labelled = not LABELLED.isdisjoint(evidence)
     if not labelled and (slot.sensitive or (slot.excludes and not context.refused)):
         return False
@@ -32,8 +38,6 @@ def may_write(
 ) -> bool:
     if mention.kind in ("flag", "option"):
         return True
-    if slot.dimension == "id" and mention.kind == "number" and not _names_one(sentence, slot, mention):
-        return False
     if POINTING.isdisjoint(evidence) and "quoted" not in evidence:
         # "a Python repository" and "one like acme/site" describe a thing without naming it.
         describes = not context.after.isdisjoint(form.operation) and mention.kind in ("name", "phrase")
@@ -42,17 +46,23 @@ def may_write(
     return not form.destroys or _may_destroy(sentence, form, slot, mention, context, evidence)
 
 
-def _names_one(sentence: Sentence, slot: Slot, mention: Mention) -> bool:
-    """Not "2 issues", "the first issue" or "issues after 100"."""
-    if (
-        sentence.lowers[mention.last + 1] in ("to", "through", "-", "–")
-        and sentence.lowers[mention.last + 2].isdigit()
-    ):
+def _names_one(sentence: Sentence, slot: Slot, mention: Mention, evidence: list[str]) -> bool:
+    """Not "one bike", "2 open issues", "the first issue", "issues after 100" or "issues 4 to 9"."""
+    words, following = sentence.lowers, sentence.tokens[mention.last + 1]
+    if following.lower in ("to", "through", "-", "–") and words[mention.last + 2].isdigit():
         return False
-    counts = not slot.words.isdisjoint(sentence.tokens[mention.last + 1].stems)
-    labelled = not slot.words.isdisjoint(sentence.tokens[mention.first - 1].stems)
-    bounds = sentence.lowers[mention.first - 1] in _BOUNDS
-    return not (bounds or mention.value.ordinal or mention.value.unit or (counts and not labelled))
+    if not LABELLED.isdisjoint(evidence) or "subject" in evidence or "quoted" in evidence:
+        return True
+    if mention.value.ordinal:
+        return slot.counts_from_zero
+    counts = (
+        "spelled" in evidence or mention.value.unit or following.kind == "word" or following.lower == "of"
+    )
+    previous = sentence.tokens[mention.first - 1]
+    # In "pull request 21 of acme/site", a noun comes first and the number is its name.
+    introduced = previous.kind == "word" and not sentence.opens_sentence(mention.first - 1)
+    introduced = introduced and VERBS.isdisjoint(previous.stems) and not mention.value.unit
+    return previous.lower not in _BOUNDS and (not counts or introduced or words[mention.first][0] == "#")
 
 
 def _may_destroy(

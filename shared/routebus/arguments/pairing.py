@@ -53,7 +53,7 @@ def pairings(sentence: Sentence, form: Form, now: datetime | None, writes: bool)
         for mention, context, traits in offered:
             if _is_worth_weighing(slot, mention, context):
                 evidence = weigh(sentence, form, slot, mention, context) + traits
-                if is_admissible(form, slot, mention, context, evidence) and (
+                if is_admissible(sentence, form, slot, mention, context, evidence) and (
                     not writes or may_write(sentence, form, slot, mention, context, evidence)
                 ):
                     value = value_for(slot, mention, sentence, now, writes)
