@@ -111,7 +111,10 @@ def _query(given: QueryParams, kind: type[msgspec.Struct]) -> object:
     values = {name: given.getlist(name) for name in given}
     _refuse_bus_keys(values)
     fields = {name: found if name in lists or len(found) > 1 else found[0] for name, found in values.items()}
-    return msgspec.convert(fields, kind, strict=False)
+    query = msgspec.convert(fields, kind, strict=False)
+    if nulls := [name for name in fields if getattr(query, name) is None]:
+        raise InputError(f"{nulls[0]} cannot be null; leave it out")
+    return query
 
 
 def _body(content_type: str, data: bytes, kind: type[msgspec.Struct]) -> object:

@@ -2,7 +2,7 @@
 
 import { get, poll } from "./api.js";
 import { activity, ranking, tiles } from "./charts.js";
-import { badge, card, clock, el, empty, fill, form, load, milliseconds, problem, tone } from "./dom.js";
+import { badge, card, clock, duration, el, empty, fill, form, load, problem, tone } from "./dom.js";
 
 const KEPT = 300;
 const RANGES = { "Last hour": 1, "Last 24 hours": 24, "Last 7 days": 168 };
@@ -89,10 +89,9 @@ function rollCall({ services }) {
 async function story(id) {
   const { steps } = await get(`audit/${encodeURIComponent(id)}`);
   const start = Date.parse(steps[0].at);
-  const since = (seconds) => (seconds < 1 ? milliseconds(seconds) : `${seconds.toFixed(1)} s`);
   return el("ol.timeline", steps.map(({ at, kind, status, headline, details, event }) => el(`li.${tone(status)}`,
     el("div.row", el("strong", kind), status && badge(status), el("span.wide.muted", event.caller),
-      el("small", `+${since((Date.parse(at) - start) / 1000)}`)),
+      el("small", `+${duration((Date.parse(at) - start) / 1000)}`)),
     el("p", headline),
     el("dl", details.map(([label, text], n) => [el("dt", details[n - 1]?.[0] !== label && label), el("dd", text.trim())])))));
 }

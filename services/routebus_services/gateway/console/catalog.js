@@ -1,7 +1,7 @@
 // The routes, and what each version of the registry changed.
 
 import { get, literally } from "./api.js";
-import { badge, card, el, empty, form, json, load, moment, table } from "./dom.js";
+import { badge, card, el, empty, form, json, load, moment, some, table } from "./dom.js";
 
 const PAGE = 50;
 const CHANGES_SHOWN = 500;
@@ -63,7 +63,7 @@ async function versions() {
   const { versions: found } = await get("versions");
   if (!found.length) return empty("Nothing has been registered.");
   const rows = found.map(({ version, at, author, action, put, removed }) => folded(
-    [el("strong", `v${version}`), el("span.wide.clipped", `${action} ${[...put, ...removed].join(", ")}`),
+    [el("strong", `v${version}`), el("span.wide.clipped", `${action} ${some([...put, ...removed], 5)}`),
       el("span.muted", `${author} · ${moment(at)}`)],
     () => diff(version)));
   rows[0].open = true;

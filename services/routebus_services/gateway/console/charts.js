@@ -1,13 +1,13 @@
 // Counts as tiles and bars.
 
-import { bar, clock, el, empty, milliseconds, tone, words } from "./dom.js";
+import { bar, clock, duration, el, empty, tone, words } from "./dom.js";
 
 const COLUMNS = 40;
 const STACKED = ["bad", "wait", "plain", "good"];
 
 export function tiles({ plans, calls, by_status, plan_latency, call_latency }) {
   const tile = (label, value, note) => el("section.card.tile", el("span.muted", label), el("strong", value), el("small", note));
-  const timing = (label, { count, p50, p95 }) => tile(label, count ? milliseconds(p50) : "–", count ? `median · p95 ${milliseconds(p95)}` : "");
+  const timing = (label, { count, p50, p95 }) => tile(label, count ? duration(p50) : "–", count ? `median · p95 ${duration(p95)}` : "");
   return [
     tile("Plans", plans.toLocaleString(), `${by_status.no_route ?? 0} without a route`),
     tile("Calls", calls.toLocaleString(), `${by_status.denied ?? 0} denied · ${by_status.failed ?? 0} failed`),

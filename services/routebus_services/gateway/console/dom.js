@@ -39,7 +39,10 @@ export const problem = (error) => el("p.notice.bad", { role: "alert" }, error.me
 export const json = (value) => el("pre", JSON.stringify(value, null, 2));
 export const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
 export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-export const milliseconds = (seconds) => `${(seconds * 1000).toFixed(seconds < 0.1 ? 1 : 0)} ms`;
+export const duration = (seconds) =>
+  seconds < 1 ? `${Number((seconds * 1000).toPrecision(3))} ms` : `${seconds.toFixed(1)} s`;
+export const some = (names, most) =>
+  names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
 export const storyLink = (id) => el("a", { href: `#audit/${encodeURIComponent(id)}` }, "Timeline");
 
 export const table = (headings, rows) =>

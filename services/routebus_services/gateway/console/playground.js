@@ -1,7 +1,7 @@
 // A typed request: its candidates, its arguments and policy's verdict. Nothing is sent until Run.
 
 import { literally, parse, post } from "./api.js";
-import { badge, bar, card, el, empty, fill, form, load, outcome, storyLink, table, words } from "./dom.js";
+import { badge, bar, card, el, empty, fill, form, load, outcome, some, storyLink, table, words } from "./dom.js";
 
 const ORIGINS = { caller: "given by you", analyzer: "proposed by the analyzer" };
 const typed = { query: "", extra: "" }; // kept while another view is open
@@ -56,9 +56,11 @@ function candidates(plan, choose) {
 }
 
 function scoring({ explanation }) {
-  const parts = explanation?.score_components ?? [];
-  const rows = parts.map(({ kind, matched, value }) =>
-    el("tr", el("td", words(kind)), el("td.muted", matched), el("td.number", value.toFixed(3))));
+  const signals = Map.groupBy(explanation?.score_components ?? [], ({ kind }) => kind);
+  const rows = [...signals].map(([kind, parts]) => el("tr",
+    el("td.tight", words(kind)),
+    el("td.muted", parts.map(({ matched }) => matched).filter(Boolean).join(", ")),
+    el("td.number", parts.reduce((sum, { value }) => sum + value, 0).toFixed(3))));
   return rows.length > 0 && card("Why this route", table(["Signal", "Matched", "Weight"], rows));
 }
 
@@ -90,7 +92,7 @@ function callCard(plan, call) {
   return card(["Call", el("code", routeOf(call))],
     marked(plan.query, sources),
     rows.length ? table(["Argument", "Value", "Source"], rows) : el("p.muted", "No arguments."),
-    call.fields.length > 0 && el("p.muted", `Returns only ${call.fields.join(", ")}`));
+    call.fields.length > 0 && el("p.muted", { title: call.fields.join(", ") }, `Returns ${some(call.fields, 6)}`));
 }
 
 async function verdict(call, isAdmin, plan) {

@@ -1,0 +1,108 @@
+import asyncio
+import socket
+import subprocess
+import sys
+import threading
+
+import httpx2
+import pytest
+
+from routebus.config.load import Config
+from routebus.errors import ConfigError
+from routebus_services.gateway import service
+from routebus_services.gateway.identity import Identities, UnauthorizedError
+from tests.gateway.shop import BIKE
+from tests.support.bus import Bus, configured, eventually
+from tests.support.http import Reply
+
+TOKEN = '[[gateway.tokens]]\ncaller = "{}"\nsecret = "{}"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('[gateway]\nhost = "0.0.0.0"', "needs \\[\\[gateway.tokens"),
+        ('[gateway]\nnames = ["proxy.example.test"]', "needs \\[\\[gateway.tokens"),
+        (TOKEN.format("agent", "0123456789abcdef"), "not the secret itself"),
+        (TOKEN.format("anonymous", "env:LONG"), "must not be anonymous"),
+        (TOKEN.format("two.tokens", "env:LONG"), "letters, digits"),
+        (TOKEN.format("agent", "env:SHORT"), "16 to"),
+        (TOKEN.format("agent", "env:ROUTEBUS_ABSENT"), "unset or empty"),
+        (TOKEN.format("agent", "env:LONG") + TOKEN.format("other", "env:LONG"), "same as another"),
+    ],
+)
+def test_unsafe_settings_are_refused_without_showing_a_secret(tmp_path, monkeypatch, text, cause):
+    monkeypatch.setenv("SHORT", "0123456789")
+    monkeypatch.setenv("LONG", "0123456789abcdef")
+    with pytest.raises(ConfigError, match=cause) as raised:
+        Identities(configured(tmp_path, text))
+    assert "0123456789" not in str(raised.value)
+
+
+def test_the_command_refuses_to_listen_beyond_loopback_without_tokens(tmp_path, nats_server):
+    command = [sys.executable, "-m", "routebus_services", "serve", "gateway", "--server", nats_server.url]
+    run = subprocess.run([*command, "--host", "192.0.2.1"], cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 2 and "[[gateway.tokens]]" in run.stderr
+
+
+def test_without_tokens_it_admits_nobody_to_a_bus_with_accounts():
+    with pytest.raises(UnauthorizedError, match="has accounts"):
+        Identities(Config(server="nats://gateway:secret@127.0.0.1:1")).of("")
+
+
+async def test_only_the_default_port_gives_way(nats_server, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        monkeypatch.setattr(service, "DEFAULT_PORT", port)
+        async with Bus(nats_server.url) as bus:
+            assert httpx2.URL((await bus.start("gateway")).details["url"]).port != port
+            bus.config.gateway.port = port
+            with pytest.raises(ConfigError, match=f"port {port}: Address already in use"):
+                await bus.start("gateway")
+
+
+async def test_readiness_follows_the_services_and_nats(nats_server):
+    async with Bus(nats_server.url, Config(gateway={"port": 0})) as bus:
+        url = (await bus.start("gateway")).details["url"]
+        async with httpx2.AsyncClient(base_url=url, timeout=60) as http:
+
+            async def until_missing(*names):
+                async def probe():
+                    response = await http.get("/readyz")
+                    return response.json()["missing"] == list(names) and response.status_code
+
+                return await eventually(probe)
+
+            assert await until_missing("planner", "executor") == 503
+            refused = await http.post("/v1/plan", json={"query": "anything"})
+            assert refused.status_code == 503 and "no planner" in refused.text
+            await bus.start("executor", "planner")
+            assert await until_missing() == 200
+            nats_server.kill()
+            assert await until_missing("nats") == 503
+            assert (await http.get("/healthz")).status_code == 200
+            for path in ("/v1/tools", "/v1/audit", "/v1/versions", "/v1/services"):
+                assert (await http.get(path)).status_code == 503, path
+            nats_server.start()
+            assert await until_missing() == 200
+
+
+@pytest.mark.asyncio(loop_scope="session")
+async def test_stopping_answers_the_requests_in_flight(site):
+    release = threading.Event()
+    site.shop.reply(Reply(json=BIKE, delay=release), path="/bikes/9")
+    async with Bus(site.bus.url, Config(gateway={"port": 0})) as bus:
+        url = (await bus.start("gateway")).details["url"]
+        call = {"route": "shop.getBike", "arguments": {"bike_id": 9}}
+        calling = asyncio.create_task(site.http.post(f"{url}/v1/call", json=call))
+        await eventually(lambda: site.shop.requests)
+        stopping = asyncio.create_task(bus.stop())
+
+        def refuses_connections():
+            with socket.socket() as probe:
+                return probe.connect_ex(("127.0.0.1", httpx2.URL(url).port)) != 0
+
+        await eventually(refuses_connections)
+        release.set()
+        assert (await calling).json()["results"][0]["data"] == BIKE
+        await stopping
