@@ -99,6 +99,15 @@ def test_an_import_is_one_version_or_nothing(registry):
     assert (registry.keys(), registry.version) == (("a", "b", "c"), 1)
 
 
+def test_a_full_registry_still_takes_replacements(monkeypatch):
+    monkeypatch.setattr("routebus.registry.log.MAX_TOOLS", 2)
+    registry = InMemoryRegistry()
+    registry.update_many([tool("a"), tool("b")])
+    registry.register(tool("a", "second"), replace=True)
+    with pytest.raises(RegistrationError, match="2 tools at most"):
+        registry.register(tool("c"))
+
+
 def test_any_name_and_a_tool_above_the_payload_limit_store_whole(opening):
     large = tool("caf\u00e9 *.> \n", random.Random(1).randbytes(1_700_000).hex())
     opening().register(large)

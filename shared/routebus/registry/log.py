@@ -22,6 +22,7 @@ from routebus_contracts.specs import ToolSpec
 
 FORMAT = 1
 MAX_TOOL_BYTES = 64 * 1024 * 1024
+MAX_TOOLS = 200_000
 _MANIFEST_EVERY = 100
 
 Manifest = Mapping[str, str]
@@ -169,6 +170,8 @@ class CommitLog:
                 raise RegistrationError(
                     f"{taken[0]!r} is already registered; replace it or choose another name"
                 )
+            if len(state.manifest) + len(digests.keys() - state.manifest.keys()) > MAX_TOOLS:
+                raise RegistrationError(f"a registry holds {MAX_TOOLS:,} tools at most; remove some")
             return digests
 
         changes(await self.head())  # refuse before storing blobs, which are never collected
