@@ -3,7 +3,7 @@
 import pytest
 
 from routebus import PlanRequest, SchemaPlanner
-from tests.planning.catalog import routes
+from tests.planning.catalog import routes, warned
 
 SITE = {"owner": "acme", "repo": "site"}
 
@@ -82,12 +82,44 @@ def test_a_word_that_only_resembles_a_field_drops_nothing(real, real_registry, r
                 ("gitea.issueCreateIssue", SITE | {"title": "Fix it and list all"}),
             ],
         ),
-        ("How many stars and forks does acme/site have?", [("gitea.repoGet", SITE)]),
+        (
+            "list the branches and tags of acme/site",
+            [("gitea.repoListBranches", SITE), ("gitea.repoListTags", SITE)],
+        ),
+        (
+            "show the issues and pull requests of acme/site",
+            [("gitea.issueListIssues", SITE), ("gitea.repoListPullRequests", SITE)],
+        ),
+        (
+            "list the tags of acme/site and acme/docs",
+            [("gitea.repoListTags", SITE), ("gitea.repoListTags", SITE | {"repo": "docs"})],
+        ),
     ],
 )
 def test_a_compound_request_gets_a_call_for_each_clause(real, query, expected):
     plan = real.plan(PlanRequest(query=query, max_calls=4))
     assert [(call.route, call.arguments) for call in plan.calls] == expected
+
+
+@pytest.mark.parametrize(
+    ("places", "zones"),
+    [
+        ("Tokyo and Paris", ["Asia/Tokyo", "Europe/Paris"]),
+        ("Tokyo, Paris and New York", ["Asia/Tokyo", "Europe/Paris", "America/New_York"]),
+        ("Tokyo, Japan", ["Asia/Tokyo"]),
+        ("Trinidad and Tobago", ["America/Port_of_Spain"]),
+    ],
+)
+def test_a_series_of_values_gets_a_read_for_each(real, places, zones):
+    query = f"What time is it in {places}?"
+    plan = real.plan(PlanRequest(query=query, max_calls=4))
+    assert [call.arguments["timezone"] for call in plan.calls] == zones
+    assert warned(real.plan(query), "raise max_calls") == (len(zones) > 1)
+
+
+@pytest.mark.parametrize("query", ["delete pet 3 and 4", "search for the movie Romeo and Juliet"])
+def test_a_write_or_a_search_is_not_multiplied(real, query):
+    assert len(real.plan(PlanRequest(query=query, max_calls=4)).calls) == 1
 
 
 def test_the_search_that_supplies_a_missing_id_is_named_and_listed(real):

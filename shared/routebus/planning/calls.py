@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from routebus.planning.conjuncts import conjuncts
 from routebus.planning.coverage import coverage, covers, needs_elsewhere
 from routebus.planning.drafts import Draft, draft
 from routebus.planning.job import Job
-from routebus.planning.parts import Part, merged, share_arguments
+from routebus.planning.parts import SEVERAL, Part, merged, share_arguments
 from routebus.planning.projection import Need
 from routebus.planning.review import review
 from routebus.retrieval.ranking import Ranked
@@ -48,11 +49,22 @@ def _leads(job: Job, parts: Sequence[Part], selection: str) -> list[tuple[Part, 
             leads[-1] = leads[-1][0], both
         else:
             leads.append((part, made))
+    leads = [each for part, made in leads for each in _spread(job, part, made)]
     for _, made in leads if len(leads) > 1 else ():
         share_arguments(job, made, [lead for _, lead in leads])
     if len(leads) > job.request.max_calls or len(parts) > 2 * job.request.max_calls + 2:
         job.warn(f"the request needs more than max_calls ({job.request.max_calls}); the rest is not planned")
     return leads[: job.request.max_calls]
+
+
+def _spread(job: Job, part: Part, lead: Draft) -> list[tuple[Part, Draft]]:
+    found = conjuncts(job, lead, part.chosen or part.candidates)
+    if len(found) > job.request.max_calls == 1:
+        job.warn(SEVERAL)
+    if 1 in (len(found), job.request.max_calls):
+        return [(part, lead)]
+    # A stand-in would be drafted from the whole clause, and so answer for the wrong conjunct.
+    return [(Part(part.span, []), made) for made in found]
 
 
 def _with_stand_ins(job: Job, part: Part, lead: Draft) -> Iterator[Draft]:

@@ -11,6 +11,8 @@ from routebus.planning.projection import project, words_said
 from routebus.planning.vocabulary import terms_of, vocabulary
 from routebus.retrieval.ranking import ClauseRanking, Ranked, Ranking
 
+SEVERAL = "the request seems to ask for several things; raise max_calls to plan them all"
+
 _BACK_REFERENCE = re.compile(r"\b(?:it|its|there|them|their|same)\b", re.IGNORECASE)
 # Two endpoints can both take an `id` and mean different things by it.
 _UNSHARED = frozenset(("id", "ids", "name", "key", "index", "number", "query", "q", "body", "text", "title"))

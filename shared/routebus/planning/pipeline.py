@@ -10,7 +10,7 @@ from routebus.planning.calls import make_calls
 from routebus.planning.decisions import abstained
 from routebus.planning.drafts import draft, finish
 from routebus.planning.job import Job
-from routebus.planning.parts import Part, assign, report_unplanned, spoken_parts
+from routebus.planning.parts import SEVERAL, Part, assign, report_unplanned, spoken_parts
 from routebus.planning.review import could_pass
 from routebus.planning.scope import Scope
 from routebus.planning.selection import recall, select
@@ -118,7 +118,7 @@ def _parts(job: Job, ranking: Ranking, candidates: list[Ranked]) -> list[Part]:
         return spoken
     whole = Part(job.whole, candidates)
     if len({part.candidates[0].route for part in spoken}) > 1:
-        job.warn("the request seems to ask for several things; raise max_calls to plan them all")
+        job.warn(SEVERAL)
         # A write must not take its values from a clause that is about something else.
         own = next((part for part in spoken if part.candidates[0].route is candidates[0].route), None)
         if own and job.writes(candidates[0].route):
