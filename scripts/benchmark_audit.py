@@ -112,11 +112,12 @@ async def replay_speed(server, count=2_000):
 
 
 async def seed(folder, db):
-    """The configuration events, and each real request's plan, ruling and outcome."""
+    """The configuration events, and those of fifty real calls. One in five began as a plan."""
     with SQLiteRegistry(db) as registry:
         registry.update_many([shop.tool("shop"), shop.tool("sky")])
         async with LocalClient(registry, configured(folder, shop.TOOLS)) as client:
-            ids = [(await client.run(f"total of order {number}"))[0].id for number in range(1, 51)]
+            ids = [(await client.run(f"total of order {number}"))[0].id for number in range(1, 11)]
+            ids += [(await client.call("sky.forecast", {"city": f"Town {n}"})).id for n in range(40)]
     reader = open_sqlite_reader(db)
     stories = [[entry.event for entry in await reader.find(id)] for id in ids]
     configuration = [event for event in await events_in(reader) if isinstance(event, Configured)]
@@ -132,16 +133,16 @@ def copied(story):
                 event, id=plan_id, plan=msgspec.structs.replace(event.plan, id=plan_id)
             )
         elif isinstance(event, CallEvent):
-            yield msgspec.structs.replace(event, id=execution_id, plan_id=plan_id)
+            yield msgspec.structs.replace(event, id=execution_id, plan_id=event.plan_id and plan_id)
 
 
 async def grow(log, stories, count):
-    """Sixteen requests at a time, so that they share records as they do under load. Returns their ids."""
+    """Sixteen requests at a time, so that they share records as they do under load. Returns some ids."""
     ids = []
     while count > 0:
         batch = [list(copied(random.choice(stories))) for _ in range(16)]
         await asyncio.gather(*(log.record(*events) for events in batch))
-        ids.append(random.choice(batch)[-1].id)
+        ids += [events[-1].id for events in batch if isinstance(events[0], Planned)][:1]
         count -= sum(map(len, batch))
     return ids
 

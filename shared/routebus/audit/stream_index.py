@@ -1,7 +1,7 @@
 """Finding records by id in the stream, without a subject for each id.
 
 Every record lists its ids' hashes in a header. Now and then a writer gathers the newest headers and files
-them, as (hash, position) pairs, under a fixed number of bucket subjects in a second stream. A lookup reads one
+them, as (hash, position) pairs, under a fixed set of bucket subjects in a second stream. A lookup reads one
 bucket and the headers not yet filed. It is a view: if it is lost, lookups scan and writers rebuild it.
 """
 
