@@ -1,11 +1,11 @@
 """What a decision backend is, and the check that every answer passes."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable
 from typing import Protocol
 
 import msgspec
 
-from routebus.errors import ConfigError, InvalidDecisionError
+from routebus.errors import ConfigError
 from routebus.planning.answers import read_result, selected_ids
 from routebus_contracts.decisions import DecisionOption, DecisionRequest, DecisionResult, DecisionSelection
 
