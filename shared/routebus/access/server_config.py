@@ -18,6 +18,9 @@ CERTIFICATE, KEY = "certificate.pem", "key.pem"
 _LONGEST_ANSWER = "61m"
 """A call may take an hour, and by default the way back to its account is forgotten after two minutes."""
 
+_NOWHERE = "routebus.nowhere"
+"""NATS wires JetStream's API into any account that does not import it; an answer could be aimed there."""
+
 
 def server_config(roster: Roster) -> str:
     settings: dict[str, Any] = {"host": "127.0.0.1", "accounts": _accounts(roster)}
@@ -35,8 +38,11 @@ def _accounts(roster: Roster) -> dict[str, Any]:
         CORE: {
             "jetstream": "enabled",
             "exports": [
-                {"service": f"routebus.{operation}.*", "response_threshold": _LONGEST_ANSWER}
-                for operation in OPERATIONS
+                {"service": _NOWHERE},
+                *(
+                    {"service": f"routebus.{op}.*", "response_threshold": _LONGEST_ANSWER}
+                    for op in OPERATIONS
+                ),
             ],
             "imports": [
                 _from(WORKERS, "service", decide),
@@ -58,6 +64,7 @@ def _accounts(roster: Roster) -> dict[str, Any]:
     for name, user in sorted(roster.users.items()):
         if user.role in ("client", "approver"):
             imports = [_from(CORE, "service", subject) for subject in requests(name, user.role)]
+            imports.append(_from(CORE, "service", _NOWHERE) | {"to": "$JS.API.INFO"})
             accounts[f"CLIENT_{name}"] = {"imports": imports, "users": [_user(name, user)]}
         else:
             accounts[WORKERS if user.role == "worker" else CORE]["users"].append(_user(name, user))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from routebus.errors import ConfigError
 
 MAX_BYTES = 64 * 1024
-_URL = re.compile(r"((?:nats|tls)://(?:[^\s,]*@)?)[^\s,@]+(?:, *(?:nats|tls)://[^\s,]+)*")
+_URL = re.compile(r"((?:nats|tls)://(?:[^\s,/?#\[\]]*@)?)(?:[\w.-]+|\[[\w:.]+\])(?::\d{1,5})?/?")
 _PEM = "-----BEGIN"
 
 
@@ -34,7 +34,9 @@ def read_login(server: str) -> Login | None:
         raise ConfigError(f"{path} is not UTF-8; save it as UTF-8") from None
     url, begin, authority = text.partition(_PEM)
     # Nothing of the file is quoted: whatever it holds is likely to be a secret.
-    if len(text) > MAX_BYTES or not (found := _URL.fullmatch(url.strip())):
+    found = [_URL.fullmatch(each.strip()) for each in url.split(",")]
+    if len(text) > MAX_BYTES or not (found[0] and all(found)):
         raise ConfigError(f"{path} must hold one URL such as nats://USER:SECRET@HOST:4222, in UTF-8")
-    urls = [found[1] + each for each in address.split(",")] if address else [found[0]]
-    return Login(",".join(urls), begin + authority)
+    if address:
+        url = ",".join(found[0][1] + each for each in address.split(","))
+    return Login(url.strip(), begin + authority)
