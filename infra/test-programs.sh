@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests run against, mostly from conda-forge, under .tools/. What is there is kept.
-# Usage: infra/test-programs.sh [ollama] [gitea] [schemathesis]      (default: all)
+# Usage: infra/test-programs.sh [ollama] [gitea] [schemathesis] [compose]      (default: all)
 # Needs micromamba, and the project's environment with its test dependencies (PYTHON; default .venv).
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -32,7 +32,11 @@ install_schemathesis() { # apart, since it fails on the jsonschema-rs that Route
     "$python" -m uv pip install --quiet --python .tools/schemathesis 'schemathesis==4.24.*' 'jsonschema-rs==0.49.*'
 }
 
-[ $# -gt 0 ] || set -- ollama gitea schemathesis
+install_compose() { # it reads a file without a Docker engine
+    install_program docker-compose docker-compose
+}
+
+[ $# -gt 0 ] || set -- ollama gitea schemathesis compose
 for name in "$@"; do
     "install_$name"
 done
