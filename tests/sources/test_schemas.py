@@ -213,3 +213,9 @@ def test_any_wrong_value_is_refused_by_name_or_leaves_usable_endpoints(place, ju
     for name in names(imported.tools[0].endpoints):
         found = route(imported.tools[0], name)
         assert found.input_checker.usable and found.output_checker.usable
+
+
+async def test_an_unknown_type_accepts_anything_and_says_so(load):
+    imported = await load(document({"post /a": operation(takes=record(a={"type": "strng"}))}))
+    assert imported.warnings == ["the type 'strng' is unknown, so it is not checked"]
+    assert route(imported.tools[0]).accepts("a", 1)

@@ -75,7 +75,7 @@ def plain_keywords(raw: Json) -> Json:
 
 def _type(raw: Any) -> str | list[str] | None:
     if isinstance(raw, str):
-        return _TYPES.get(raw.lower())
+        return _TYPES.get(raw.strip().lower())
     if not isinstance(raw, list):
         return None
     # A bare `null` in a YAML list of types is read as the value.

@@ -64,7 +64,9 @@ class Normaliser:
             return raw if isinstance(raw, bool) else {}
         schema = plain_keywords(raw)
         if "pattern" in raw and "pattern" not in schema:
-            self._report_pattern(raw["pattern"])
+            self._report("pattern", raw["pattern"], "invalid or too large")
+        if "type" not in schema and raw.get("type") not in (None, "any"):
+            self._report("type", raw["type"], "unknown")
         if _BEYOND_PLAIN.isdisjoint(raw):
             return allow_null(schema) if raw.get("nullable") is True else schema
         for key, value in raw.items():
@@ -81,8 +83,8 @@ class Normaliser:
         self._repair(raw, schema)
         return allow_null(schema) if raw.get("nullable") is True or raw.get("x-nullable") is True else schema
 
-    def _report_pattern(self, pattern: Any) -> None:
-        warning = f"the pattern {str(pattern)[:60]!r} is invalid or too large, so it is not checked"
+    def _report(self, keyword: str, value: Any, fault: str) -> None:
+        warning = f"the {keyword} {str(value)[:60]!r} is {fault}, so it is not checked"
         if len(self._warnings) < MAX_WARNINGS and warning not in self._warnings:
             self._warnings.append(warning)
 
@@ -101,7 +103,7 @@ class Normaliser:
         if unusable := [
             p for p in schema.get("patternProperties", ()) if not usable_pattern(p, for_names=True)
         ]:
-            self._report_pattern(unusable[0])
+            self._report("pattern", unusable[0], "invalid or too costly")
             for key in ("patternProperties", "additionalProperties", "unevaluatedProperties"):
                 schema.pop(key, None)
         # A discriminator picks among variants that may overlap, which `oneOf` alone would refuse.
