@@ -40,6 +40,23 @@ async def test_a_rate_frees_itself_and_a_refusal_keeps_the_key(world):
     assert (await eventually(admitted)).results[0].status == "ok"
 
 
+async def test_waiting_for_a_slot_repeats_no_event(world, shop):
+    client = await world.start(
+        '[[policy.limits]]\nper = "tool"\nconcurrency = 1\n'
+        '[[policy.rules]]\neffect = "require_approval"\nread_only = false'
+    )
+    release = threading.Event()
+    shop.reply(Reply(json=[], delay=release), path="/bikes")
+    parked = await client.call("shop.createOrder", {"item": "bell"})
+    holder = asyncio.create_task(client.call("shop.listBikes"))
+    await eventually(lambda: shop.requests)
+    approving = asyncio.create_task(client.approve(parked.results[0].approval_id))
+    await asyncio.sleep(0.7)  # room for several tries
+    release.set()
+    await asyncio.gather(holder, approving)
+    assert [getattr(event, "state", None) for event in await world.events(parked.id)].count("approved") == 1
+
+
 async def test_concurrency_holds_across_executors(world, shop):
     client = await start_twice(world, '[[policy.limits]]\nper = "tool"\nconcurrency = 2')
     release = threading.Event()

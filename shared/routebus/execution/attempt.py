@@ -9,9 +9,10 @@ from contextlib import suppress
 from typing import Any
 
 from routebus.errors import AuditUnavailableError
+from routebus.execution.checks import Refusal
 from routebus.execution.ledger import Claim, Ended, Job, Ledger, Record
 from routebus.handlers.recorder import Recorder
-from routebus_contracts.events import Finished
+from routebus_contracts.events import AnyEvent, Finished
 from routebus_contracts.executions import CallResult, Problem
 
 _RECHECK_SECONDS = 1.0
@@ -32,6 +33,7 @@ class Attempt:
         self._ledger = ledger
         self._recorder = recorder
         self._started = time.monotonic()
+        self.unrecorded: list[AnyEvent] = []
         self.context: dict[str, Any] = {
             "id": job.id,
             "caller": job.caller,
@@ -48,10 +50,23 @@ class Attempt:
         shown: dict[str, Any] = {"error": error, "warnings": result.warnings, "seconds": seconds}
         return Ended(result=result, event=Finished(**self.context, status=result.status, **(shown | details)))
 
-    async def earlier(self, *, audit_again: bool) -> CallResult | None:
+    async def record(self, *events: AnyEvent) -> None:
+        """Put the policy, what is unrecorded and these on record before acting, or refuse the call."""
+        events, self.unrecorded = (*self.unrecorded, *events), []
+        try:
+            await self._recorder.policy()
+            await self._recorder.record(*events)
+        except AuditUnavailableError as error:
+            raise Refusal("not_sent", error.code, str(error)) from None
+
+    async def audit_again(self) -> None:
+        if ended := await self._ledger.ended(self.id):
+            await self._audited(ended)
+
+    async def earlier(self) -> CallResult | None:
         """How the call ended, if anyone has claimed it."""
         claim = await self._ledger.get("claim", self.id, Claim)
-        return await self._defer_to(claim, audit_again=audit_again) if claim else None
+        return await self._defer_to(claim) if claim else None
 
     async def claim(self, lease_until: float) -> CallResult | None:
         """`None` grants the right to send, once. Otherwise the call is someone else's."""
@@ -72,9 +87,9 @@ class Attempt:
         await self._recorder.record(ended.event.model_copy(update={"late": True}))
         return standing.result
 
-    async def _defer_to(self, claim: Claim, *, audit_again: bool = False) -> CallResult:
+    async def _defer_to(self, claim: Claim) -> CallResult:
         if ended := claim.ended or await self._ledger.get("outcome", self.id, Ended):
-            return await self._audited(ended) if audit_again else ended.result
+            return ended.result
         if (left := claim.lease_until - time.time()) > 0:
             raise NotYet(min(left, _RECHECK_SECONDS))
         message = (

@@ -12,7 +12,6 @@ from datetime import UTC, datetime, timedelta
 from routebus.audit.redaction import redact_arguments, scrub
 from routebus.catalog.routes import Route
 from routebus.config.load import Config
-from routebus.errors import AuditUnavailableError
 from routebus.execution.approvals import ApprovalBook
 from routebus.execution.attempt import Attempt, NotYet
 from routebus.execution.checks import Refusal, check_call, check_fingerprint, visible_route
@@ -54,15 +53,18 @@ class Executor:
 
     async def run(self, job: Job, deadline: float, *, redelivered: bool = False) -> None:
         """Take the job as far as it can go. Any number of executors may do this at once, and again."""
-        all_ok = True
+        all_ok, found_ended = True, []
         for index in range(len(job.calls)):
             authority = self.policy.current
             attempt = Attempt(job, index, self.ledger, self.recorder, authority.version)
-            result = await attempt.earlier(audit_again=redelivered)
-            result = result or await self._try(attempt, authority, deadline, all_ok)
-            if result is None:
-                return
+            if result := await attempt.earlier():
+                found_ended.append(attempt)
+            elif not (result := await self._try(attempt, authority, deadline, all_ok)):
+                break
             all_ok = all_ok and result.status == "ok"
+        # Their executor may have died before auditing. This comes last, so that waiting repeats no event.
+        for attempt in found_ended if redelivered else ():
+            await attempt.audit_again()
 
     async def _try(
         self, attempt: Attempt, authority: Authority, deadline: float, all_ok: bool
@@ -73,7 +75,9 @@ class Executor:
             approval = await self.approvals.get(attempt.id)
             if approval and approval.state == "pending":
                 return None
-            await self._announce(attempt, approval)
+            if approval:
+                attempt.unrecorded.append(_changed(attempt, approval))
+                _require_approved(approval)
             snapshot = await self.follower.current()
             route = visible_route(attempt.call.route, snapshot, authority, attempt.job.caller)
             check_fingerprint(route, approval.schema_fingerprint if approval else None)
@@ -81,7 +85,7 @@ class Executor:
             ruling = authority.rule_on(route, attempt.job.caller, attempt.call.arguments)
             checked = self._checked(attempt, route, ruling, authority, snapshot.version)
             if ruling.effect == "deny":
-                await self.recorder.record(checked)
+                attempt.unrecorded.append(checked)
                 raise Refusal("denied", "policy_denied", ruling.reason, ruling.rule)
             read_only = bool(authority.operation(route).read_only)
             if not (all_ok or read_only):
@@ -95,26 +99,17 @@ class Executor:
                 return await self._try(attempt, authority, deadline, all_ok) if self.approver else None
             return await self._send(attempt, route, checked, authority, deadline, read_only)
         except Refusal as refusal:
-            result = CallResult(route=attempt.call.route, status=refusal.status, error=refusal.problem)
-            return await attempt.end_unclaimed(
-                self._ending(attempt, route, authority, result, rule=refusal.rule)
-            )
+            return await self._refuse(attempt, route, authority, refusal)
 
-    async def _announce(self, attempt: Attempt, approval: Approval | None) -> None:
-        """Put the policy and any verdict on record before acting on them."""
+    async def _refuse(
+        self, attempt: Attempt, route: Route | None, authority: Authority, refusal: Refusal
+    ) -> CallResult:
         try:
-            await self.recorder.policy()
-            if approval:
-                await self.recorder.record(_changed(attempt, approval))
-        except AuditUnavailableError as error:
-            raise Refusal("not_sent", error.code, str(error)) from None
-        if approval and approval.state == "rejected":
-            why = f": {approval.note}" if approval.note else ""
-            raise Refusal(
-                "denied", "approval_rejected", f"{approval.decided_by} rejected it{why}", approval.rule
-            )
-        if approval and approval.state == "expired":
-            raise Refusal("denied", "approval_expired", "nobody approved it in time", approval.rule)
+            await attempt.record()
+        except Refusal as unrecorded:
+            refusal = unrecorded
+        result = CallResult(route=attempt.call.route, status=refusal.status, error=refusal.problem)
+        return await attempt.end_unclaimed(self._ending(attempt, route, authority, result, rule=refusal.rule))
 
     def _checked(
         self, attempt: Attempt, route: Route, ruling: Ruling, authority: Authority, version: int
@@ -144,7 +139,7 @@ class Executor:
             requested_at=now,
             expires_at=now + timedelta(seconds=self.config.executor.approval_seconds),
         )
-        await self._record_or_refuse(checked, _changed(attempt, approval))
+        await attempt.record(checked, _changed(attempt, approval))
         mine = Parked(approval=approval)
         if await self.ledger.create("approval", attempt.id, mine) is mine and self.approver:
             approved = await _ask(self.approver, route, attempt.call)
@@ -166,7 +161,7 @@ class Executor:
         stop = time.time() + (declared.timeout if declared else _DEFAULT_TIMEOUT)
         stop = min(stop, deadline) if read_only else stop
         async with self._room_for(route.tool.key, caller, authority, stop + _LEASE_GRACE):
-            await self._record_or_refuse(checked)
+            await attempt.record(checked)
             if not read_only and (theirs := await attempt.claim(stop + _LEASE_GRACE)):
                 return theirs
             outcome = await self.invoker.invoke(
@@ -201,12 +196,6 @@ class Executor:
         finally:
             self._sending[tool] -= 1
 
-    async def _record_or_refuse(self, *events: Checked | ApprovalChanged) -> None:
-        try:
-            await self.recorder.record(*events)
-        except AuditUnavailableError as error:
-            raise Refusal("not_sent", error.code, str(error)) from None
-
     def _ending(
         self,
         attempt: Attempt,
@@ -233,6 +222,14 @@ def _changed(attempt: Attempt, approval: Approval) -> ApprovalChanged:
         by=approval.decided_by,
         note=approval.note,
     )
+
+
+def _require_approved(approval: Approval) -> None:
+    if approval.state == "rejected":
+        why = f": {approval.note}" if approval.note else ""
+        raise Refusal("denied", "approval_rejected", f"{approval.decided_by} rejected it{why}", approval.rule)
+    if approval.state == "expired":
+        raise Refusal("denied", "approval_expired", "nobody approved it in time", approval.rule)
 
 
 async def _ask(approver: Approver, route: Route, call: CallRequest) -> bool:
