@@ -7,7 +7,9 @@ from datetime import UTC, datetime
 import pytest
 
 from routebus.audit import jetstream, stream_index
+from routebus.audit.chain import link_to
 from routebus.audit.filters import Filter
+from routebus.audit.records import decode_record
 from routebus.audit.store import Retention
 from routebus.audit.verifier import Expectations
 from routebus.audit.verify import verify_export, verify_store
@@ -51,6 +53,13 @@ async def test_racing_writers_lose_nothing_and_keep_their_own_order(place):
         ]
     found = await verified(place.reader())
     assert (found.intact, found.events, found.records, found.writers) == (True, 300, 15, 3)
+
+
+async def test_a_new_writer_vouches_for_the_record_before_it(place):
+    for role in ("registry", "planner"):
+        await (await place.writer(role)).record(refusal(role))
+    earlier, later = [decode_record(data) async for _, data in place.reader().store.read(1, 2)]
+    assert later.seal.after == link_to(earlier)
 
 
 async def test_an_event_above_the_payload_limit_is_stored_whole(place, tmp_path):

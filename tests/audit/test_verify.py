@@ -189,6 +189,13 @@ def test_retention_excuses_only_what_is_old_enough_to_have_expired():
     assert kinds(checked(RECORDS[2:], first=3, checkpoint=old)) == set()
 
 
+def test_a_checkpoint_outlives_its_records_while_their_writers_carry_on():
+    early = checked(RECORDS[:2])[1].model_copy(update={"max_age": 1e-6})
+    assert kinds(checked(RECORDS[2:], first=3, checkpoint=early)) == set()
+    late = checked(RECORDS)[1].model_copy(update={"max_age": 1e-6})
+    assert kinds(checked(RECORDS[2:5], first=3, checkpoint=late)) == {"cut"}
+
+
 def test_an_export_verifies_alone_and_agrees_with_the_store(export):
     found, checkpoint = export(export.whole, keys={public_key(KEY)}, checkpoint=checked(RECORDS)[1])
     assert (found.intact, found.events, found.records, found.writers) == (True, 24, 8, 3)

@@ -133,3 +133,11 @@ async def test_other_ranking_code_and_redaction_are_not_blamed_on_the_change(loc
     )
     assert await attempt("[planner]\nthreshold = 0\n" + settings + shop.POLICY) == []
     assert (attempt.report.requests, attempt.report.redacted) == (2, 1)
+
+
+async def test_turning_a_model_analyzer_on_is_never_reported_as_no_change(local, attempt):
+    async with local.client() as client:
+        await client.plan(LOOK_UP)
+    assert await attempt('[analyzer]\nkind = "ollama"\nmodel = "any"\n' + shop.POLICY) == [
+        ("needs_model", "shop.get_order", "?", 1)
+    ]

@@ -75,6 +75,8 @@ async def verify(
         else:
             found, heads = await verify_store((await target.reader()).store, expected)
     (emit if json else _print_verification)(found)
+    if path and {damage.kind for damage in found.damage} == {"removed"}:
+        warn("if this export was filtered on purpose, check what it holds with --partial", "")
     if save_checkpoint and found.intact:
         with writing(save_checkpoint, replace=True) as sink:
             sink.write(heads.model_dump_json(indent=2).encode() + b"\n")
@@ -91,7 +93,7 @@ def _print_verification(found: "Verification") -> None:
         say(plain(f"{damage.kind:<10}", "red"), one_line(f"{damage.where}: {damage.message}"))
     if found.damaged > len(found.damage):
         say(f"and {found.damaged - len(found.damage):,} more")
-    summary = f"{found.events:,} events in {found.records:,} signed records from {found.writers:,} writers"
+    summary = f"{found.events:,} events in {found.records:,} records from {found.writers:,} writers"
     if found.first_at and found.last_at:
         summary += f", {found.first_at:%Y-%m-%d %H:%M:%S} to {found.last_at:%Y-%m-%d %H:%M:%S} UTC"
     say(plain("intact:", "bold green") if found.intact else plain("DAMAGED:", "bold red"), summary)

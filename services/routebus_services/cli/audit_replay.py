@@ -47,7 +47,7 @@ async def replay(
         with err.status("replaying"):
             report = await replaying.replay(History(reader, await target.registry()), where)
     (emit if json else _print_replay)(report)
-    return DONE if report.passed else FAILED
+    return DONE if report.passed and not reader.unreadable else FAILED
 
 
 def _print_replay(report: "Replay") -> None:

@@ -71,26 +71,30 @@ class Proposal:
             )
         return Inputs(index, settings, authority, recorded.reach)
 
-    def answers(self, event: Planned, inputs: Inputs) -> "Answers":
+    def answers(self, event: Planned, recorded: Inputs, inputs: Inputs) -> "Answers":
+        by_model = recorded.settings.shortlist > 0, inputs.settings.shortlist > 0
         retrieval = inputs.settings.planner
         if retrieval.retrieval != "hybrid":
-            return Answers(event, None)
+            return Answers(event, None, *by_model)
         if retrieval.encoder not in self._dense:
             from routebus.encoders.dense import DenseIndex
             from routebus.encoders.load import load_encoder
 
             self._dense[retrieval.encoder] = DenseIndex(load_encoder(retrieval.encoder))
         self._dense[retrieval.encoder].sync(inputs.index)
-        return Answers(event, self._dense[retrieval.encoder])
+        return Answers(event, self._dense[retrieval.encoder], *by_model)
 
 
 class Answers:
     """What the models said then, for the questions that planning asks now. Only a local encoder is run.
 
-    `unanswered` is set once a backend would have been asked something that the log cannot answer.
+    `unanswered` is set once a model would have been asked something that the log cannot answer.
     """
 
-    def __init__(self, event: Planned, dense: "DenseIndex | None") -> None:
+    def __init__(
+        self, event: Planned, dense: "DenseIndex | None", was_by_model: bool, by_model: bool
+    ) -> None:
+        self._was_by_model, self._by_model = was_by_model, by_model
         self._event, self._dense = event, dense
         self._decisions = [e for e in event.exchanges if isinstance(e.question, Decide)]
         self.unanswered = False
@@ -108,11 +112,15 @@ class Answers:
 
     def _analysis(self) -> Answer:
         recorded = next((e.answer for e in self._event.exchanges if isinstance(e.question, Analyze)), None)
-        if recorded is not None and not isinstance(recorded, Analyzed):
+        if self._by_model != self._was_by_model:
+            self.unanswered |= self._by_model
+        elif recorded is not None and not isinstance(recorded, Analyzed):
             return recorded
         fresh = KeywordAnalyzer(self._dense.encoder if self._dense else None).analyze(self._event.request)
-        if recorded is None:
+        if not isinstance(recorded, Analyzed):
             return Analyzed(intent=fresh)
+        if self._by_model != self._was_by_model:
+            return Analyzed(intent=fresh.model_copy(update={"read_at": recorded.intent.read_at}))
         vectors = {"encoder": fresh.encoder, "vectors": fresh.vectors, "clauses": fresh.clauses}
         return Analyzed(intent=recorded.intent.model_copy(update=vectors))
 

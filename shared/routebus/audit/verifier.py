@@ -70,7 +70,7 @@ class Verifier:
         self._heads: dict[str, Head] = {}
         self._keys: Counter[str] = Counter()
         self._damage: list[Damage] = []
-        self._damaged = self._events = 0
+        self._damaged = self._events = self._records = 0
         self._first: Seal | None = None
         self._last: Seal | None = None
         self._start_missing = False
@@ -109,13 +109,14 @@ class Verifier:
             self.report("removed", where, f"{len(omitted)} of the record's events are left out")
         digest = digest_of(seal, hashes)
         if not is_signed(seal, digest):
-            self.report("edited", where, "the signature fails: an event was edited, added, removed or moved")
+            self.report("edited", where, "bad signature: an event was edited, reformatted, removed or moved")
             digest = ""  # or the next record would be blamed as well
         elif self._expected.keys and seal.key not in self._expected.keys and not self._keys[seal.key]:
             self.report("untrusted", where, f"it is signed by {seal.key}, which is not a trusted key")
         self._follow(seal, digest, where)
         self._keys[seal.key] += bool(digest)
         self._events += len(record.events)
+        self._records += 1
         self._first, self._last = self._first or seal, seal
 
     def _follow(self, seal: Seal, digest: str, where: str) -> None:
@@ -152,7 +153,7 @@ class Verifier:
         verification = Verification(
             intact=not self._damaged,
             events=self._events,
-            records=self._keys.total(),
+            records=self._records,
             writers=len(self._heads),
             first_at=time_of(first) if first else None,
             last_at=time_of(last) if last else None,
@@ -172,7 +173,8 @@ class Verifier:
         # Writers' clocks differ, and a record is sealed a little before it is stored.
         slack = 0 if self._expected.expired else 60e6
         older = self._first is None or head.at <= self._first.at + slack
-        gone = self._start_missing and self._may_expire and head.writer not in self._heads
+        newest = self._heads.get(head.writer)
+        gone = self._start_missing and self._may_expire and (not newest or newest.sequence > head.sequence)
         return gone and older and head.at < self._expired_before
 
 

@@ -132,7 +132,7 @@ async def _findings(event: Planned | Checked, history: History, proposal: Propos
         # Both sides must come from this code and the same words, or the change gets the blame.
         if event.redacted or event.ranking_version != RANKING_VERSION:
             before = plan_again(event, recorded, Recording(event.exchanges))
-        answers = proposal.answers(event, proposed)
+        answers = proposal.answers(event, recorded, proposed)
         after = plan_again(event, proposed, answers)
         routing = [*_routing(before, after, now.snapshot, answers.unanswered)]
     calls = before.plan.calls if before.plan else []
@@ -155,7 +155,7 @@ def _routing(before: Planning, after: Planning, snapshot: Snapshot, unanswered: 
     if gone := [route for route, _ in before.calls if snapshot.route(route) is None]:
         yield _Finding("broken", old, new, f"{gone[0]} would no longer exist")
     elif unanswered:
-        yield _Finding("needs_model", old, "?", f"a backend would be asked anew; without it, {new}")
+        yield _Finding("needs_model", old, "?", f"a model would be asked anew; without it, {new}")
     elif before.calls and not after.calls:
         why = after.error.message if after.error else "; ".join(after.plan.warnings if after.plan else [])
         yield _Finding("broken", old, new, why)
