@@ -35,7 +35,7 @@ from routebus.retrieval.matches import Floats
 from routebus.retrieval.shortlist import Shortlist, gather
 from routebus_contracts.plans import PlanRequest
 
-RIDGE = 1e-3
+SCORE_RIDGE, CONFIDENCE_RIDGE = 1e-3, 2e-4
 # Set by the rule that a plain endpoint beats its variants; too few cases bear on it for a fit.
 FIXED = {"variant": -2.0}
 # A suite's say in a fit stops growing at this many cases.
@@ -102,12 +102,14 @@ def says(groups: Sequence[object]) -> Floats:
     return found / found.sum()
 
 
-def descend(size: int, step: Callable[[Floats], tuple[float, Floats, Floats]]) -> tuple[Floats, float]:
+def descend(
+    size: int, ridge: float, step: Callable[[Floats], tuple[float, Floats, Floats]]
+) -> tuple[Floats, float]:
     """Newton's method with a ridge. `step` gives the loss, its gradient and its curvature."""
     found = np.zeros(size)
     for _ in range(40):
         loss, gradient, curvature = step(found)
-        move = np.linalg.solve(curvature + RIDGE * np.eye(size), gradient + RIDGE * found)
+        move = np.linalg.solve(curvature + ridge * np.eye(size), gradient + ridge * found)
         found -= move
         if np.abs(move).max() < 2e-3:
             break
@@ -137,7 +139,7 @@ def fit_score(given: Sequence[Example]) -> tuple[dict[str, float], float]:
         gradient = (say[:, None] * (share - share * right / hit)).ravel() @ centred
         return -say @ np.log(hit[:, 0]), gradient, (centred.T * (say[:, None] * share).ravel()) @ centred
 
-    found, loss = descend(len(names), step)
+    found, loss = descend(len(names), SCORE_RIDGE, step)
     return dict(zip(names, found.round(2).tolist(), strict=True)) | FIXED, loss
 
 
@@ -164,7 +166,7 @@ def fit_confidence(given: Sequence[Example], names: Sequence[str]) -> dict[str, 
         sure = 1 / (1 + np.exp(-values @ found))
         return 0.0, (say * (sure - right)) @ values, (values.T * say * sure * (1 - sure)) @ values
 
-    return dict(zip(names, descend(len(names), step)[0].round(2).tolist(), strict=True))
+    return dict(zip(names, descend(len(names), CONFIDENCE_RIDGE, step)[0].round(2).tolist(), strict=True))
 
 
 def fit(given: Sequence[Example], mode: str) -> None:

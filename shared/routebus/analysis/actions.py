@@ -32,13 +32,14 @@ _ENGLISH = _by_word(
         Action.READ: """get show display view see read fetch retrieve find search look lookup query check
             describe inspect tell give print obtain download count locate know""",
         Action.CREATE: """create add make new post insert register submit publish upload send book reserve
-            place start open file schedule buy purchase order""",
-        Action.UPDATE: """update edit change modify set patch put rename replace move adjust alter close reopen
-            mark enable disable assign reschedule""",
-        Action.DELETE: """delete remove destroy drop erase purge wipe clear kill terminate cancel revoke discard
-            uninstall unregister truncate""",
+            place start open file schedule buy purchase order comment""",
+        Action.UPDATE: """update edit change modify set patch put rename replace move adjust alter close
+            reopen mark enable disable assign reschedule""",
+        Action.DELETE: """delete remove destroy drop erase purge wipe clear kill terminate cancel revoke
+            discard uninstall unregister truncate""",
         Action.OTHER: """restart reboot stop suspend pause resume merge transfer approve reject deploy install
-            reset restore lock unlock sell pay refund archive invite""",
+            reset restore lock unlock sell pay refund archive invite follow subscribe commit push
+            fork star pin""",
     }
 )
 # Spanish, Portuguese, French, German and Russian, whose verbs may stand anywhere in the sentence.
@@ -48,26 +49,38 @@ _FOREIGN = _by_word(
         Action.READ: """muestra muestrame mostrar busca buscar obten obtener consulta consultar dime dame
             encuentra recupera revisa comprueba mostre affiche montre cherche trouve
             zeige zeig suche finde prufe hole покажи найди""",
-        Action.CREATE: """crea crear anade agrega envia enviar compra comprar reserva crie criar cree creer
-            ajoute envoie achete erstelle erstellen hinzufugen sende senden kaufe buche создай добавь отправь""",
+        Action.CREATE: """crea crear anade agrega envia enviar compra comprar reserva registra publica sube
+            inicia abre crie criar cree creer ajoute envoie achete erstelle erstellen hinzufugen fuge sende
+            senden kaufe buche bestelle starte eroffne создай добавь отправь""",
         Action.UPDATE: """actualiza actualizar cambia cambiar modifica modificar edita editar ajusta mueve
-            cierra atualize altere modifie aktualisiere aktualisieren andere andern bearbeite bearbeiten setze
-            verschiebe schliesse обнови измени""",
-        Action.DELETE: """elimina eliminar borra borrar cancela cancelar exclua apague supprime supprimer
-            efface annule losche loschen entferne entfernen storniere stornieren удали удалить отмени""",
+            cierra renombra activa desactiva asigna atualize altere modifie aktualisiere aktualisieren andere
+            andern bearbeite bearbeiten setze verschiebe schliesse aktiviere deaktiviere обнови измени""",
+        Action.DELETE: """elimina eliminar borra borrar cancela cancelar revoca exclua apague supprime
+            supprimer efface annule losche loschen entferne entfernen storniere stornieren удали удалить
+            отмени""",
+        Action.OTHER: """reinicia deten suspende fusiona transfiere aprueba rechaza instala restablece
+            restaura bloquea vende paga reembolsa archiva invita redemarre arrete transfere vends stoppe
+            sperre ubertrage uberweise genehmige installiere verkaufe bezahle erstatte archiviere
+            перезапусти останови""",
     }
 )
 VERBS = _FOREIGN | _ENGLISH
 
 # Chinese, Japanese and Korean verbs are found anywhere, since no space or position marks them.
 _UNSPACED = {
-    Action.DELETE: re.compile("删除|刪除|移除|取消|削除|消去|取り消|キャンセル|삭제|제거|취소|지워"),
-    Action.UPDATE: re.compile("更新|修改|更改|変更|編集|修正|변경|수정|편집|업데이트|바꿔"),
-    Action.CREATE: re.compile("创建|新建|添加|发送|作成|追加|登録|送信|購入|생성|추가|등록|만들어|보내|구매"),
-    Action.LIST: re.compile("列出|一覧|목록"),
-    Action.READ: re.compile(
-        "显示|查看|查询|搜索|查找|表示|検索|取得|確認|教えて|見せて|探して|조회|검색|확인|보여|알려|찾아"
-    ),
+    action: re.compile("|".join(verbs.split()))
+    for action, verbs in {
+        Action.DELETE: "删除 刪除 移除 取消 削除 消去 取り消 キャンセル 삭제 제거 취소 지워",
+        Action.UPDATE: """更新 修改 更改 変更 編集 修正 設定し 移動し 閉じて 割り当て 변경 수정 편집 업데이트
+            바꿔 설정해 이동해 옮겨 닫아 할당해""",
+        Action.CREATE: """创建 新建 添加 发送 作成 追加 登録 送信 購入 予約し 注文し 開始し 投稿し アップロード
+            생성 추가 등록 만들어 보내 구매 예약해 주문해 시작해 업로드 전송""",
+        Action.OTHER: """重启 停止 批准 安装 退款 再起動 承認し 転送し 統合し 売却し 返金し リセット インストール
+            재시작 중지해 정지해 승인해 병합해 이체해 판매해 환불해 초기화 설치해""",
+        Action.LIST: "列出 一覧 목록",
+        Action.READ: """显示 查看 查询 搜索 查找 表示 検索 取得 確認 教えて 見せて 探して 調べて
+            조회 검색 확인 보여 알려 찾아 가져와""",
+    }.items()
 }
 
 _QUESTIONS = frozenset(
@@ -82,7 +95,11 @@ _LEAD_INS = frozenset(
 _BEFORE_VERB = frozenset(words("please to you and then also kindly"))
 _ALSO_NOUNS = frozenset(
     words("""new post book place file schedule purchase order open start set patch put count query view change
-    transfer archive lock""")
+    transfer archive lock comment commit push resume stop refund drop mark clear
+    fork star pin""")
+)
+_DETERMINERS = frozenset(
+    words("a an the my our this that these all some me us it up on to new one two three")
 )
 _METHODS = {"GET": Action.READ, "HEAD": Action.READ, "PUT": Action.UPDATE, "PATCH": Action.UPDATE}
 
@@ -91,7 +108,7 @@ def requested_actions(text: str, said: Sequence[str]) -> tuple[frozenset[Action]
     """What one clause asks for, and whether it is a question. `said` is `words(text)`."""
     opening = next((at for at, word in enumerate(said) if word not in _LEAD_INS), 0)
     first = said[opening] if said else ""
-    if first in VERBS:
+    if first in VERBS and _is_verb(said, opening):
         # "Find and delete the file" is one clause.
         second = (
             said[opening + 2 : opening + 3] if said[opening + 1 : opening + 2] in (["and"], ["or"]) else ()
@@ -103,6 +120,16 @@ def requested_actions(text: str, said: Sequence[str]) -> tuple[frozenset[Action]
     return frozenset([action] if action else ()), False
 
 
+def _is_verb(said: Sequence[str], at: int) -> bool:
+    """A request to "order a pizza" asks for a write; "order history" and "open issues" do not."""
+    word, following = said[at], said[at + 1 : at + 2]
+    if word == "open":
+        return following in (["a"], ["an"], ["new"])
+    if word not in _ALSO_NOUNS or VERBS[word] not in (Action.CREATE, Action.OTHER) or not following:
+        return True
+    return following[0] in _DETERMINERS or following[0].isdigit()
+
+
 def _verb_within(text: str, said: Sequence[str], opening: int) -> Action | None:
     plain = text.isascii()
     if not plain and (found := next((a for a, verbs in _UNSPACED.items() if verbs.search(text)), None)):
@@ -111,7 +138,9 @@ def _verb_within(text: str, said: Sequence[str], opening: int) -> Action | None:
     unplaced = not plain and not all(map(str.isascii, said))
     for at in range(opening + 1, len(said)):
         word = said[at]
-        if word in VERBS and (unplaced or word in _FOREIGN or said[at - 1] in _BEFORE_VERB):
+        if word in VERBS and (
+            unplaced or word in _FOREIGN or (said[at - 1] in _BEFORE_VERB and _is_verb(said, at))
+        ):
             return VERBS[word]
     return None
 
@@ -134,11 +163,12 @@ def operation_action(
 def _worded(name: Sequence[str], summary: Sequence[str]) -> Action:
     opening = summary[0] if summary else ""
     forms = (opening, opening.removesuffix("s"), opening.removesuffix("es"))
-    described = next((_ENGLISH[form] for form in forms if form in _ENGLISH), Action.UNKNOWN)
+    verb = next((form for form in forms if form in _ENGLISH), "")
+    if verb in _ALSO_NOUNS and verb not in name[:1] and _DETERMINERS.isdisjoint(summary[1:2]):
+        verb = ""
+    described = _ENGLISH.get(verb, Action.UNKNOWN)
     named = next((_ENGLISH[word] for word in name if word in _ENGLISH and word not in _ALSO_NOUNS), None)
-    if named in READS and described and described not in READS:
-        return described
-    action = named or described
+    action = described if not named or (named in READS and described and described not in READS) else named
     if action is Action.READ and not {"list", "all"}.isdisjoint([*name[-2:], *summary[:3]]):
         return Action.LIST
     return action

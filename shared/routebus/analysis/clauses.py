@@ -3,11 +3,12 @@
 import re
 
 from routebus.analysis.actions import VERBS
+from routebus.analysis.shapes import QUOTED, unquoted
 from routebus.analysis.text import terms
 from routebus_contracts.analysis import Clause
 from routebus_contracts.plans import MAX_CALLS
 
-QUOTED = re.compile(r"""(?<!\w)(?:"[^"\n]{1,300}"|'[^'\n]{1,300}'|“[^”\n]{1,300}”|`[^`\n]{1,300}`)(?!\w)""")
+_QUOTED = re.compile(rf"(?<!\w)(?:{QUOTED})(?!\w)")
 
 _SEQUENCE = r"(?:then|also|finally|lastly|afterwards?|after\ that|additionally)"
 _BREAK = re.compile(
@@ -17,7 +18,8 @@ _BREAK = re.compile(
     re.VERBOSE,
 )
 # After "and" or a comma, these begin another request; other words go on with the same one.
-_OPENERS = frozenset(VERBS) - {"new", "order", "file", "count", "place", "post", "patch"} | frozenset(
+_OPENERS = frozenset(VERBS) - {"new", "order", "file", "count", "place", "post", "patch", "comment"}
+_OPENERS |= frozenset(
     """what which who when where how calculate compute convert generate analyze analyse estimate predict
     determine identify translate summarize verify validate perform run track provide play write restart
     stop merge commit compare evaluate measure monitor save share""".split()  # noqa: SIM905
@@ -26,7 +28,7 @@ _OPENERS = frozenset(VERBS) - {"new", "order", "file", "count", "place", "post",
 
 def split_clauses(query: str) -> list[Clause]:
     """At least one clause, in the order spoken. Quoted text is never cut."""
-    masked = QUOTED.sub(lambda found: "_" * len(found[0]), query)
+    masked = _QUOTED.sub(lambda found: "_" * len(found[0]), unquoted(query))
     clauses: list[Clause] = []
     start = scanned = 0
     said: list[str] = []

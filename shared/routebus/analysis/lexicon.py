@@ -1,6 +1,6 @@
-"""General English: the words that say little about what is wanted, and the words that stand for each other."""
+"""General English: words that say little about what is wanted, and words that stand for each other."""
 
-from routebus.analysis.text import terms
+from routebus.analysis.text import terms, words
 
 # A catalog is too small a sample to show that these are common, so a match on one would look telling.
 COMMON = frozenset(
@@ -15,7 +15,13 @@ COMMON = frozenset(
     put quick quickly quite rather really regarding related relevant right same say see set several since
     someone something soon specific specified specify still sure take tell thing think though three through
     together try two type under understand until up upon use used using various want way well whatever within
-    without wonder would yes yet called titled additionally""")
+    without wonder would yes yet additionally""")
+)
+
+# Frequent in Spanish, Portuguese, French, Italian or German, and rare in English sentences and names.
+FOREIGN_WORDS = frozenset(
+    words("""una por para que uma qual les une pour avec dans che della sono der das den dem ein
+    eine einen und ist ich fur bitte""")
 )
 
 # Each line's words can stand for one another in a request.
@@ -121,8 +127,6 @@ _GROUPS = """
     group team
     category genre kind
     author writer
-    actor actress cast
-    birthday born birth
     child kid children
     city town
     country nation

@@ -31,7 +31,8 @@ _SHAPES = {
     # What follows these words is content to pass on, not a description of the tool.
     "content": (
         TEXT,
-        r"(?:titled|saying|that says|called|named)\ (?![\"'“`])[^\n]{1,300}?(?=\ (?:in|on|to|with|for|and)\ |[.,?!]\s|$)",
+        r"(?:titled|saying|that says|called|named) (?![\"'“`])[^\n]{1,300}?"
+        r"(?= (?:in|on|to|with|for|and) |[.,?!]\s|$)",
     ),
 }
 VALUES = re.compile(
@@ -58,8 +59,9 @@ _IDS = frozenset(("id", "ids", "sid", "uuid", "index"))
 
 def unquoted(text: str) -> str:
     """A request that is one quotation from end to end holds no quoted value."""
-    inner = text.strip()[1:-1]
-    return inner if text.strip()[:1] == text.strip()[-1:] == '"' and '"' not in inner else text
+    inner = text.strip()
+    whole = inner[:1] == inner[-1:] == '"' and inner.count('"') == 2
+    return text.replace('"', " ") if whole else text
 
 
 def is_id(name: Sequence[str]) -> bool:

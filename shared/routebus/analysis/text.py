@@ -23,8 +23,9 @@ _ABBREVIATIONS = dict(
     calc=calculate cfg=configuration config=configuration db=database dir=directory doc=document
     env=environment folder=directory img=image info=information lang=language lat=latitude lng=longitude
     lon=longitude max=maximum min=minimum msg=message num=number org=organization organisation=organization
-    param=parameter pic=picture pkg=package pr=pull qty=quantity repo=repository spec=specification stat=statistics
-    txt=text var=variable webhook=hook analyse=analyze analysis=analyze people=person""".split()  # noqa: SIM905
+    param=parameter pic=picture pkg=package pr=pull qty=quantity repo=repository spec=specification
+    stat=statistics txt=text var=variable webhook=hook analyse=analyze analysis=analyze
+    people=person""".split()  # noqa: SIM905
 )
 _LONGEST_WORD = 48
 _ASCII_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
@@ -64,6 +65,10 @@ def stem(word: str) -> str:
     word = word[:_LONGEST_WORD]
     word = _ABBREVIATIONS.get(word) or _ABBREVIATIONS.get(word.removesuffix("s"), word)
     return str(_STEMMER.stemWord(word))
+
+
+def is_plural(word: str) -> bool:
+    return word[-1] == "s" and len(word) > 2 and word[-2] not in "sui"
 
 
 def terms(text: str) -> list[str]:

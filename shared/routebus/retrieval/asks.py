@@ -1,4 +1,4 @@
-"""A request as ranking sees it: keys with their roles, the actions asked for, and the kinds of value given."""
+"""A request as ranking sees it: its keys and their roles, its actions, and the kinds of value in it."""
 
 import re
 from collections.abc import Sequence
@@ -9,8 +9,8 @@ from operator import itemgetter
 
 from routebus.analysis import shapes
 from routebus.analysis.actions import VERBS, Action, requested_actions
-from routebus.analysis.lexicon import COMMON, RELATED
-from routebus.analysis.text import STOP_WORDS, stem, terms, words
+from routebus.analysis.lexicon import COMMON, FOREIGN_WORDS, RELATED
+from routebus.analysis.text import STOP_WORDS, is_plural, stem, terms, words
 from routebus.retrieval import keys
 
 
@@ -27,7 +27,6 @@ class Role(IntEnum):
     RELATED = 7
     PREFIX = 8
     PAIR = 9
-    PLURAL = 10
 
 
 _Entry = tuple[str, int]
@@ -49,31 +48,44 @@ _WORD_KINDS |= dict.fromkeys(
 )
 _PARTICLES = frozenset(("in", "out", "up", "off", "on"))
 _OWN = re.compile(r"\b(?:[Mm]y|mine|(?:am|do|have|did) I|follows me)\b")
+_CONTENT = re.compile(
+    r"(?i)\s*(?:please )?(?:create|add|open|file|post|send|comment)\b.{4,80}?(?: about |: )"
+)
+_YES_OR_NO = frozenset(words("is are am was were do does did has have can check"))
+_DIRECTORY = stem("directory")
 _COUNT = stem("count")
 _LONGEST_TOKEN = 64
 
 
 @dataclass(slots=True)
 class Ask:
-    """One clause, or a whole request. `own` is set when it speaks of the caller's own things."""
+    """One clause, or a whole request. `own` is set when it speaks of the caller's own things.
+
+    `plurals` are the terms said in the plural, and `foreign` means that it seems not to be English.
+    """
 
     roles: dict[str, int]
     actions: frozenset[Action]
     kinds: int
     own: bool
     question: bool
+    yes_or_no: bool
+    plurals: set[str]
+    foreign: bool
 
 
 def read(text: str) -> Ask:
     entries: list[_Entry] = []
     plain, kinds = _without_values(text, entries)
+    if content := _CONTENT.match(plain):
+        entries += [(term, Role.VALUE) for term in terms(plain[content.end() :])]
+        plain, kinds = content[0], kinds | shapes.TEXT
     said: list[str] = []
     spoken: list[str] = []
     opens = True
     for token in plain.split():
-        token_words, token_terms, found, kind = (_cached if len(token) <= _LONGEST_TOKEN else _token)(
-            token, opens
-        )
+        reader = _cached if len(token) <= _LONGEST_TOKEN else _token
+        token_words, token_terms, found, kind = reader(token, opens)
         if token in _PARTICLES and said:
             entries.append((stem(said[-1] + token), Role.PLAIN if said[-1] in VERBS else Role.RELATED))
         said += token_words
@@ -82,11 +94,17 @@ def read(text: str) -> Ask:
         kinds |= kind
         opens = token[-1] in ".?!"
     entries += [(pair, Role.PAIR) for pair in keys.pairs(spoken)]
+    plurals = {stem(word) for word in said if word[-1] == "s" and is_plural(word)}
     if "many" in said:
-        counted = spoken[spoken.index(stem("many")) + 1 :][:2]
-        entries += [(_COUNT, Role.RELATED), *((f"{term} {_COUNT}", Role.PAIR) for term in counted)]
+        # "How many stars" asks for a field such as `stars_count`, not for a list.
+        entries += [(_COUNT, Role.RELATED), *((f"{term} {_COUNT}", Role.PAIR) for term in sorted(plurals))]
+        plurals = set()
+    yes_or_no = not _YES_OR_NO.isdisjoint(said[:1]) or "if" in said or "whether" in said
+    foreign = not (all(map(str.isascii, said)) and FOREIGN_WORDS.isdisjoint(said))
     actions, question = requested_actions(plain, said)
-    return Ask(_roles(entries), actions, kinds, bool(_OWN.search(plain)), question)
+    return Ask(
+        _roles(entries), actions, kinds, bool(_OWN.search(plain)), question, yes_or_no, plurals, foreign
+    )
 
 
 def joined(asks: Sequence[Ask], concepts: Sequence[str]) -> Ask:
@@ -99,7 +117,11 @@ def joined(asks: Sequence[Ask], concepts: Sequence[str]) -> Ask:
         entries += ask.roles.items()
         kinds |= ask.kinds
     actions = frozenset().union(*(ask.actions for ask in asks))
-    return Ask(_roles(entries), actions, kinds, any(a.own for a in asks), any(a.question for a in asks))
+    own, question = any(ask.own for ask in asks), any(ask.question for ask in asks)
+    yes_or_no, plurals = any(ask.yes_or_no for ask in asks), set().union(*(ask.plurals for ask in asks))
+    return Ask(
+        _roles(entries), actions, kinds, own, question, yes_or_no, plurals, all(ask.foreign for ask in asks)
+    )
 
 
 def _roles(entries: list[_Entry]) -> dict[str, int]:
@@ -118,6 +140,8 @@ def _without_values(text: str, entries: list[_Entry]) -> tuple[str, int]:
         kinds |= kind
         if kind in _SHAPE_TERMS:
             entries.append((_SHAPE_TERMS[kind], Role.SHAPE))
+        if kind == shapes.PATH and "." not in found[0][-6:-1]:
+            entries.append((_DIRECTORY, Role.SHAPE))
         if kind not in (shapes.DATE, shapes.TIME):
             held = terms(found[0])
             entries.extend((term, Role.NUMBER if term.isdigit() else Role.VALUE) for term in held)
@@ -150,8 +174,7 @@ def _token(token: str, opens: bool) -> tuple[list[str], list[str], list[_Entry],
         if role in (Role.PLAIN, Role.VERB):
             entries += [(other, Role.RELATED) for other in RELATED.get(term, ())]
         if role in (Role.PLAIN, Role.NAME):
-            forms = (keys.prefix(term), Role.PREFIX), (keys.plural(word, term), Role.PLURAL)
-            entries += [(key, form) for key, form in forms if key]
+            entries += [(key, Role.PREFIX)] if (key := keys.prefix(term)) else []
     return said, spoken, entries, kinds
 
 

@@ -2,36 +2,28 @@
 
 import math
 
-import numpy as np
-
 from routebus.retrieval.asks import Role
 from routebus.retrieval.index import FULL_RARITY
 from routebus.retrieval.signals import Signals
 from routebus.retrieval.weights import CONFIDENCE
 
+_CLEAR_LEAD = 3.0
+
 
 def evidence(signals: Signals, row: int, column: int, lead: float) -> dict[str, float]:
     """What is known of one ask's best route. `lead` is its score less the runner-up's."""
-    matches, values = signals.matches, signals.values
-    content = matches.roles[row] == Role.PLAIN
-    rarity = matches.rarity * content
+    matches = signals.matches
+    known = dict(zip(signals.values, signals.stacked[:, row, column].tolist(), strict=True))
+    rarity = matches.rarity * (matches.roles[row] == Role.PLAIN)
     total = float(rarity.sum()) + FULL_RARITY / 2
-    known = {name: float(value[row, column]) for name, value in values.items()}
-    held = signals.weights[:, column] > 0
-    title = signals.places[:, column] & 3 > 0
-    known.update(
-        bias=1.0,
-        strength=math.log(known["terms"] + 0.1),
-        explained=float(rarity @ held) / total,
-        titled=float(rarity @ title) / total,
-        unknown=float(rarity @ (matches.counts == 0)) / total,
-        unheld=math.log1p(float(rarity @ ~held) / FULL_RARITY),
-        lead=min(lead, 3.0),
-        size=math.log(len(matches.index.ids)),
-    )
-    if "meaning" in values:
-        m = np.sort(values["meaning"][row])[::-1]
-        known.update(mtop=float(m[0]), mfar=float(m[min(len(m) - 1, 9)]))
+    explained = float(rarity @ (signals.weights[:, column] > 0)) / total
+    # That the catalog lacks the words of another language says nothing about the topic.
+    unknown = 0.0 if matches.asks[row].foreign else float(rarity @ (matches.counts == 0)) / total
+    known["bias"] = 1.0
+    known["strength"] = math.log(known["terms"] + 0.1)
+    known["mutual"] = explained * max(known["name"], known["summary"])
+    known["unknown"] = unknown
+    known["lead"] = min(lead, _CLEAR_LEAD)
     return known
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from routebus.analysis.actions import READS, Action, operation_action
 from routebus.analysis.shapes import parameter_kinds
-from routebus.analysis.text import STOP_WORDS, stem, terms, words
+from routebus.analysis.text import is_plural, terms, words
 from routebus.catalog.overrides import effects, settings_for
 from routebus.catalog.routes import Route
 from routebus.catalog.schemas import resolve
@@ -19,9 +19,9 @@ from routebus_contracts.base import Json
 # Where a key stands, beyond what its weight says.
 IN_NAME, IN_SUMMARY, ANSWERS = 1, 2, 4
 # What kind of endpoint it is.
-DEPRECATED, ADMIN, OWN, SEARCH, DESTRUCTIVE, TAUGHT = (1 << bit for bit in range(6))
+DEPRECATED, ADMIN, OWN, SEARCH, DESTRUCTIVE, TAUGHT, YES_OR_NO = (1 << bit for bit in range(7))
 
-# Fixed, where BM25 takes the catalog's mean: a weight then depends on its endpoint alone, and is kept for good.
+# Fixed, where BM25 takes the catalog's mean: a weight then depends on its endpoint alone.
 _USUAL_LENGTH = {
     "name": 4,
     "path": 4,
@@ -43,8 +43,9 @@ _MAX_LISTED = 200
 
 # These say what is done, which the action covers; a request need not repeat them to name the endpoint.
 _UNTELLING = frozenset(
-    terms("get fetch retrieve return list all create update edit delete remove put patch api v")
+    terms("get fetch retrieve return list all create update edit delete remove put post patch api v id")
 )
+_UNTELLING_IF_OWN = _UNTELLING.union(terms("current authenticated user"))
 _SEARCHES = frozenset(("search", "find", "lookup"))
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|\n")
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}")
@@ -52,6 +53,7 @@ _DEPRECATED = re.compile(r"DEPRECATED|[(\[]deprecated[)\]]|^\W*deprecated\b", re
 _OWN_SUMMARY = re.compile(
     r"\b(?:authenticated|current|logged.in|signed.in) user\b|\byour own\b", re.IGNORECASE
 )
+_CHECKS = re.compile(r"(?i)(?:checks? )?(?:if|whether) ")
 _OWN_PATH = re.compile(r"/me(?:/|$)|^/user(?:$|/(?!\{))")
 
 
@@ -111,10 +113,14 @@ def document(route: Route, routes: Mapping[str, RouteSettings]) -> Document:
     named, opening = words(spec.name), words(summary)
     read_only, destructive = effects(route, routes)
     action = operation_action(named, opening, spec.method, read_only)
-    subject = _telling(spec.name)
+    own = bool(_OWN_SUMMARY.search(summary) or _OWN_PATH.search(spec.path or ""))
+    subject = _telling(spec.name, own)
     places = dict.fromkeys(subject, IN_NAME)
-    for term in _telling(summary) or subject:
+    for term in _telling(summary, own) or subject:
         places[term] = places.get(term, 0) | IN_SUMMARY
+    lists = spec.output_schema.get("type") == "array" or (named and is_plural(named[-1]) and spec.method)
+    if action is Action.READ and lists and not (spec.path or "").endswith("}"):
+        action = Action.LIST
     if action is Action.READ:
         for key in _answers(name for f in outputs if "*" not in f.path for name in (f.name, *f.aliases)):
             places[key] = places.get(key, 0) | ANSWERS
@@ -126,9 +132,10 @@ def document(route: Route, routes: Mapping[str, RouteSettings]) -> Document:
     marks = (
         DEPRECATED * (spec.deprecated or _says_deprecated(description))
         | ADMIN * ("admin" in named or "/admin/" in f"{path}/" or "admin" in spec.tags)
-        | OWN * bool(_OWN_SUMMARY.search(summary) or _OWN_PATH.search(spec.path or ""))
+        | OWN * own
         | SEARCH * (not _SEARCHES.isdisjoint(named))
         | DESTRUCTIVE * (action is Action.DELETE or (bool(destructive) and action not in READS))
+        | YES_OR_NO * bool(not outputs and _CHECKS.match(summary))
         | TAUGHT * bool(phrases)
     )
     profile = Profile(route, action, marks, takes, needs, subject, tuple(map(_telling, phrases)))
@@ -152,18 +159,16 @@ def _add(
 @lru_cache(maxsize=1 << 12)
 def _keys(text: str, prose: bool, terms_only: bool) -> tuple[int, tuple[str, ...]]:
     """How many terms `text` has, and its keys. Parameters and fields recur from endpoint to endpoint."""
-    said = [word for word in words(text) if word not in STOP_WORDS]
-    found = list(map(stem, said))
+    found = terms(text)
     extra = [] if terms_only else keys.pairs(found)
     if prose:
         extra += filter(None, map(keys.prefix, found))
-        extra += filter(None, map(keys.plural, said, found))
     return len(found), (*found, *extra)
 
 
-def _telling(text: str) -> tuple[str, ...]:
-    found = dict.fromkeys(terms(text))
-    return tuple(term for term in found if term not in _UNTELLING and not term.isdigit()) or tuple(found)
+def _telling(text: str, own: bool = False) -> tuple[str, ...]:
+    found, skipped = dict.fromkeys(terms(text)), _UNTELLING_IF_OWN if own else _UNTELLING
+    return tuple(term for term in found if term not in skipped and not term.isdigit()) or tuple(found)
 
 
 def _answers(names: Iterable[str]) -> Iterator[str]:

@@ -70,7 +70,7 @@ class Index:
         self.postings: Postings = batch.merged(moved[len(stays) :], earlier, moved[: len(stays)])
 
     def _measure(self) -> None:
-        """What depends on the whole catalog: each term's rarity, and each name's and summary's total of it."""
+        """What depends on the whole catalog: each key's rarity, and its sum over each name and summary."""
         size, postings = len(self.ids), self.postings
         holders = np.arange(size + 1)
         idf = np.log1p((size + _UNSEEN_ENDPOINTS - holders + 0.5) / (holders + 0.5))
@@ -100,7 +100,7 @@ class Index:
         return [own, *taught(route, self._sections(route))]
 
     def _sections(self, route: Route) -> dict[str, RouteSettings]:
-        """Those that may match. A user can teach every route by name, and matching them all would be quadratic."""
+        """Those that may match: with every route taught by name, trying them all would be quadratic."""
         found = self._patterns
         if route.id in self.routes:
             found = sorted([*found, route.id], key=self._order.__getitem__)

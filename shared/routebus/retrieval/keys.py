@@ -13,8 +13,3 @@ def pairs(terms: Sequence[str]) -> list[str]:
 def prefix(term: str) -> str | None:
     """Joins what the stemmer keeps apart, such as "photograph" and "photo"."""
     return f"{term[:_PREFIX]}*" if len(term) >= _PREFIX and term.isalpha() else None
-
-
-def plural(word: str, term: str) -> str | None:
-    """Tells "show the pages" from "show the page"."""
-    return f"{term}+" if word[-1] == "s" and len(word) > 3 and word[-2] not in "sui" else None

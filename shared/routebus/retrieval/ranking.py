@@ -19,8 +19,6 @@ from routebus.steps import Steps
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.plans import PlanRequest, ScoreComponent
 
-RANKING_VERSION = "2"
-
 _DIGITS = 4
 _PREFERENCE = 100.0
 _SUPPLIED = 2
@@ -88,9 +86,8 @@ def mode(found: Shortlist, row: int) -> str:
 def score(found: Shortlist) -> Floats:
     """A row for each ask, with minus infinity for what it may not choose."""
     values = found.signals.values
-    stacked = np.array(list(values.values()))
     weights = [[SCORE[mode(found, row)].get(name, 0.0) for row in range(len(found.open))] for name in values]
-    scores: Floats = (stacked * np.array(weights)[:, :, None]).sum(axis=0)
+    scores: Floats = (found.signals.stacked * np.array(weights)[:, :, None]).sum(axis=0)
     if found.preference is not None:
         scores += _PREFERENCE * found.preference
     scores[~found.open] = -np.inf
@@ -127,7 +124,8 @@ def _interleaved(
     merged = {each.route: each for each in reversed([*leads, *ranked])}
     routes = list(dict.fromkeys(each.route for each in [ranked[0], *leads, *ranked]))
     merged.update((each.route, each) for each in ranked)
-    if not found.signals.matches.asks[0].kinds & shapes.ID:
+    # A name in the request is something to look an id up by.
+    if (found.signals.given[0] & shapes.TEXT).any():
         for route in routes[:_SUPPLIED]:
             needs_id = index.needs[index.slot(route)] & shapes.ID
             source = first_supplier(index, route, allowed) if needs_id else None

@@ -21,6 +21,7 @@ from routebus_contracts.questions import Compare, Compared, Failed
 
 # Fixed, so that the best route does not depend on how many candidates the caller wants listed.
 BY_WORDS, BY_CLAUSE, BY_MEANING = 40, 12, 12
+_FAR = 0.1
 _FURTHEST = 1_000
 _MAX_CONCEPTS = 200
 
@@ -29,7 +30,7 @@ _MAX_CONCEPTS = 200
 class Shortlist:
     """Row 0 is the whole request; with several `clauses`, each has a row after it.
 
-    The first `hybrid` rows have the signal `meaning`. `open` says which endpoints a row may choose.
+    The first `hybrid` rows have the signals `meaning` and `nearness`. `open` says which endpoints a row may choose.
     """
 
     clauses: list[Clause]
@@ -79,6 +80,7 @@ def gather(
         ids = [index.ids[slot] for slot in columns.tolist()]
         meaning[: len(similar)] = [[row.get(route, 0.0) for route in ids] for row in similar]
         signals.values["meaning"] = meaning
+        signals.values["nearness"] = meaning / meaning.max(axis=1, keepdims=True, initial=_FAR)
         may_choose[: len(similar)] = True
     preference = None
     if endpoints or tools:

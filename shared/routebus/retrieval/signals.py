@@ -1,7 +1,7 @@
 """The second stage: what speaks for and against each endpoint on the short list."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -18,13 +18,14 @@ from routebus.retrieval.postings import Integers
 _SAID = np.array(
     [{Role.SHAPE: 0.75, Role.VALUE: 0.5, Role.RELATED: 0.5}.get(role, 1.0) for role in Role] + [0.0]
 )
-_SPOKEN = np.array([role in (Role.PLAIN, Role.PAIR) for role in Role] + [False], float)
+# A field of two words is rarely named by chance.
+_SPOKEN = np.array([{Role.PLAIN: 0.5, Role.PAIR: 1.5}.get(role, 0.0) for role in Role] + [0.0])
 _SLACK = FULL_RARITY // 4
 _SPECIAL = sum(
     (shapes.DATE, shapes.TIME, shapes.URL, shapes.EMAIL, shapes.PATH, shapes.REPOSITORY, shapes.PHONE)
 )
 _NUMERIC = shapes.NUMBER | shapes.ID
-_ADMIN = stem("admin")
+_ADMIN, _USER = stem("admin"), stem("user")
 
 
 class Signals:
@@ -37,7 +38,8 @@ class Signals:
         marks = index.marks[slots]
         said = _SAID[roles] * matches.rarity
         totals = index.totals[:, slots] + _SLACK
-        name = said @ (places & documents.IN_NAME > 0) / totals[0]
+        in_name = places & documents.IN_NAME > 0
+        name = said @ in_name / totals[0]
         summary = said @ (places & documents.IN_SUMMARY > 0) / totals[1]
         for column in (marks & documents.TAUGHT).nonzero()[0]:
             phrases = index.profiles[slots[column]].phrases
@@ -53,26 +55,39 @@ class Signals:
         has_text = given & shapes.TEXT
         # A name can be looked up, so it will do for an id.
         lacking = needs & ~(given | shapes.ID * has_text) & (_SPECIAL | _NUMERIC)
-        actions = np.array([_agreement(ask.actions) for ask in asks])[:, :, index.actions[slots]]
-        stance = np.array([(ask.own, ask.question, _ADMIN not in ask.roles) for ask in asks]).T[:, :, None]
+        done = index.actions[slots]
+        actions = np.array([_agreement(ask.actions) for ask in asks])[:, :, done]
+        plural = np.array([[key in ask.plurals for key in matches.keys] for ask in asks], bool) @ in_name
+        stance = np.array(
+            [
+                (ask.own or -(_USER in ask.roles), ask.question, _ADMIN not in ask.roles, not ask.yes_or_no)
+                for ask in asks
+            ]
+        ).T[:, :, None]
         answered = (_SPOKEN[roles] * matches.rarity) @ (places & documents.ANSWERS > 0)
         self.given = given
         self.values: dict[str, Floats] = {
             "terms": matches.strengths @ weights / UNIT,
             "name": name,
             "summary": summary,
-            "field": stance[1] * np.minimum(answered / FULL_RARITY, 1),
+            "field": stance[1] * np.minimum(answered / FULL_RARITY, 2),
             "action": actions[:, 0],
-            "other_action": actions[:, 1],
+            "other_action": np.maximum(actions[:, 1], stance[3] * (marks & documents.YES_OR_NO > 0)),
             "unasked_write": actions[:, 2],
+            "many": plural * (done == Action.LIST),
             "values_fit": np.bitwise_count(given & takes & _SPECIAL)
             + ((given & _NUMERIC > 0) & (needs & _NUMERIC > 0)),
             "values_lacking": np.bitwise_count(lacking),
-            "values_unused": np.bitwise_count(given & ~takes & _SPECIAL) + has_text * (needs == 0),
+            "values_unused": np.bitwise_count(given & ~takes & _SPECIAL)
+            + has_text * ((needs == 0) + 1.0 * (takes & (shapes.TEXT | shapes.ID) == 0)),
             "search": has_text * (marks & documents.SEARCH > 0),
-            "own": (marks & documents.OWN > 0) * (stance[0] - 0.5),
+            "own": (marks & documents.OWN > 0) * stance[0],
             "variant": (marks & documents.DEPRECATED > 0) + 0.5 * stance[2] * (marks & documents.ADMIN > 0),
         }
+
+    @cached_property
+    def stacked(self) -> Floats:
+        return np.array(list(self.values.values()), float)
 
 
 def _share_said(phrase: Sequence[str], ask: Ask) -> float:

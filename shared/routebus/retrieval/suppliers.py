@@ -42,7 +42,7 @@ def first_supplier(index: Index, route: Route, allowed: Allowed) -> Route | None
 
 
 def _identified(index: Index, route: Route, parameter: str) -> list[str]:
-    """The terms for what the id is of: from its name, else its place in the path, else the endpoint's name."""
+    """What the id is of: from its name, else its place in the path, else the endpoint's name."""
     before, placed, _ = (route.endpoint.path or "").partition(f"/{{{parameter}}}")
     if not shapes.is_id(words(parameter)):
         return []
