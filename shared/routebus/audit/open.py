@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import structlog
+
 from routebus.audit.export_file import ExportFile
 from routebus.audit.keys import load_key
 from routebus.audit.log import AuditLog
@@ -18,13 +20,15 @@ if TYPE_CHECKING:
 
 
 async def open_stream_log(nc: "Client", config: AuditConfig, role: str, replicas: int = 1) -> AuditLog:
-    from routebus.audit.stream import StreamStore, log
+    from routebus.audit.stream import StreamStore
 
     key, wanted, store = load_key(config), Retention.of(config), StreamStore(nc, token(role))
     await store.ensure(wanted, replicas)
     in_force = (await store.extent()).retention
     if in_force != wanted and wanted != Retention():
-        log.warning("audit.retention_not_applied", next_step="routebus audit retention --apply")
+        structlog.get_logger().warning(
+            "audit.retention_not_applied", next_step="routebus audit retention --apply"
+        )
     return AuditLog(store, key, role)
 
 
