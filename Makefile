@@ -34,12 +34,12 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[demo,dev,embed,jev,langchain]'
+	$(BIN)/pip install --quiet --editable '.[demo,dev,embed,jev,langchain,otel]'
 	@touch $@ .venv/.demo
 
 .venv/.all: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet $(TORCH)
-	$(BIN)/pip install --quiet --editable '.[demo,dev,embed,jev,langchain,torch,laya]' 'laya[serve]'
+	$(BIN)/pip install --quiet --editable '.[demo,dev,embed,jev,langchain,otel,torch,laya]' 'laya[serve]'
 	@touch $@ .venv/.dev .venv/.demo
 
 chaos: .venv/.dev nats

@@ -130,7 +130,7 @@ services:
   laya-worker:
     <<: *worker
     profiles: [laya]
-    build: { <<: *build, args: { EXTRAS: laya } }
+    build: { <<: *build, args: { EXTRAS: "laya,otel" } }
     command: [serve, decision-worker, --backend, laya]
     deploy:
       resources:

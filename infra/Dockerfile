@@ -13,7 +13,7 @@ USER 10001:10001
 ENTRYPOINT ["ollama"]
 
 FROM python:3.11-slim-bookworm AS build
-ARG EXTRAS=embed
+ARG EXTRAS=embed,otel
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY contracts contracts

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from routebus_contracts.base import FORMAT, Message
+from routebus_contracts.executions import Id
 from routebus_contracts.plans import EvidenceRequirements, PlanRequest
 
 
@@ -41,4 +42,5 @@ class AnalysisRequest(Message, kw_only=True, omit_defaults=True):
 
     request: PlanRequest
     shortlist: list[dict[str, Any]] = []
+    plan_id: Id | None = None
     format: int = FORMAT

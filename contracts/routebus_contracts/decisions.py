@@ -4,7 +4,7 @@ from typing import Any
 
 from routebus_contracts import subjects
 from routebus_contracts.base import FORMAT, Message
-from routebus_contracts.executions import Problem
+from routebus_contracts.executions import Id, Problem
 
 
 class DecisionOption(Message, kw_only=True, omit_defaults=True):
@@ -64,6 +64,7 @@ class DecisionJob(Message, kw_only=True):
     inbox: str
     deadline: float
     request: DecisionRequest
+    plan_id: Id | None = None
     format: int = FORMAT
 
     def __post_init__(self) -> None:

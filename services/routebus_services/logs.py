@@ -6,7 +6,13 @@ import sys
 
 import structlog
 
-from routebus.logs import NAME
+from routebus.logs import NAME, request_id
+
+
+def _add_request_id(_: object, __: str, line: structlog.typing.EventDict) -> structlog.typing.EventDict:
+    if id := request_id.get():
+        line.setdefault("request_id", id)
+    return line
 
 
 def configure(default_level: str = "info") -> None:
@@ -26,6 +32,7 @@ def configure(default_level: str = "info") -> None:
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,
+            _add_request_id,
             structlog.processors.add_log_level,
             structlog.processors.TimeStamper(fmt="iso"),
             *rendering,

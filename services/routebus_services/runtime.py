@@ -23,6 +23,7 @@ from routebus.errors import RoutebusError, UnavailableError
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import new_id
 from routebus_contracts.discovery import Reach, ServiceStatus
+from routebus_services.monitoring.setup import monitored
 
 log = structlog.get_logger()
 VERSION = version("routebus")
@@ -103,6 +104,8 @@ async def serve(name: str, config: Config, backend: str | None = None) -> None:
     @app.after_startup
     async def start() -> None:
         service = Service(name, await broker.connect(), config, backend)
+        if monitoring:
+            service.details["monitoring"] = monitoring
         while not started:
             try:
                 await stack.enter_async_context(running(service))
@@ -123,8 +126,12 @@ async def serve(name: str, config: Config, backend: str | None = None) -> None:
             await leaving.nc.close()
         log.info("service.drained")
 
+    def ready() -> Service | None:
+        return started[0] if started and started[0].nc.is_connected else None
+
     try:
-        await app.run()
+        async with monitored(name, config.monitoring, ready) as monitoring:
+            await app.run()
     except* nats.errors.Error:  # FastStream stops its subscriber on a connection that is already closed
         log.debug("bus.closed")
 

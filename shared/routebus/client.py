@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol, Self, TypeVar
 
 import msgspec
 
+from routebus import tracing
 from routebus.bus import connection
 from routebus.bus.requests import BusTransport
 from routebus.errors import InputError
@@ -90,8 +91,11 @@ class Client:
         self, request: str | PlanRequest, *, idempotency_key: str | None = None, **options: Any
     ) -> tuple[ExecutionPlan, Execution | None]:
         """Plan onto reachable tools, then execute unless there is no route or an argument is missing."""
-        plan = await self.plan(request, **(options | {"runnable": True}))
-        return plan, await self.execute(plan, idempotency_key=idempotency_key) if plan.executable else None
+        with tracing.span("run"):
+            plan = await self.plan(request, **(options | {"runnable": True}))
+            return plan, await self.execute(
+                plan, idempotency_key=idempotency_key
+            ) if plan.executable else None
 
     async def call(
         self,

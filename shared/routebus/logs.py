@@ -1,9 +1,13 @@
 """The library's logger. It ends in `logging`, so a program that embeds Routebus decides what is shown."""
 
 import logging
+from contextvars import ContextVar
 
 import structlog
 
 NAME = "routebus"
+
+request_id: ContextVar[str] = ContextVar("request_id", default="")
+"""The plan or execution that this task is working on. A service puts it on every line of its log."""
 
 log: structlog.typing.FilteringBoundLogger = structlog.wrap_logger(logging.getLogger(NAME))

@@ -10,6 +10,7 @@ from routebus.bus.serving import Responder
 from routebus.drivers import Answerer
 from routebus.errors import ModelAnalysisError
 from routebus.handlers.recorder import Handler
+from routebus.logs import request_id
 from routebus_contracts import subjects
 from routebus_contracts.analysis import AnalysisRequest, QueryIntent
 from routebus_contracts.questions import Analyze, Analyzed, Failed
@@ -31,6 +32,7 @@ async def running(service: Service) -> AsyncIterator[None]:
     answerer = Answerer(analyzer=analyzer)
 
     async def analyze(_: str, asked: AnalysisRequest) -> QueryIntent:
+        request_id.set(asked.plan_id or "")
         pending = answerer(asked.request, Analyze(shortlist=asked.shortlist))
         answer = await pending if isinstance(pending, Awaitable) else pending
         if isinstance(answer, Failed):

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from routebus import tracing
 from routebus.errors import InputError
 from routebus_services.cli import options, typed
 from routebus_services.cli.calling import Key, Wait, awaited
@@ -91,14 +92,15 @@ async def run(
     async with open_target(
         server, db, None, config, caller=caller, retrieval=retrieval, encoder=encoder, timeout=timeout
     ) as target:
-        made = await _plan(target.client, query, arg, only=only or [], max_calls=max_calls, runnable=True)
-        if not made.executable:
-            show_plan(made, as_json)
-            return NO_ROUTE
-        if not as_json:
-            show_plan(made, candidates=False)
-        execution = await target.client.execute(made, idempotency_key=idempotency_key)
-        return show_execution(await awaited(target.client, execution, wait), as_json)
+        with tracing.span("run"):
+            made = await _plan(target.client, query, arg, only=only or [], max_calls=max_calls, runnable=True)
+            if not made.executable:
+                show_plan(made, as_json)
+                return NO_ROUTE
+            if not as_json:
+                show_plan(made, candidates=False)
+            execution = await target.client.execute(made, idempotency_key=idempotency_key)
+            return show_execution(await awaited(target.client, execution, wait), as_json)
 
 
 @asynchronous

@@ -65,7 +65,10 @@ async def up(
     )
     async with until_signalled(stack.hurry), stack.running():
         show_synced(stack.synced, reports=False)
-        say(f"console {stack.console}")
+        for name, url in stack.monitoring:
+            say(f"monitoring {name} {url}")
+        if stack.console:
+            say(f"console {stack.console}")
         say(f"ready {stack.url}")
         await asyncio.Event().wait()
 

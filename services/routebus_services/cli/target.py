@@ -96,7 +96,9 @@ async def _on_the_bus(stack: AsyncExitStack, config: "Config", caller: str | Non
     from routebus.bus.requests import BusTransport
     from routebus.client import Client
     from routebus.registry.jetstream import open_log
+    from routebus_services.monitoring.setup import traced
 
+    stack.enter_context(traced("cli"))
     client = await stack.enter_async_context(Client(config.server, caller=caller, timeout=timeout))
     assert isinstance(client._transport, BusTransport)
     nc = client._transport.nc

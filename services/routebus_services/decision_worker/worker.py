@@ -12,6 +12,7 @@ import structlog
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
+from routebus import hooks, tracing
 from routebus.backends.protocol import DecisionBackend
 from routebus.bus.connection import settle
 from routebus.bus.decisions import BEAT, MAX_SECONDS, alive_subject, ensure_queue
@@ -131,6 +132,7 @@ class Worker:
     async def _admit(self, messages: list[Msg]) -> list[tuple[Msg, DecisionJob]]:
         taken = []
         for message in messages:
+            hooks.dequeued(message)
             try:
                 job = codec.decode(message.data, DecisionJob)
             except codec.CodecError as error:
@@ -165,6 +167,11 @@ class Worker:
             own = {"worker": self.id, "seconds": seconds}
             outcome.metadata = own | {"model": self.model} | outcome.metadata | own
             reply = DecisionReply(result=outcome)
+        # A batch serves several traces at once, so each one's span is written afterwards.
+        with tracing.span("decide", "consumer", message.headers, age=seconds):
+            for observer in hooks.observers:
+                code = reply.error.code if reply.error else "ok"
+                observer.answered("decide", "", code, job.plan_id or "", seconds)
         try:
             await self.nc.publish(job.reply_subject, codec.encode(reply))
             await message.ack()

@@ -13,6 +13,7 @@ from routebus.bus.presence import roll_call
 from routebus.bus.requests import request as ask
 from routebus.drivers import Answerer
 from routebus.errors import UnavailableError
+from routebus.logs import request_id
 from routebus_contracts import codec, subjects
 from routebus_contracts.analysis import AnalysisRequest, QueryIntent
 from routebus_contracts.decisions import DecisionRequest, DecisionResult
@@ -39,7 +40,7 @@ class RemoteAnalyzer:
 
     async def analyze_shortlist(self, request: PlanRequest, shortlist: list[dict[str, Any]]) -> QueryIntent:
         wait = min(self._timeout, request.deadline - time.time()) if request.deadline else self._timeout
-        asked = AnalysisRequest(request=request, shortlist=shortlist)
+        asked = AnalysisRequest(request=request, shortlist=shortlist, plan_id=request_id.get() or None)
         return await ask(self._nc, subjects.ANALYZE, asked, QueryIntent, service="analyzer", wait=wait)
 
 
@@ -56,7 +57,10 @@ class BusAnswerer:
     """Answers the pipeline's questions over NATS, each within the request's deadline."""
 
     def __init__(
-        self, analyzer: RemoteAnalyzer | None, backend: RemoteBackend | None, dense: "DenseIndex | None" = None
+        self,
+        analyzer: RemoteAnalyzer | None,
+        backend: RemoteBackend | None,
+        dense: "DenseIndex | None" = None,
     ) -> None:
         self._answer = Answerer(analyzer=analyzer, dense=dense)
         self._backend = backend

@@ -2,6 +2,7 @@
 
 import asyncio
 import ctypes
+import io
 import logging
 import os
 import signal
@@ -16,6 +17,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 _LOG_BYTES = 10 * 1024 * 1024
+_READ_BYTES = 64 * 1024
 _STEADY_SECONDS = 10.0
 _MAX_PAUSE = 10.0
 _PR_SET_PDEATHSIG = 1
@@ -56,8 +58,6 @@ class Child:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            encoding="utf-8",
-            errors="replace",
             start_new_session=True,
             preexec_fn=_end_with_parent,
         )
@@ -65,13 +65,20 @@ class Child:
         self._reader = threading.Thread(target=self._read, args=[self.process], daemon=True)
         self._reader.start()
 
-    def _read(self, process: "subprocess.Popen[str]") -> None:
-        assert process.stdout
-        with process.stdout as lines:
-            for line in map(str.rstrip, lines):
-                self._file.handle(logging.makeLogRecord({"msg": line}))
-                self._last_lines.append(line)
-                self._on_line(line)
+    def _read(self, process: "subprocess.Popen[bytes]") -> None:
+        assert isinstance(process.stdout, io.BufferedReader)
+        with process.stdout as output:
+            # All that is waiting goes to the file at once: a busy service logs thousands of lines a second.
+            while data := output.read1(_READ_BYTES):
+                text = (
+                    (data if data.endswith(b"\n") else data + output.readline())
+                    .decode(errors="replace")
+                    .rstrip()
+                )
+                self._file.handle(logging.makeLogRecord({"msg": text}))
+                for line in text.split("\n"):
+                    self._last_lines.append(line)
+                    self._on_line(line)
 
     @property
     def ended(self) -> bool:

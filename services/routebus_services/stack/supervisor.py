@@ -41,6 +41,7 @@ class Stack:
     access: AccessFolder | None = None
     url: str = field(default="", init=False)
     console: str = field(default="", init=False)
+    monitoring: list[tuple[str, str]] = field(default_factory=list, init=False)
     hurry: asyncio.Event = field(default_factory=asyncio.Event)
     synced: list[Synced] = field(default_factory=list)
     children: list[Child] = field(default_factory=list)
@@ -60,9 +61,10 @@ class Stack:
             stack.push_async_callback(nc.close)
             services: list[Child] = []
             stack.push_async_callback(self._stop_services, services)
-            for name, arguments in wanted.items():
+            for number, (name, arguments) in enumerate(wanted.items()):
                 command = [sys.executable, "-P", "-m", "routebus_services", "serve", *arguments]
-                services.append(self._start(name, command, self._environment(arguments[0])))
+                env = self._environment(arguments[0]) | self._monitoring_port(number)
+                services.append(self._start(name, command, env))
             async with open_log(nc, self.config) as log:
                 self.synced = await sync_tools(log, self.config)
                 self._require_documents((await log.head()).manifest)
@@ -110,9 +112,12 @@ class Stack:
 
     def _services(self) -> dict[str, list[str]]:
         """The arguments of `routebus serve` for each process."""
-        wanted = {name: [name] for name in ("analyzer", "planner", "executor", "gateway")}
-        if self.config.gateway.port is not None:
-            wanted["gateway"] += ["--port", str(self.config.gateway.port)]
+        wanted = {name: [name] for name in ("analyzer", "planner", "executor")}
+        gateway = self.config.gateway
+        if self.access and not gateway.tokens:
+            self.notify("no console or HTTP API: with --access, the gateway needs [[gateway.tokens]]")
+        else:
+            wanted["gateway"] = ["gateway", *([] if gateway.port is None else ["--port", str(gateway.port)])]
         decision = self.config.decision
         if decision.enabled and decision.backend:
             for backend in dict.fromkeys([decision.backend, *decision.shadow]):
@@ -136,6 +141,11 @@ class Stack:
             "ROUTEBUS_PLANNER__RETRIEVAL": planner.retrieval,
             "ROUTEBUS_PLANNER__ENCODER": planner.encoder,
         }
+
+    def _monitoring_port(self, number: int) -> dict[str, str]:
+        """Each process takes the next port."""
+        first = self.config.monitoring.port
+        return {"ROUTEBUS_MONITORING__PORT": str(first + number)} if first else {}
 
     def _start(self, name: str, command: list[str], env: Mapping[str, str], cwd: Path | None = None) -> Child:
         child = Child(name, command, os.environ | env, self.data / "logs", partial(self._forward, name), cwd)
@@ -181,7 +191,10 @@ class Stack:
             self._require_running()
             found = await roll_call(nc, 0.5, lambda found: Counter(s.service for s in found) >= wanted)
             if Counter(status.service for status in found) >= wanted:
-                self.console = next(s.details["url"] for s in found if s.service == "gateway")
+                self.console = next((s.details["url"] for s in found if s.service == "gateway"), "")
+                self.monitoring = sorted(
+                    (s.service, s.details["monitoring"]) for s in found if "monitoring" in s.details
+                )
                 return
             await asyncio.sleep(0.05)
 

@@ -17,7 +17,9 @@ from nats.aio.subscription import Subscription
 from nats.js import JetStreamContext, api
 from nats.js.errors import NotFoundError
 
+from routebus import tracing
 from routebus.backends.protocol import checked, without_metadata
+from routebus.bus.requests import HEADROOM
 from routebus.errors import (
     BusyError,
     DeadlineError,
@@ -27,6 +29,7 @@ from routebus.errors import (
     UnavailableError,
     error_from,
 )
+from routebus.logs import request_id
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import new_id
 from routebus_contracts.decisions import DecisionJob, DecisionReply, DecisionRequest, DecisionResult
@@ -93,7 +96,11 @@ class RemoteBackend:
         """`deadline` is in epoch seconds; the earlier of it and the timeout holds."""
         deadline = min(time.time() + self.timeout, math.inf if deadline is None else deadline)
         job = DecisionJob(
-            id=new_id("decision"), inbox=self._inbox, deadline=deadline, request=without_metadata(request)
+            id=new_id("decision"),
+            inbox=self._inbox,
+            deadline=deadline,
+            request=without_metadata(request),
+            plan_id=request_id.get() or None,
         )
         answer = self._waiting[job.id] = asyncio.get_running_loop().create_future()
         try:
@@ -120,12 +127,15 @@ class RemoteBackend:
     async def _send(self, job: DecisionJob) -> None:
         self._require_hope(job.deadline)
         data = codec.encode(job)
-        if len(data) > (limit := min(MAX_BYTES, self._nc.max_payload)):
+        if len(data) > (limit := min(MAX_BYTES, self._nc.max_payload - HEADROOM)):
             raise TooLargeError(f"the decision takes {len(data)} bytes and the limit is {limit}; offer less")
         try:
             await self._listen()
             await self._nc.publish(
-                f"{subjects.DECIDE}.{self.name}", data, reply=f"{job.reply_subject}.queued"
+                f"{subjects.DECIDE}.{self.name}",
+                data,
+                reply=f"{job.reply_subject}.queued",
+                headers=tracing.outgoing_headers() or None,
             )
         except nats.errors.Error as error:
             raise UnavailableError(f"cannot reach the decision queue {self.name!r}: {error}") from error

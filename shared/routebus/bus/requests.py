@@ -2,25 +2,26 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from typing import TypeVar
 
 import msgspec
 import nats.errors
 from nats.aio.client import Client
 
+from routebus import hooks, tracing
 from routebus.bus.connection import connect
 from routebus.errors import (
     DeadlineError,
     InProgressError,
     InputError,
+    RoutebusError,
     TooLargeError,
     UnavailableError,
     error_from,
 )
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import Message
-from routebus_contracts.executions import Problem
+from routebus_contracts.executions import ErrorReply, Problem
 
 M = TypeVar("M", bound=Message)
 
@@ -31,19 +32,9 @@ _RESEND_SECONDS = 5.0
 _GRACE_SECONDS = 0.5
 _PLANNER_OPERATIONS = ("plan", "tools", "feedback")
 
-header_sources: list[Callable[[dict[str, str]], None]] = []
-"""Each adds its headers to an outgoing request; tracing registers here."""
-
 
 class _MaybeError(msgspec.Struct):
     error: Problem | None = None
-
-
-def outgoing_headers() -> dict[str, str] | None:
-    headers: dict[str, str] = {}
-    for add in header_sources:
-        add(headers)
-    return headers or None
 
 
 async def request(
@@ -57,7 +48,8 @@ async def request(
     if len(payload) > nc.max_payload - HEADROOM:
         raise TooLargeError(f"the request has {len(payload):,} bytes; NATS carries {nc.max_payload:,}")
     try:
-        answer = await nc.request(subject, payload, timeout=max(wait, 0.001), headers=outgoing_headers())
+        headers = tracing.outgoing_headers() or None
+        answer = await nc.request(subject, payload, timeout=max(wait, 0.001), headers=headers)
     except nats.errors.NoRespondersError:
         raise UnavailableError(
             f"no {service} is running; start one with `routebus serve {service}`"
@@ -95,6 +87,21 @@ class BusTransport:
         await nc.close()
 
     async def ask(
+        self, operation: subjects.Operation, caller: str, message: Message, reply: type[M], deadline: float
+    ) -> M:
+        started = time.perf_counter()
+        with tracing.span(operation, "client"):
+            try:
+                answer = await self._ask(operation, caller, message, reply, deadline)
+            except RoutebusError as error:
+                hooks.answered(
+                    operation, caller, ErrorReply(error=error.problem), time.perf_counter() - started
+                )
+                raise
+            hooks.answered(operation, caller, answer, time.perf_counter() - started)
+            return answer
+
+    async def _ask(
         self, operation: subjects.Operation, caller: str, message: Message, reply: type[M], deadline: float
     ) -> M:
         subject = subjects.request(operation, caller)

@@ -11,6 +11,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
+from routebus import hooks, tracing
 from routebus.bus.connection import settle
 from routebus.bus.requests import HEADROOM
 from routebus.errors import BusyError, DeadlineError, InputError, RoutebusError, TooLargeError
@@ -61,7 +62,10 @@ class Responder:
         if message.reply and not may_reply(message.reply):
             log.warning("request.dropped", reason="its reply subject is reserved", operation=operation)
         elif len(self._tasks) >= 2 * self._capacity:
-            await self._send(message, ErrorReply(error=self._busy().problem))  # too many even to audit
+            await self._send(
+                message, busy := ErrorReply(error=self._busy().problem)
+            )  # too many even to audit
+            hooks.answered(operation, "", busy, 0)
         else:
             task = asyncio.create_task(self._answer(operation, handler, message))
             self._tasks.add(task)
@@ -71,6 +75,14 @@ class Responder:
         return BusyError(f"the {self._queue} is busy; try again shortly, or start another copy")
 
     async def _answer(self, operation: str, handler: Handler, message: Msg) -> None:
+        started = time.perf_counter()
+        with tracing.span(operation, "server", message.headers):
+            caller, reply = await self._reply(operation, handler, message)
+            caller = "" if message.subject == subjects.ANALYZE else caller
+            hooks.answered(operation, caller, reply, time.perf_counter() - started)
+
+    async def _reply(self, operation: str, handler: Handler, message: Msg) -> tuple[str, Message]:
+        """The caller, and what it was sent."""
         caller = "?"
         try:
             try:
@@ -78,7 +90,7 @@ class Responder:
                 request = _read(message, handler.request)
             except ValueError as error:
                 raise InputError(f"bad request: {str(error)[:300]}") from None
-            await self._send(message, await self._handle(handler, caller, request))
+            await self._send(message, reply := await self._handle(handler, caller, request))
         except Exception as error:
             if isinstance(error, RoutebusError):
                 failure = error
@@ -87,7 +99,8 @@ class Responder:
                 failure = RoutebusError(f"the {self._queue} failed on this request; its log has the cause")
             if self._on_refusal:
                 await self._on_refusal(operation, caller, failure)
-            await self._send(message, ErrorReply(error=failure.problem))
+            await self._send(message, reply := ErrorReply(error=failure.problem))
+        return caller, reply
 
     async def _handle(self, handler: Handler, caller: str, request: Message) -> Message:
         if self._serving >= self._capacity:

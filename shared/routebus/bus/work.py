@@ -12,14 +12,14 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import APIError
 
-from routebus.bus.requests import outgoing_headers
+from routebus import hooks, tracing
 from routebus.bus.streams import ensure_stream, persistently
 from routebus.config.load import Config
 from routebus.errors import BusyError, UnavailableError
 from routebus.execution.attempt import NotYet
 from routebus.execution.executor import Executor
 from routebus.execution.ledger import Job, Ledger
-from routebus.logs import log
+from routebus.logs import log, request_id
 from routebus_contracts import codec, subjects
 from routebus_contracts.executions import DeadLetter, Execution, Work
 
@@ -76,7 +76,7 @@ class QueueRunner:
 
     async def start(self, job: Job, deadline: float) -> None:
         work = codec.encode(Work(id=job.id, deadline=deadline))
-        headers = (outgoing_headers() or {}) | {"Nats-Msg-Id": f"{job.id}-{deadline}"}
+        headers = tracing.outgoing_headers() | {"Nats-Msg-Id": f"{job.id}-{deadline}"}
         try:
             await persistently(self._js.publish, subjects.WORK, work, headers=headers)
         except APIError as error:
@@ -153,10 +153,12 @@ class QueueWorker:
         await asyncio.gather(*self._tasks)
 
     async def _hold(self, message: Msg) -> None:
-        working = asyncio.create_task(self._work(message))
-        while not (await asyncio.wait([working], timeout=_ACK_WAIT / 3))[0]:
-            with suppress(nats.errors.Error):
-                await message.in_progress()
+        hooks.dequeued(message)
+        with tracing.span("work", "consumer", message.headers):
+            working = asyncio.create_task(self._work(message))
+            while not (await asyncio.wait([working], timeout=_ACK_WAIT / 3))[0]:
+                with suppress(nats.errors.Error):
+                    await message.in_progress()
         # If this is lost the job comes again, and its claims say what has been done.
         with suppress(nats.errors.Error):
             delay = working.result()
@@ -167,6 +169,7 @@ class QueueWorker:
         sequence = message.metadata.sequence.stream
         try:
             work = codec.decode(message.data, Work)
+            request_id.set(work.id)
             if not (job := await self._executor.ledger.get("job", work.id, Job)):
                 raise codec.CodecError(f"the ledger has no job {work.id}")
             await self._executor.run(job, work.deadline, redelivered=message.metadata.num_delivered > 1)

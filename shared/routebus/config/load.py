@@ -12,6 +12,7 @@ from pydantic import PrivateAttr, ValidationError
 from routebus.config.audit import AuditConfig
 from routebus.config.backends import AnalyzerConfig, DecisionConfig
 from routebus.config.gateway import GatewayConfig
+from routebus.config.monitoring import MonitoringConfig
 from routebus.config.planning import PlanningSettings, RetrievalSettings, RouteSettings
 from routebus.config.policy import PolicyConfig
 from routebus.config.services import BusConfig, ExecutorConfig
@@ -35,6 +36,7 @@ class Config(StrictModel):
     audit: AuditConfig = AuditConfig()
     bus: BusConfig = BusConfig()
     gateway: GatewayConfig = GatewayConfig()
+    monitoring: MonitoringConfig = MonitoringConfig()
 
     _path: Path | None = PrivateAttr(default=None)
 

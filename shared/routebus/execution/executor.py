@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
+from routebus import tracing
 from routebus.audit.redaction import redact_arguments, scrub
 from routebus.catalog.routes import Route
 from routebus.config.load import Config
@@ -164,9 +165,10 @@ class Executor:
             await attempt.record(checked)
             if not read_only and (theirs := await attempt.claim(stop + _LEASE_GRACE)):
                 return theirs
-            outcome = await self.invoker.invoke(
-                route, attempt.call.arguments, caller=caller, read_only=read_only, deadline=stop
-            )
+            with tracing.span("call", "client"):
+                outcome = await self.invoker.invoke(
+                    route, attempt.call.arguments, caller=caller, read_only=read_only, deadline=stop
+                )
         result, size = result_of(
             outcome,
             route,

@@ -10,6 +10,7 @@ from routebus.execution.checks import Refusal, visible_route
 from routebus.execution.executor import Executor
 from routebus.execution.ledger import Ended, Job, split_call_id
 from routebus.handlers.recorder import Handler, Handlers
+from routebus.logs import request_id
 from routebus_contracts.base import digest, new_id
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.executions import (
@@ -85,6 +86,7 @@ class Executing:
             accepted_at=datetime.now(UTC),
             deadline=deadline,
         )
+        request_id.set(mine.id)
         job = await self._ledger.get("job", mine.id, Job) or await self._accept(mine)
         if job is mine:
             return await self._finish(job, deadline, deadline)
@@ -121,6 +123,7 @@ class Executing:
             raise InputError(f"{request.action} needs the approval's id")
         approved = request.action == "approve"
         approval = await book.decide(request.id, "approved" if approved else "rejected", caller, request.note)
+        request_id.set(approval.execution_id)
         job = await self._job(approval.execution_id)
         execution = await self._finish(job, _resume_by(approval), _until(request.deadline))
         if caller != job.caller:  # deciding on a call is no right to read what it returns

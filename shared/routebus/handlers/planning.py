@@ -13,7 +13,7 @@ from routebus.drivers import drive
 from routebus.errors import InputError, NotFoundError, RoutebusError
 from routebus.handlers.recorder import Handler, Handlers, Recorder
 from routebus.handlers.shadows import Answering, Shadow
-from routebus.logs import log
+from routebus.logs import request_id
 from routebus.planning.pipeline import plan_steps
 from routebus.policy.reload import LivePolicy
 from routebus.retrieval.index import Index
@@ -78,6 +78,7 @@ class Planning:
             reach_version=reach_version,
             ranking_version=RANKING_VERSION,
         )
+        request_id.set(event.id)
         steps = plan_steps(request, index, self._settings, authority.availability(caller, reach))
         try:
             plan = await drive(steps, lambda question: self._answer(request, question), event.exchanges)
@@ -90,7 +91,6 @@ class Planning:
             event.seconds = time.perf_counter() - started
             if self._recorder.log and (event.plan or event.error):
                 await self._recorder.record(redact_planned(event, index.snapshot, authority.routes))
-        log.debug("plan.made", request_id=plan.id, caller=caller, no_route=plan.no_route)
         for shadow in self._shadows:
             shadow.follow(event)
         return plan

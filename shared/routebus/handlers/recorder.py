@@ -1,12 +1,15 @@
 """Writing events, with the policy and settings that they name."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
+from routebus import hooks
 from routebus.audit.log import AuditLog
 from routebus.errors import AuditUnavailableError, RoutebusError
+from routebus.logs import request_id
 from routebus.policy.reload import LivePolicy
 from routebus_contracts.base import Json, Message, new_id
 from routebus_contracts.events import AnyEvent, Configured, Refused
@@ -32,7 +35,10 @@ class Recorder:
 
     async def record(self, *events: AnyEvent) -> None:
         if self.log:
+            started = time.perf_counter()
             await self.log.record(*events)
+            for observer in hooks.observers:
+                observer.recorded(events, time.perf_counter() - started)
 
     async def policy(self) -> None:
         authority = self._policy.current
@@ -54,10 +60,11 @@ class Recorder:
         """Audit a request that was turned away. Nothing ran, so a full log does not change the answer."""
         if error.recorded:
             return
+        request_id.set(id := new_id("refusal"))
         with suppress(AuditUnavailableError):
             await self.record(
                 Refused(
-                    id=new_id("refusal"),
+                    id=id,
                     caller=caller,
                     policy_version=self._policy.current.version,
                     operation=operation,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
+from routebus import tracing
 from routebus.catalog.routes import Route
 from routebus.transports.call import ArgumentError, CallError
 from routebus.transports.http.bodies import Values, write_body
@@ -98,6 +99,8 @@ def draft_request(route: Route, arguments: dict[str, Any], base_url: str) -> Dra
     draft.cookies = _pairs(route, places["cookie"], [])
     if len(draft.url) + sum(len(name) + len(text) + 2 for name, text in draft.query) > MAX_URL_CHARACTERS:
         raise CallError("too_large", f"the URL would be over the limit of {MAX_URL_CHARACTERS} characters")
+    if parent := tracing.outgoing_headers().get("traceparent"):
+        draft.headers.setdefault("traceparent", parent)
     draft.headers["accept"] = f"{endpoint.execution_metadata.get('accept') or 'application/json'}, */*;q=0.1"
     if body := write_body(route, places["body"]):
         draft.body, draft.headers["content-type"] = body

@@ -1,0 +1,1 @@
+"""Health checks, metrics, traces and the request log, for any service."""
