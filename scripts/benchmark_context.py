@@ -26,12 +26,16 @@ def compact(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
 
 
+def endpoint(route: str) -> str:
+    """The cases name some tools otherwise than their files do."""
+    return route.partition(".")[2]
+
+
 async def registry_of(folder: Path) -> InMemoryRegistry:
     registry = InMemoryRegistry()
     for file in sorted(folder.iterdir()):
         if file.suffix in (".json", ".yaml"):
-            name = file.name.removeprefix("mcp-").partition(".")[0].removesuffix("-server")
-            registry.update_many((await load_tools(file, name=name)).tools)
+            registry.update_many((await load_tools(file, name=file.name.partition(".")[0])).tools)
     return registry
 
 
@@ -54,14 +58,13 @@ async def measure(folder: Path, size: Callable[[str], int], unit: str) -> bool:
         listed = await every_tool(client)
         own = [tool.model_dump(by_alias=True, exclude_none=True) for tool in (await agent.list_tools()).tools]
         fixed = size(agent.instructions or "") + size(compact(own))
-        routes = {tool["name"] for tool in listed}
         sessions, hits = [], []
         for case in cases:
             answer = await agent.call_tool("find_tools", {"query": case["query"]})
             text = "".join(part.text for part in answer.content if part.type == "text")
-            found = {tool["route"] for tool in json.loads(text)["tools"]}
+            found = {endpoint(tool["route"]) for tool in json.loads(text)["tools"]}
             sessions.append(fixed + size(text))
-            if expected := routes.intersection(case["expected"]):
+            if expected := set(map(endpoint, case["expected"])):
                 hits.append(bool(found & expected))
 
     baseline = size(compact(listed))

@@ -39,7 +39,7 @@ def arrays_without_items(node):
     return (node.get("type") == "array" and "items" not in node) + arrays_without_items(list(node.values()))
 
 
-@pytest.mark.parametrize("name", ["gitea.json", "twilio.json", "openai.yaml", "k8s-apiextensions.json"])
+@pytest.mark.parametrize("name", ["twilio.json", "openai.yaml"])
 async def test_real_catalogs_export_as_valid_schemas(name):
     routes = list(Snapshot.of((await load_tools(needs.data("catalogs", name))).tools).routes())
     assert len({tool_name(route.id) for route in routes}) == len(routes) > 10

@@ -143,6 +143,8 @@ async def test_a_body_saved_by_a_windows_editor_is_the_same_request(site):
         ("/v1/audit?calller=agent", 400),
         ("/v1/audit?limit=1&limit=2", 400),
         ("/v1/audit?since=yesterday", 400),
+        ("/v1/audit?until=0", 400),
+        ("/v1/audit?after=null", 400),
         ("/v1/audit?since=0001-01-01T00:00:00Z&limit=1", 200),
         ("/v1/stats?since=9999-12-31T00:00:00Z", 200),
         ("/v1/results/abc%0A", 400),

@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import AsyncExitStack
 
 import httpx2
 import pytest
@@ -11,7 +12,10 @@ from routebus.config.load import Config
 from routebus.errors import ConfigError
 from routebus_services.gateway import service
 from routebus_services.gateway.identity import Identities, UnauthorizedError
+from routebus_services.runtime import Service
+from tests.access.secured import Secured
 from tests.gateway.shop import BIKE
+from tests.support.access import QUERY
 from tests.support.bus import Bus, configured, eventually
 from tests.support.http import Reply
 
@@ -106,3 +110,26 @@ async def test_stopping_answers_the_requests_in_flight(site):
         release.set()
         assert (await calling).json()["results"][0]["data"] == BIKE
         await stopping
+
+
+async def test_it_needs_no_more_than_its_own_user_on_a_bus_with_accounts(tmp_path, monkeypatch):
+    monkeypatch.setenv("CAROL", token := "0123456789abcdef")
+    async with AsyncExitStack() as stack:
+        await (bus := Secured(stack, tmp_path)).start()
+        tokens = [{"caller": "carol", "secret": "env:CAROL", "roles": ["admin"]}]
+        config = Config(server=bus.access.login("gateway"), gateway={"port": 0, "tokens": tokens})
+        gateway = Service("gateway", await bus.connect("gateway"), config)
+        await stack.enter_async_context(service.running(gateway))
+        headers = {"Authorization": f"Bearer {token}"}
+        async with httpx2.AsyncClient(base_url=gateway.details["url"], headers=headers, timeout=60) as http:
+            run = (await http.post("/v1/run", json={"query": QUERY})).json()
+            assert run["execution"]["results"][0]["status"] == "ok"
+            story = (await http.get(f"/v1/audit/{run['plan']['id']}")).json()
+            assert {step["event"]["caller"] for step in story["steps"]} == {"carol"}
+            for path in ("tools", "approvals", "audit", "stats?since=2020-01-01T00:00:00Z", "versions/1"):
+                assert (await http.get(f"/v1/{path}")).status_code == 200, path
+
+            async def ready():
+                return (await http.get("/readyz")).is_success
+
+            await eventually(ready)

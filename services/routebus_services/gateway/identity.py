@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import get_args
 
-from routebus.bus.connection import user_of
+from routebus.bus.connection import servers
 from routebus.config.gateway import Role
 from routebus.config.load import Config
 from routebus.config.secrets import reveal
@@ -32,7 +32,7 @@ def _digest(secret: str) -> bytes:
 
 class Identities:
     def __init__(self, config: Config) -> None:
-        self._secured_bus = user_of(config.server) is not None
+        self._secured_bus = any("@" in url for url in servers(config.server))
         self._known: dict[bytes, Identity] = {}
         for token in config.gateway.tokens:
             if not _SECRET.fullmatch(secret := reveal(token.secret)):

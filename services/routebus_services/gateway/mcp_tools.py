@@ -17,7 +17,7 @@ MAX_FOUND_CHARS = 12_000
 MAX_DATA_CHARS = 40_000
 _FIELDS_LISTED = 30
 
-_Key = Annotated[str, Meta(description="Repeating a call with the same key never runs it twice.")]
+_Key = Annotated[str, Meta(description="A write repeated with the same key is sent only once.")]
 
 
 class Tool(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -42,7 +42,8 @@ class Find(Tool, kw_only=True):
         if len(words) == 1 and "." in words[0] and (named := await cards_of(client, words)):
             return {"tools": [_shown(named[0], fields=None)]}
         plan = await client.plan(self.query, top_k=self.limit)
-        tools, room = [], MAX_FOUND_CHARS
+        tools: list[Json] = []
+        room = MAX_FOUND_CHARS
         for card in await cards_of(client, [candidate.route for candidate in plan.candidates]):
             shown = _shown(card)
             if tools and len(as_text(shown)) > room:

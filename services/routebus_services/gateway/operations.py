@@ -2,13 +2,15 @@
 
 import asyncio
 import codecs
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, get_type_hints
 
 import msgspec
 import nats.errors
+from msgspec import inspect
 from nats.aio.client import Client as Connection
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
@@ -72,6 +74,8 @@ class Operation:
             return error_response(error)
 
     async def _run(self, visit: Visit, arguments: dict[str, Any]) -> object:
+        if not visit.bus.nc.is_connected:
+            raise UnavailableError("the gateway has lost its connection to NATS, and is reconnecting")
         # The client has deadlines of its own; a search of the audit log has only this one.
         seconds = visit.bus.client.timeout if self.role == "admin" else None
         try:
@@ -101,20 +105,29 @@ class Operation:
         return arguments
 
 
-def _refuse_bus_keys(keys: object) -> None:
-    if isinstance(keys, dict) and (found := BUS_ONLY & keys.keys()):
+def _refuse_bus_keys(keys: Iterable[str]) -> None:
+    if found := BUS_ONLY.intersection(keys):
         raise InputError(f"Object contains unknown field `{min(found)}`")
 
 
 def _query(given: QueryParams, kind: type[msgspec.Struct]) -> object:
-    lists = {field.name for field in msgspec.structs.fields(kind) if field.default_factory is list}
-    values = {name: given.getlist(name) for name in given}
-    _refuse_bus_keys(values)
-    fields = {name: found if name in lists or len(found) > 1 else found[0] for name, found in values.items()}
-    query = msgspec.convert(fields, kind, strict=False)
-    if nulls := [name for name in fields if getattr(query, name) is None]:
-        raise InputError(f"{nulls[0]} cannot be null; leave it out")
-    return query
+    _refuse_bus_keys(given)
+    struct = inspect.type_info(kind)
+    assert isinstance(struct, inspect.StructType)
+    types = {field.name: field.type for field in struct.fields}
+    return msgspec.convert({name: _value(given.getlist(name), types.get(name)) for name in given}, kind)
+
+
+def _value(texts: list[str], kind: inspect.Type | None) -> object:
+    """Only numbers and switches are read from text; lax conversion would take `0` for a time."""
+    kind = kind.types[0] if isinstance(kind, inspect.UnionType) else kind
+    kind = kind.type if isinstance(kind, inspect.Metadata) else kind
+    if isinstance(kind, inspect.ListType) or len(texts) > 1:
+        return texts
+    if isinstance(kind, inspect.IntType | inspect.BoolType):
+        with suppress(msgspec.ValidationError):  # left as text, it is refused with the parameter's name
+            return msgspec.convert(texts[0], int if isinstance(kind, inspect.IntType) else bool, strict=False)
+    return texts[0]
 
 
 def _body(content_type: str, data: bytes, kind: type[msgspec.Struct]) -> object:

@@ -101,7 +101,9 @@ async function verdict(call, isAdmin, plan) {
   const result = el("div");
   // One key for this plan, so that a second click sends nothing and shows the call's current state.
   const run = () => load(result, async () => {
-    const execution = await post("call", { ...request, fields: call.fields, idempotency_key: plan.id });
+    button.disabled = true;
+    const execution = await post("call", { ...request, fields: call.fields, idempotency_key: plan.id })
+      .finally(() => (button.disabled = false));
     fill(button, "Check again");
     return [execution.results.map(outcome), isAdmin && el("p", storyLink(execution.id))];
   });
