@@ -32,7 +32,8 @@ def image(stage):
 class Container:
     def __init__(self, root, project, name, published):
         self.root, self.service = root, project["services"][name]
-        self._ports = {**dict.fromkeys(("8222", "9464"), needs.free_port()), **published}
+        self.monitoring_port = needs.free_port()
+        self._ports = dict.fromkeys(("8222", "9464"), self.monitoring_port) | published
         built = image(self.service["build"]["target"])
         self._entrypoint = re.findall(r'"(.*?)"', built["ENTRYPOINT"][-1])
         baked = dict(pair.split("=", 1) for line in built["ENV"] for pair in shlex.split(line))

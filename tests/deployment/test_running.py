@@ -75,6 +75,8 @@ def test_the_default_services_with_two_workers(checkout, tmp_path):
             http.headers["Authorization"] = f"Bearer {token}"
             assert http.post(approve, json={}).status_code == 200
             up = http.get("/services").raise_for_status().json()["services"]
+            for container in services:  # its gauges ask NATS, which must permit that
+                http.get(f"http://127.0.0.1:{container.monitoring_port}/metrics").raise_for_status()
         assert [status["service"] for status in up].count("decision-worker") == 2
         assert shop.orders == [{"item": "tea"}]
 

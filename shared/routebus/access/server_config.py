@@ -23,7 +23,8 @@ _NOWHERE = "routebus.nowhere"
 
 
 def server_config(roster: Roster) -> str:
-    settings: dict[str, Any] = {"host": "127.0.0.1", "accounts": _accounts(roster)}
+    # Were JetStream turned on only by the flag -js, a reload would shut it down.
+    settings: dict[str, Any] = {"host": "127.0.0.1", "jetstream": "enabled", "accounts": _accounts(roster)}
     if roster.tls:
         settings["tls"] = {"cert_file": CERTIFICATE, "key_file": KEY, "timeout": 10}
     lines = [f"{key}: {json.dumps(value, indent=2)}" for key, value in settings.items()]
