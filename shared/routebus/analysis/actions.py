@@ -73,10 +73,10 @@ _UNSPACED = {
         Action.DELETE: "删除 刪除 移除 取消 削除 消去 取り消 キャンセル 삭제 제거 취소 지워",
         Action.UPDATE: """更新 修改 更改 変更 編集 修正 設定し 移動し 閉じて 割り当て 변경 수정 편집 업데이트
             바꿔 설정해 이동해 옮겨 닫아 할당해""",
-        Action.CREATE: """创建 新建 添加 发送 作成 追加 登録 送信 購入 予約し 注文し 開始し 投稿し アップロード
-            생성 추가 등록 만들어 보내 구매 예약해 주문해 시작해 업로드 전송""",
-        Action.OTHER: """重启 停止 批准 安装 退款 再起動 承認し 転送し 統合し 売却し 返金し リセット インストール
-            재시작 중지해 정지해 승인해 병합해 이체해 판매해 환불해 초기화 설치해""",
+        Action.CREATE: """创建 新建 添加 发送 作成 追加 登録 送信 購入 予約し 注文し 開始し 投稿し
+            アップロード 생성 추가 등록 만들어 보내 구매 예약해 주문해 시작해 업로드 전송""",
+        Action.OTHER: """重启 停止 批准 安装 退款 再起動 承認し 転送し 統合し 売却し 返金し リセット
+            インストール 재시작 중지해 정지해 승인해 병합해 이체해 판매해 환불해 초기화 설치해""",
         Action.LIST: "列出 一覧 목록",
         Action.READ: """显示 查看 查询 搜索 查找 表示 検索 取得 確認 教えて 見せて 探して 調べて
             조회 검색 확인 보여 알려 찾아 가져와""",
@@ -98,15 +98,14 @@ _ALSO_NOUNS = frozenset(
     transfer archive lock comment commit push resume stop refund drop mark clear
     fork star pin""")
 )
-_DETERMINERS = frozenset(
-    words("a an the my our this that these all some me us it up on to new one two three")
-)
+_ARTICLES = frozenset(words("a an the my our this that these all some me us"))
+_DETERMINERS = _ARTICLES.union(words("it up on to new one two three"))
 _METHODS = {"GET": Action.READ, "HEAD": Action.READ, "PUT": Action.UPDATE, "PATCH": Action.UPDATE}
 
 
 def requested_actions(text: str, said: Sequence[str]) -> tuple[frozenset[Action], bool]:
     """What one clause asks for, and whether it is a question. `said` is `words(text)`."""
-    opening = next((at for at, word in enumerate(said) if word not in _LEAD_INS), 0)
+    opening = _opening(said)
     first = said[opening] if said else ""
     if first in VERBS and _is_verb(said, opening):
         # "Find and delete the file" is one clause.
@@ -118,6 +117,18 @@ def requested_actions(text: str, said: Sequence[str]) -> tuple[frozenset[Action]
         return frozenset([Action.READ]), True
     action = _verb_within(text, said, opening)
     return frozenset([action] if action else ()), False
+
+
+def unlisted_verb(said: Sequence[str]) -> str | None:
+    """The opening word of a request such as "translate this", which the lists above do not hold."""
+    at = _opening(said)
+    following = said[at + 1] if at + 1 < len(said) else ""
+    is_order = following in _ARTICLES or following.isdigit()
+    return said[at] if is_order and said[at] not in VERBS else None
+
+
+def _opening(said: Sequence[str]) -> int:
+    return next((at for at, word in enumerate(said) if word not in _LEAD_INS), 0)
 
 
 def _is_verb(said: Sequence[str], at: int) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from routebus.analysis.clauses import split_clauses
+from routebus.analysis.shapes import gist
 from routebus.catalog.snapshot import ToolRegistry
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.plans import PlanRequest
@@ -43,5 +44,6 @@ class KeywordAnalyzer:
             several = len(intent.clauses) > 1 and request.max_calls > 1
             parts = [query[c.start : c.end] for c in intent.clauses] if several else []
             intent.encoder = self.encoder.name
-            intent.vectors = [row.astype("<f4").tobytes() for row in self.encoder([query, *parts])]
+            rows = self.encoder([gist(text) for text in (query, *parts)])
+            intent.vectors = [row.astype("<f4").tobytes() for row in rows]
         return intent

@@ -28,6 +28,7 @@ _SHAPES = {
         REPOSITORY,
         r"(?!and/or|[a-z]{1,2}/[a-z]{1,2}\b)[a-z][\w.-]{0,60}/[a-zA-Z][\w.-]{0,100}(?![\w/])",
     ),
+    "code": (ID | NUMBER, r"[a-z]{1,30}[-_]\d[\w.-]{0,40}"),
     # What follows these words is content to pass on, not a description of the tool.
     "content": (
         TEXT,
@@ -39,6 +40,17 @@ VALUES = re.compile(
     r"(?<![\w/.+-])(?:" + "|".join(f"(?P<{name}>{pattern})" for name, (_, pattern) in _SHAPES.items()) + ")"
 )
 KINDS = {name: kind for name, (kind, _) in _SHAPES.items()}
+
+_STAND_INS = {
+    "pair": "the repository",
+    "content": "",
+    "code": "",
+    "date": "a date",
+    "email": "an email address",
+}
+_INTRODUCTIONS = tuple(
+    f"{word} " for word in ("titled", "title", "saying", "called", "named", "message", "to", ":")
+)
 
 _NAMED = {
     word: kind
@@ -62,6 +74,16 @@ def unquoted(text: str) -> str:
     inner = text.strip()
     whole = inner[:1] == inner[-1:] == '"' and inner.count('"') == 2
     return text.replace('"', " ") if whole else text
+
+
+def gist(text: str) -> str:
+    """`text` less the values that would mislead an encoder: an issue's title is not what is asked."""
+
+    def replace(found: re.Match[str]) -> str:
+        introduced = found.lastgroup == "quoted" and text.endswith(_INTRODUCTIONS, 0, found.start())
+        return "" if introduced else _STAND_INS.get(found.lastgroup or "", found[0])
+
+    return VALUES.sub(replace, text).strip() or text
 
 
 def is_id(name: Sequence[str]) -> bool:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from operator import itemgetter
 
 from routebus.analysis import shapes
-from routebus.analysis.actions import VERBS, Action, requested_actions
+from routebus.analysis.actions import VERBS, Action, requested_actions, unlisted_verb
 from routebus.analysis.lexicon import COMMON, FOREIGN_WORDS, RELATED
 from routebus.analysis.text import STOP_WORDS, is_plural, stem, terms, words
 from routebus.retrieval import keys
@@ -61,7 +61,7 @@ _LONGEST_TOKEN = 64
 class Ask:
     """One clause, or a whole request. `own` is set when it speaks of the caller's own things.
 
-    `plurals` are the terms said in the plural, and `foreign` means that it seems not to be English.
+    `plurals` are the terms of which it wants several; `foreign` means that it seems not to be English.
     """
 
     roles: dict[str, int]
@@ -94,17 +94,21 @@ def read(text: str) -> Ask:
         kinds |= kind
         opens = token[-1] in ".?!"
     entries += [(pair, Role.PAIR) for pair in keys.pairs(spoken)]
+    entries += [] if spoken else [(key, Role.PLAIN) for key in keys.verbatim(said)]
     plurals = {stem(word) for word in said if word[-1] == "s" and is_plural(word)}
     if "many" in said:
         # "How many stars" asks for a field such as `stars_count`, not for a list.
         entries += [(_COUNT, Role.RELATED), *((f"{term} {_COUNT}", Role.PAIR) for term in sorted(plurals))]
         plurals = set()
+    elif said[:1] == ["who"] or "list" in said:
+        plurals = set(spoken)
     yes_or_no = not _YES_OR_NO.isdisjoint(said[:1]) or "if" in said or "whether" in said
     foreign = not (all(map(str.isascii, said)) and FOREIGN_WORDS.isdisjoint(said))
     actions, question = requested_actions(plain, said)
-    return Ask(
-        _roles(entries), actions, kinds, bool(_OWN.search(plain)), question, yes_or_no, plurals, foreign
-    )
+    roles = _roles(entries)
+    if (verb := unlisted_verb(said)) and roles.get(stem(verb)) == Role.PLAIN:
+        roles[stem(verb)] = Role.VERB
+    return Ask(roles, actions, kinds, bool(_OWN.search(plain)), question, yes_or_no, plurals, foreign)
 
 
 def joined(asks: Sequence[Ask], concepts: Sequence[str]) -> Ask:
@@ -169,7 +173,9 @@ def _token(token: str, opens: bool) -> tuple[list[str], list[str], list[_Entry],
         elif is_name:
             role = Role.NAME
         else:
-            role = Role.VERB if word in VERBS else Role.COMMON if term in COMMON else Role.PLAIN
+            # "Merge" and "restart" say as much about the tool as a noun does.
+            general = VERBS.get(word, Action.OTHER) is not Action.OTHER
+            role = Role.VERB if general else Role.COMMON if term in COMMON else Role.PLAIN
         entries.append((term, role))
         if role in (Role.PLAIN, Role.VERB):
             entries += [(other, Role.RELATED) for other in RELATED.get(term, ())]

@@ -2,25 +2,32 @@
 
 import math
 
+import numpy as np
+
 from routebus.retrieval.asks import Role
 from routebus.retrieval.index import FULL_RARITY
+from routebus.retrieval.matches import UNIT
 from routebus.retrieval.signals import Signals
 from routebus.retrieval.weights import CONFIDENCE
 
 _CLEAR_LEAD = 3.0
+_TOPICAL = np.array([{Role.PLAIN: 1.0, Role.SHAPE: 0.25}.get(role, 0.0) for role in Role] + [0.0])
+# An off-topic request shares its verbs and numbers with any catalog.
+_SUBJECT = np.array([role not in (Role.VERB, Role.COMMON, Role.NUMBER) for role in Role] + [False])
 
 
 def evidence(signals: Signals, row: int, column: int, lead: float) -> dict[str, float]:
     """What is known of one ask's best route. `lead` is its score less the runner-up's."""
     matches = signals.matches
     known = dict(zip(signals.values, signals.stacked[:, row, column].tolist(), strict=True))
-    rarity = matches.rarity * (matches.roles[row] == Role.PLAIN)
+    roles, held = matches.roles[row], signals.weights[:, column]
+    rarity = matches.rarity * _TOPICAL[roles]
     total = float(rarity.sum()) + FULL_RARITY / 2
-    explained = float(rarity @ (signals.weights[:, column] > 0)) / total
+    explained = float(rarity @ (held > 0)) / total
     # That the catalog lacks the words of another language says nothing about the topic.
     unknown = 0.0 if matches.asks[row].foreign else float(rarity @ (matches.counts == 0)) / total
     known["bias"] = 1.0
-    known["strength"] = math.log(known["terms"] + 0.1)
+    known["strength"] = math.log(float((matches.strengths[row] * _SUBJECT[roles]) @ held) / UNIT + 0.1)
     known["mutual"] = explained * max(known["name"], known["summary"])
     known["unknown"] = unknown
     known["lead"] = min(lead, _CLEAR_LEAD)

@@ -159,7 +159,7 @@ def _add(
 @lru_cache(maxsize=1 << 12)
 def _keys(text: str, prose: bool, terms_only: bool) -> tuple[int, tuple[str, ...]]:
     """How many terms `text` has, and its keys. Parameters and fields recur from endpoint to endpoint."""
-    found = terms(text)
+    found = terms(text) or (keys.verbatim(words(text)) if prose else [])
     extra = [] if terms_only else keys.pairs(found)
     if prose:
         extra += filter(None, map(keys.prefix, found))
@@ -167,7 +167,8 @@ def _keys(text: str, prose: bool, terms_only: bool) -> tuple[int, tuple[str, ...
 
 
 def _telling(text: str, own: bool = False) -> tuple[str, ...]:
-    found, skipped = dict.fromkeys(terms(text)), _UNTELLING_IF_OWN if own else _UNTELLING
+    found = dict.fromkeys(terms(text) or keys.verbatim(words(text)))
+    skipped = _UNTELLING_IF_OWN if own else _UNTELLING
     return tuple(term for term in found if term not in skipped and not term.isdigit()) or tuple(found)
 
 

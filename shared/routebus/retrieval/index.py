@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections.abc import Mapping
 
 import numpy as np
+from numpy.typing import NDArray
 
 from routebus.analysis.actions import Action
 from routebus.analysis.text import words
@@ -12,11 +13,13 @@ from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
 from routebus.config.planning import RouteSettings
 from routebus.retrieval.documents import DESTRUCTIVE, IN_NAME, IN_SUMMARY, Profile, document, taught
-from routebus.retrieval.postings import Batch, Integers, Postings
+from routebus.retrieval.postings import FULL_WEIGHT, Batch, Integers, Postings
 
 FULL_RARITY = 256
 # As if the catalog had this many more endpoints, so that a word is not common for being in two of three.
 _UNSEEN_ENDPOINTS = 20
+_SLACK = FULL_RARITY // 4
+_TITLE_IMPACT = 0.75 * FULL_RARITY * FULL_WEIGHT
 _PASSAGE_CHARS = 400
 _WILDCARD = re.compile(r"[*?\[]")
 
@@ -80,10 +83,14 @@ class Index:
         counts = np.diff(postings.starts)
         rarity = self.rarity[np.repeat(counts.astype(np.int32), counts)[rows]]
         slots, places = postings.slots[rows], postings.places[rows]
-        totals = [np.bincount(slots, rarity * (places & place > 0), size) for place in (IN_NAME, IN_SUMMARY)]
-        self.totals = np.array(totals)
-        self.harmless = self.marks & DESTRUCTIVE == 0
-        self.listable = self.harmless & (self.actions != Action.CREATE)
+        within = np.array([places & IN_NAME > 0, places & IN_SUMMARY > 0])
+        self.totals = np.array([np.bincount(slots, rarity * held, size) for held in within]) + _SLACK
+        # The first stage favours a word that is most of a name, or short names would miss the short list.
+        self.impacts = postings.weights.astype(np.uint16)
+        shares = (_TITLE_IMPACT // self.totals).astype(np.uint16).take(slots, axis=1)
+        self.impacts[rows] += (within * shares).sum(axis=0, dtype=np.uint16)
+        self.harmless: NDArray[np.bool_] = self.marks & DESTRUCTIVE == 0
+        self.listable: NDArray[np.bool_] = self.harmless & (self.actions != Action.CREATE)
 
     def slot(self, route: Route) -> int:
         at = bisect_left(self.ids, route.id)

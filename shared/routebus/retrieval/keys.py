@@ -10,6 +10,11 @@ def pairs(terms: Sequence[str]) -> list[str]:
     return [f"{first} {second}" for first, second in pairwise(terms)]
 
 
+def verbatim(words: Sequence[str]) -> list[str]:
+    """For a phrase that is all stop words, such as "who am I"."""
+    return [" ".join(words)] if words else []
+
+
 def prefix(term: str) -> str | None:
     """Joins what the stemmer keeps apart, such as "photograph" and "photo"."""
     return f"{term[:_PREFIX]}*" if len(term) >= _PREFIX and term.isalpha() else None

@@ -48,7 +48,7 @@ class Matches:
         self._rows = (starts - self.counts.cumsum() + self.counts).repeat(self.counts)
         self._rows += np.arange(len(self._rows))
         self._slots = index.postings.slots.take(self._rows).astype(np.intp)
-        self._weights = index.postings.weights.take(self._rows)
+        self._impacts = index.impacts.take(self._rows)
 
     def _roles_in(self, ask: Ask) -> list[int]:
         role = ask.roles.get
@@ -56,8 +56,8 @@ class Matches:
 
     def scores(self, number: int) -> Floats:
         """Every endpoint's score for one ask, in units; zero for those that the ask rules out."""
-        values = self.strengths[number].repeat(self.counts) * self._weights
-        scores: Floats = np.bincount(self._slots, values, len(self.index.ids))
+        values = self.strengths[number].repeat(self.counts) * self._impacts
+        scores = np.asarray(np.bincount(self._slots, values, len(self.index.ids)), float)
         if (eligible := permitted(self.index, self.asks[number])) is not None:
             scores *= eligible
         return scores
@@ -71,7 +71,8 @@ class Matches:
         at = self._key[hits], columns[hits] - 1
         weights = np.zeros((len(self.keys), len(slots)))
         places = np.zeros(weights.shape, np.uint8)
-        weights[at], places[at] = self._weights[hits], self.index.postings.places[self._rows[hits]]
+        rows, postings = self._rows[hits], self.index.postings
+        weights[at], places[at] = postings.weights[rows], postings.places[rows]
         return weights, places
 
 

@@ -4,6 +4,7 @@ from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -61,7 +62,7 @@ class Batch:
         order = hashes.argsort()
         counts = np.frombuffer(self._counts, np.float32)
         saturated = np.clip(np.rint(FULL_WEIGHT * counts / (counts + 1)), 1, FULL_WEIGHT - 1)
-        columns = [
+        columns: list[NDArray[Any]] = [
             hashes[order],
             np.repeat(slots.astype(np.int32), self._sizes)[order],
             saturated.astype(np.uint8)[order],
@@ -78,9 +79,10 @@ class Batch:
         return Postings(hashes[starts[:-1]], starts, *columns[1:])
 
 
-def _kept(postings: Postings, moved: Integers) -> list[NDArray[np.generic]]:
+def _kept(postings: Postings, moved: Integers) -> list[NDArray[Any]]:
     slots = moved.astype(np.int32).take(postings.slots)
-    columns = [np.repeat(postings.hashes, np.diff(postings.starts)), slots, postings.weights, postings.places]
+    hashes = np.repeat(postings.hashes, np.diff(postings.starts))
+    columns: list[NDArray[Any]] = [hashes, slots, postings.weights, postings.places]
     if (moved >= 0).all():
         return columns
     stays = slots >= 0

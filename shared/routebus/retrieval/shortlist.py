@@ -30,7 +30,8 @@ _MAX_CONCEPTS = 200
 class Shortlist:
     """Row 0 is the whole request; with several `clauses`, each has a row after it.
 
-    The first `hybrid` rows have the signals `meaning` and `nearness`. `open` says which endpoints a row may choose.
+    The first `hybrid` rows have the signals `meaning` and `nearness`. `open` says which endpoints a row may
+    choose, and `lexical` holds the whole request's first-stage scores.
     """
 
     clauses: list[Clause]

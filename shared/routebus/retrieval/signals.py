@@ -20,7 +20,6 @@ _SAID = np.array(
 )
 # A field of two words is rarely named by chance.
 _SPOKEN = np.array([{Role.PLAIN: 0.5, Role.PAIR: 1.5}.get(role, 0.0) for role in Role] + [0.0])
-_SLACK = FULL_RARITY // 4
 _SPECIAL = sum(
     (shapes.DATE, shapes.TIME, shapes.URL, shapes.EMAIL, shapes.PATH, shapes.REPOSITORY, shapes.PHONE)
 )
@@ -37,7 +36,7 @@ class Signals:
         self.weights, self.places = weights, places = matches.table(slots)
         marks = index.marks[slots]
         said = _SAID[roles] * matches.rarity
-        totals = index.totals[:, slots] + _SLACK
+        totals = index.totals[:, slots]
         in_name = places & documents.IN_NAME > 0
         name = said @ in_name / totals[0]
         summary = said @ (places & documents.IN_SUMMARY > 0) / totals[1]
@@ -53,11 +52,14 @@ class Signals:
         )
         takes, needs = index.takes[slots], index.needs[slots]
         has_text = given & shapes.TEXT
-        # A name can be looked up, so it will do for an id.
-        lacking = needs & ~(given | shapes.ID * has_text) & (_SPECIAL | _NUMERIC)
         done = index.actions[slots]
+        # For a read, a name will do for an id, since it can be looked up.
+        lacking = needs & ~(given | shapes.ID * has_text * (done <= Action.READ)) & (_SPECIAL | _NUMERIC)
         actions = np.array([_agreement(ask.actions) for ask in asks])[:, :, done]
-        plural = np.array([[key in ask.plurals for key in matches.keys] for ask in asks], bool) @ in_name
+        wanted = [[1 if key in ask.plurals else -0.5 for key in matches.keys] for ask in asks]
+        several = np.sign(((roles == Role.PLAIN) * wanted) @ in_name)
+        # Any word that the catalog lacks may be a value.
+        bare = (given == 0) & ~((roles == Role.PLAIN) @ (matches.counts == 0))[:, None]
         stance = np.array(
             [
                 (ask.own or -(_USER in ask.roles), ask.question, _ADMIN not in ask.roles, not ask.yes_or_no)
@@ -70,14 +72,15 @@ class Signals:
             "terms": matches.strengths @ weights / UNIT,
             "name": name,
             "summary": summary,
+            "unsaid": (1 - name) * np.minimum(totals[0] / FULL_RARITY, 3),
             "field": stance[1] * np.minimum(answered / FULL_RARITY, 2),
             "action": actions[:, 0],
             "other_action": np.maximum(actions[:, 1], stance[3] * (marks & documents.YES_OR_NO > 0)),
             "unasked_write": actions[:, 2],
-            "many": plural * (done == Action.LIST),
+            "many": np.maximum(several, -0.5) * (done == Action.LIST),
             "values_fit": np.bitwise_count(given & takes & _SPECIAL)
             + ((given & _NUMERIC > 0) & (needs & _NUMERIC > 0)),
-            "values_lacking": np.bitwise_count(lacking),
+            "values_lacking": np.bitwise_count(lacking) + 0.5 * bare * (needs & shapes.TEXT),
             "values_unused": np.bitwise_count(given & ~takes & _SPECIAL)
             + has_text * ((needs == 0) + 1.0 * (takes & (shapes.TEXT | shapes.ID) == 0)),
             "search": has_text * (marks & documents.SEARCH > 0),
