@@ -122,13 +122,9 @@ class Stack:
         if decision.enabled and decision.backend:
             for backend in dict.fromkeys([decision.backend, *decision.shadow]):
                 # A backend with no section here has its workers elsewhere.
-                count = (
-                    0
-                    if backend not in decision.backends
-                    else self.workers
-                    if backend == decision.backend
-                    else 1
-                )
+                if backend not in decision.backends:
+                    continue
+                count = self.workers if backend == decision.backend else 1
                 for number in range(1, count + 1):
                     wanted[f"worker-{backend}-{number}"] = ["decision-worker", "--backend", backend]
         return wanted

@@ -1,0 +1,182 @@
+"""Planning speed and memory, each figure beside its baseline from the same run.
+
+python -m scripts.benchmark_speed DATA [--peer-python PYTHON] [--only PART]... [--json FILE]
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from routebus import SQLiteRegistry, ToolSpec, load_tools
+from scripts.speed import bus, in_process, workload
+
+HEAVY = ("torch", "onnxruntime", "mcp", "faststream")
+Row = tuple[str, str, str, str, str]
+
+
+def answer(*command: object) -> Any:
+    return json.loads(subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True).stdout)
+
+
+def judged(ratio: float, target: float, *, least: bool = False, unit: str = "×") -> tuple[str, str]:
+    met = ratio >= target if least else ratio <= target
+    bound = f"{'≥' if least else '≤'} {target:g}{unit}"
+    return f"{ratio:,.{0 if ratio >= 20 else 2 if ratio < 2 else 1}f}{unit}", bound + (
+        "" if met else ", **missed**"
+    )
+
+
+@dataclass(eq=False)
+class Benchmark:
+    data: Path
+    folder: Path
+    peer_python: str | None
+    figures: dict[str, dict[int, Any]] = field(default_factory=dict)
+
+    def keep(self, kind: str, size: int, found: Any) -> Any:
+        self.figures.setdefault(kind, {})[size] = found
+        return found
+
+    @cache  # noqa: B019 - one benchmark for each process
+    def catalog(self, size: int) -> Path:
+        (path := self.folder / f"{size}.json").write_text(json.dumps(workload.catalog(self.data, size)))
+        return path
+
+    def tools(self, size: int) -> list[ToolSpec]:
+        tools = asyncio.run(load_tools(str(self.catalog(size)))).tools
+        assert sum(len(tool.endpoints) for tool in tools) == size
+        return tools
+
+    @cache  # noqa: B019
+    def ours(self, mode: str, size: int) -> dict[str, float]:
+        if not (path := self.folder / f"{size}.db").exists():
+            with SQLiteRegistry(path) as registry:
+                registry.update_many(self.tools(size))
+        return self.keep(mode, size, answer(sys.executable, "-m", in_process.__name__, mode, path, self.data))
+
+    def lexical(self) -> Iterator[Row]:
+        queries = workload.requests(self.data)[workload.WARM_UP :][: in_process.SHARED_WITH_PEER]
+        (asked := self.folder / "requests.json").write_text(json.dumps(queries))
+        for size, target in ((1_000, 50), (10_000, 250)):
+            ours, title = self.ours("lexical", size)["plan_beside_peer"], f"Lexical plan, {size:,} endpoints"
+            if not self.peer_python:
+                yield title, f"{ours:.2f} ms", "peers not run", "", ""
+                continue
+            script = Path(workload.__file__).with_name("peer.py")
+            peers = self.keep(
+                "peers", size, answer(self.peer_python, "-P", script, self.catalog(size), asked)
+            )
+            theirs, search = peers["schemarouter"], peers["fastmcp"]
+            yield (
+                title,
+                f"{ours:.2f} ms",
+                f"SchemaRouter {theirs:,.0f} ms",
+                *judged(theirs / ours, target, least=True),
+            )
+            yield "", "", f"FastMCP's search alone {search:,.1f} ms", f"{search / ours:,.0f}×", ""
+
+    def hybrid(self) -> Iterator[Row]:
+        plan, baseline = map(self.ours("hybrid", 10_000).get, ("plan", "baseline"))
+        against = f"encoding and a numpy search {baseline:.2f} ms"
+        yield "Hybrid plan, 10,000 endpoints", f"{plan:.2f} ms", against, *judged(plan / baseline, 1.5)
+
+    def bus(self) -> Iterator[Row]:
+        for planners in (1, 2):
+            found = bus.over_the_bus(self.tools(1_000), workload.requests(self.data), planners)
+            plan, floor, rate, floor_rate = self.keep("bus", planners, found).values()
+            if planners == 1:
+                title = "Audited plan over the bus, 1,000 endpoints"
+                yield title, f"{plan:.2f} ms", f"bus floor {floor:.2f} ms", *judged(plan / floor, 3)
+            share = judged(100 * rate / floor_rate, 15, least=True, unit="%")
+            title = f"Its throughput, {'one planner' if planners == 1 else 'two planners'}"
+            yield title, f"{rate:,.0f}/s", f"bus floor {floor_rate:,.0f}/s", *share
+
+    def growth(self) -> Iterator[Row]:
+        small, large = self.ours("lexical", 10_000), self.ours("lexical", 100_000)
+        for key, title, shown in (
+            ("plan", "Plan", "{:.2f} ms"),
+            ("index", "Index build", "{:,.0f} ms"),
+            ("memory", "Catalog and index in memory", "{:,.0f} MB"),
+        ):
+            against = f"at 10,000: {shown.format(small[key])}"
+            yield (
+                f"{title}, 100,000 endpoints",
+                shown.format(large[key]),
+                against,
+                *judged(large[key] / small[key], 11),
+            )
+
+    def change(self) -> Iterator[Row]:
+        addition, index = map(self.ours("lexical", 10_000).get, ("addition", "index"))
+        title, share = (
+            "One tool added to 10,000, until routable",
+            judged(100 * addition / index, 10, unit="%"),
+        )
+        yield title, f"{addition:.0f} ms", f"index build {index:,.0f} ms", *share
+
+    def memory(self) -> Iterator[Row]:
+        size = self.keep(
+            "resident", 10_000, bus.planner_resident(self.tools(10_000), workload.requests(self.data))
+        )
+        yield (
+            "Planner service resident, 10,000 endpoints",
+            f"{size:.0f} MB",
+            "",
+            "",
+            judged(size, 300, unit=" MB")[1],
+        )
+
+    def imports(self) -> Iterator[Row]:
+        for title, words in (
+            ("`import routebus`", ["-c", "import routebus"]),
+            ("`routebus --help`", ["-m", "routebus_services", "--help"]),
+        ):
+            ran = subprocess.run(
+                [sys.executable, "-X", "importtime", *words], capture_output=True, text=True, check=True
+            )
+            loaded = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+            heavy = ", ".join(name for name in HEAVY if name in loaded)
+            yield (
+                f"Heavy libraries loaded by {title}",
+                heavy or "none",
+                "",
+                "",
+                "none" + ", **missed**" * bool(heavy),
+            )
+
+
+PARTS = ("lexical", "hybrid", "bus", "growth", "change", "memory", "imports")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, nargs="?", default=os.environ.get("ROUTEBUS_TEST_DATA"))
+    parser.add_argument(
+        "--peer-python", help="the Python of an environment that has schemarouter and fastmcp"
+    )
+    parser.add_argument("--only", action="append", choices=PARTS)
+    parser.add_argument("--json", type=Path, metavar="FILE")
+    options = parser.parse_args()
+    if options.data is None:
+        parser.error("give DATA, or set ROUTEBUS_TEST_DATA")
+    print(f"| Measure (median) | Routebus | Baseline | Ratio | Target |\n|{' --- |' * 5}")
+    with tempfile.TemporaryDirectory() as folder:
+        benchmark = Benchmark(options.data, Path(folder), options.peer_python)
+        for part in options.only or PARTS:
+            for row in getattr(benchmark, part)():
+                print(f"| {' | '.join(row)} |", flush=True)
+    if options.json:
+        options.json.write_text(json.dumps(benchmark.figures, indent=1))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The parts of `scripts.benchmark_speed`. Each measurement runs in a process of its own."""
