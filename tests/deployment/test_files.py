@@ -74,4 +74,4 @@ def test_the_build_context_is_the_package_and_nothing_else(project):
     assert rules[0] == "*" and {rule[1:] for rule in rules if rule[0] == "!"} == needed
     extras = {image("build")["ARG"][0].removeprefix("EXTRAS=")}
     extras |= {value for s in project["services"].values() for value in s["build"].get("args", {}).values()}
-    assert extras <= set(settings["project"]["optional-dependencies"])
+    assert set(",".join(extras).split(",")) <= set(settings["project"]["optional-dependencies"])

@@ -66,7 +66,7 @@ async def test_the_playground_shows_a_plan_and_runs_it_once(site, page):
     assert len(site.shop.requests) == 1
 
     await ask(page, "delete bike 7")
-    await expect(page.locator(".badge")).to_have_text("deny")
+    await expect(page.locator(".badge")).to_have_text(["deny"])
     await expect(page.get_by_role("button", name="Run", exact=True)).to_be_disabled()
     await page.get_by_role("button", name="shop.getBike").click()
     await expect(page.locator("tr.chosen")).to_contain_text("shop.getBike")

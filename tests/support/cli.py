@@ -49,7 +49,7 @@ def routebus(*arguments):
 
 @contextlib.contextmanager
 def up(folder, *options, command=COMMAND, env=None):
-    """`routebus up` as a process; it has `url` once it is ready, and its standard error in `up.err`."""
+    """`routebus up` as a ready process, with `url` and the lines `printed`; its errors go to `up.err`."""
     with (folder / "up.err").open("w") as errors:
         process = subprocess.Popen(
             [*command, "up", "--port", str(needs.free_port()), *map(str, options)],
@@ -60,9 +60,11 @@ def up(folder, *options, command=COMMAND, env=None):
             text=True,
         )
     try:
-        ready = next((line for line in process.stdout if line.startswith("ready ")), None)
-        assert ready, (folder / "up.err").read_text()
-        process.url = ready.split()[1]
+        process.printed = []
+        while not (line := process.stdout.readline()).startswith("ready "):
+            assert line, (folder / "up.err").read_text()
+            process.printed.append(line)
+        process.url = line.split()[1]
         yield process
     finally:
         process.terminate()

@@ -47,7 +47,7 @@ def trade_off(outcomes: Sequence[Outcome]) -> list[Point]:
         )
 
     levels = [(level, list(group)) for level, group in groupby(ranked, lambda each: each.confidence)]
-    points = [point(0.0)]
+    points = [point(levels[0][0] / 2 if levels else 0.0)]
     for at, (level, group) in enumerate(levels):
         false -= sum(not each.case.expected for each in group)
         right -= sum(each.first_is_right for each in group)
