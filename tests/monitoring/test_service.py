@@ -24,7 +24,9 @@ def planner(folder, server, **env):
     port = needs.free_port()
     env = os.environ | env | {"ROUTEBUS_MONITORING__PORT": str(port)}
     with (folder / "log").open("w") as log:
-        process = subprocess.Popen([*COMMAND, "serve", "planner", "--server", server], cwd=folder, env=env, stderr=log)
+        process = subprocess.Popen(
+            [*COMMAND, "serve", "planner", "--server", server], cwd=folder, env=env, stderr=log
+        )
     try:
         needs.wait_for_port(port, process)
         with httpx2.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False) as http:
@@ -59,7 +61,10 @@ def test_readiness_follows_nats_while_the_process_stays_alive(tmp_path):
 
 
 async def statuses(config, *headers):
-    async with monitored("analyzer", config, lambda: None) as url, httpx2.AsyncClient(trust_env=False) as http:
+    async with (
+        monitored("analyzer", config, lambda: None) as url,
+        httpx2.AsyncClient(trust_env=False) as http,
+    ):
         assert (await http.get(f"{url}/healthz")).status_code == 200
         return [(await http.get(f"{url}/metrics", headers=each)).status_code for each in headers]
 

@@ -153,7 +153,14 @@ def test_one_trace_crosses_every_service_and_reaches_the_tool(stack):
     planning = ["gateway http", "gateway run", "gateway plan", "planner plan"]
     assert lineage(spans, "analyzer analyze") == [*planning, "analyzer analyze"]
     assert lineage(spans, "decision-worker decide") == [*planning, "decision-worker decide"]
-    calling = ["gateway http", "gateway run", "gateway exec", "executor exec", "executor work", "executor call"]
+    calling = [
+        "gateway http",
+        "gateway run",
+        "gateway exec",
+        "executor exec",
+        "executor work",
+        "executor call",
+    ]
     assert lineage(spans, "executor call") == calling
     assert not any(span.failed for span in spans)
     (call,) = [span for span in spans if span.name == "call"]
@@ -196,7 +203,11 @@ def test_the_plans_id_is_in_every_services_log(stack):
 
 def test_a_workers_warning_names_its_plan(stack):
     plan = stack.post("/v1/plan", query="get the bike by its id, urgently")
-    soon(lambda: [line for line in stack.log() if line.get("request_id") == plan["id"] and line["level"] != "info"])
+    soon(
+        lambda: [
+            line for line in stack.log() if line.get("request_id") == plan["id"] and line["level"] != "info"
+        ]
+    )
 
 
 def test_a_callers_text_reaches_no_metric_span_or_log(stack):
