@@ -3,6 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The torch release that the tests run on; without it, the Laya and torch tests skip.
 TORCH := torch==2.13.0
+# The benchmark peers, in an environment of their own.
+PEERS := .tools/peers
 
 .PHONY: demo test lint bench chaos install install-all nats
 
@@ -44,3 +46,13 @@ $(BIN)/pip:
 
 chaos: .venv/.dev nats
 	$(BIN)/python -m tests.chaos.run
+
+# ROUTEBUS_TEST_DATA names the folder that holds routing/ and catalogs/.
+bench: .venv/.dev nats $(PEERS)/.installed
+	$(BIN)/python -m scripts.benchmark_quality --peer-python $(PEERS)/bin/python --plot docs/benchmarks.svg
+	$(BIN)/python -m scripts.benchmark_speed --peer-python $(PEERS)/bin/python
+
+$(PEERS)/.installed: | .venv/.dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(PEERS)
+	$(BIN)/uv pip install --quiet --python $(PEERS) schemarouter==0.17.0 'fastmcp==4.2.*' onnxruntime tokenizers
+	@touch $@

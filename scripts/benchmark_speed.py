@@ -19,6 +19,7 @@ from typing import Any
 from routebus import SQLiteRegistry, ToolSpec, load_tools
 from scripts.speed import bus, in_process, workload
 
+PEERS = Path(__file__).with_name("peers.py")
 HEAVY = ("torch", "onnxruntime", "mcp", "faststream")
 Row = tuple[str, str, str, str, str]
 
@@ -71,10 +72,8 @@ class Benchmark:
             if not self.peer_python:
                 yield title, f"{ours:.2f} ms", "peers not run", "", ""
                 continue
-            script = Path(workload.__file__).with_name("peer.py")
-            peers = self.keep(
-                "peers", size, answer(self.peer_python, "-P", script, self.catalog(size), asked)
-            )
+            timed = answer(self.peer_python, "-P", PEERS, "time", self.catalog(size), asked)
+            peers = self.keep("peers", size, timed)
             theirs, search = peers["schemarouter"], peers["fastmcp"]
             yield (
                 title,

@@ -1,6 +1,6 @@
 """Fit the weights in routebus/retrieval/weights.py, and validate them by leaving one suite out.
 
-    python scripts/fit_ranking.py DATA [--structure] [--write]
+    python -m scripts.fit_ranking DATA [--structure] [--write]
 
 DATA holds `routing/` and `catalogs/`. Without --write, nothing is changed.
 """
@@ -16,7 +16,6 @@ from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
-from routing_suites import REAL_APIS, Suite, public_suites, real_api_suite
 
 from routebus.analysis.keyword import KeywordAnalyzer
 from routebus.catalog.snapshot import Snapshot
@@ -34,6 +33,7 @@ from routebus.retrieval.index import Index
 from routebus.retrieval.matches import Floats
 from routebus.retrieval.shortlist import Shortlist, gather
 from routebus_contracts.plans import PlanRequest
+from scripts.routing_suites import REAL_APIS, Suite, public_suites, real_api_suite
 
 SCORE_RIDGE, CONFIDENCE_RIDGE = 1e-3, 2e-4
 # Set by the rule that a plain endpoint beats its variants; too few cases bear on it for a fit.

@@ -164,7 +164,11 @@ class _InProcess:
             return executor.invoker.reach()
 
         analyzer = build_analyzer(config.analyzer, encoder)
-        answer = Answerer(analyzer=analyzer, backend=_backend(config), dense=dense)
+        backend = _backend(config)
+        for model in (analyzer, backend):
+            if self._stack and (close := getattr(model, "aclose", None)):
+                self._stack.push_async_callback(close)
+        answer = Answerer(analyzer=analyzer, backend=backend, dense=dense)
         planning = Planning(
             config.planning, executor.policy, self.recorder, index=index, reach=reach, answer=answer
         )

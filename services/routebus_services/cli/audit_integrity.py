@@ -65,7 +65,7 @@ async def verify(
         settings = target.config.audit
         expected = Expectations(
             keys={*keys, *settings.trusted_keys},
-            checkpoint=checkpoint and read_checkpoint(checkpoint),
+            checkpoint=read_checkpoint(checkpoint) if checkpoint else None,
             max_age=Retention.of(settings).max_age,
             expired=expired,
             partial=partial,
