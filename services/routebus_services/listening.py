@@ -3,17 +3,27 @@
 import asyncio
 import errno
 import logging
+import re
 import socket
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 
 import structlog
 import uvicorn
+from starlette.requests import Request
 from starlette.types import ASGIApp
 
 from routebus.errors import ConfigError, RoutebusError
 
 log = structlog.get_logger()
+
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?")
+
+
+def host_name(request: Request) -> str:
+    """Empty for a malformed header, where `request.url` would give the server's own address."""
+    found = _HOST.fullmatch(request.headers.get("host", "").lower())
+    return (found[1] or found[2]) if found else ""
 
 
 def listen(who: str, host: str, port: int, *, or_any: bool = False) -> socket.socket:

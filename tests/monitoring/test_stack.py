@@ -113,14 +113,13 @@ def test_rulings_denials_and_outcomes_are_counted_once(stack):
         ("approvals_total", "rejected"): 1,
         ("rulings_total", "allow"): 1,
         ("rulings_total", "deny"): 1,
-        ("rulings_total", "require_approval"): 2,
+        ("rulings_total", "require_approval"): 3,  # an approved call is ruled on again
     }
     assert changes["stage_seconds_count", "call"] == 2  # a refusal is no fast call
 
 
 def queue(stack, service, name):
-    metrics = stack.metrics(service)
-    return metrics["queue_depth", name], metrics["queue_in_progress", name]
+    return stack.metrics(service)["queue_depth", name]
 
 
 def test_the_work_queue_shows_its_depth(stack):
@@ -129,10 +128,10 @@ def test_the_work_queue_shows_its_depth(stack):
         try:
             for _ in range(5):
                 pool.submit(stack.post, "/v1/call", route="shop.getBike", arguments={"id": 8})
-            soon(lambda: queue(stack, "executor", "work") == (3, 2))
+            soon(lambda: queue(stack, "executor", "work") == 5)
         finally:
             release.set()
-    soon(lambda: queue(stack, "executor", "work") == (0, 0))
+    soon(lambda: queue(stack, "executor", "work") == 0)
 
 
 def test_a_decision_queue_shows_its_depth(stack):
@@ -140,10 +139,10 @@ def test_a_decision_queue_shows_its_depth(stack):
         try:
             for _ in range(3):
                 pool.submit(stack.post, "/v1/plan", query="get the bike by its id, patiently")
-            soon(lambda: queue(stack, "decision-worker", "decide.moody") == (2, 1))
+            soon(lambda: queue(stack, "decision-worker", "decide.moody") == 3)
         finally:
             (stack.folder / "gate").touch()
-    soon(lambda: queue(stack, "decision-worker", "decide.moody") == (0, 0))
+    soon(lambda: queue(stack, "decision-worker", "decide.moody") == 0)
 
 
 def test_one_trace_crosses_every_service_and_reaches_the_tool(stack):
@@ -163,9 +162,9 @@ def test_one_trace_crosses_every_service_and_reaches_the_tool(stack):
     ]
     assert lineage(spans, "executor call") == calling
     assert not any(span.failed for span in spans)
-    (call,) = [span for span in spans if span.name == "call"]
-    assert call.attributes["routebus.route"] == "shop.getBike"
-    assert call.attributes["routebus.request_id"] == ran["execution"]["id"]
+    call, work = (next(span for span in spans if span.name == name) for name in ("call", "work"))
+    assert work.attributes["routebus.route"] == "shop.getBike"
+    assert work.attributes["routebus.request_id"] == ran["execution"]["id"]
     assert stack.shop.requests[-1].headers["traceparent"].startswith(f"00-{trace}-{call.id}-")
 
 
@@ -184,7 +183,7 @@ def test_a_failure_marks_its_own_span(stack):
     trace, headers = new_trace()
     stack.post("/v1/run", headers, query="get the bike by its id, urgently", arguments={"id": 9})
     spans = whole_trace(stack, trace, "decision-worker decide", "executor call")
-    assert {span.name for span in spans if span.failed} == {"decide", "call"}
+    assert {span.name for span in spans if span.failed} == {"decide", "work"}
 
 
 def test_the_plans_id_is_in_every_services_log(stack):

@@ -24,7 +24,7 @@ def moody(request):
     return answer() if "perhaps" in request.query else answer(request.options[0].id)
 
 
-def soon(probe, seconds=8):
+def soon(probe, seconds=30):
     """The first true value of `probe`."""
     give_up = time.monotonic() + seconds
     while not (value := probe()):

@@ -1,5 +1,7 @@
 """What a request wants done, on Gitea beside the MCP servers and Jupyter."""
 
+from functools import cache
+
 import pytest
 
 from routebus import EndpointSpec, PlanRequest, ToolSpec
@@ -11,10 +13,15 @@ THINGS = [
 ]
 
 
+@cache
+def endpoints(registry):
+    return {f"{tool.key}.{spec.name}": spec for tool in registry.tools() for spec in tool.endpoints}
+
+
 def offered(devtools, query):
     plan = devtools.plan(PlanRequest(query=query, top_k=100))
     assert plan.candidates
-    return [devtools.registry.endpoint(*each.route.split(".", 1)) for each in plan.candidates]
+    return [endpoints(devtools.registry)[each.route] for each in plan.candidates]
 
 
 @pytest.mark.parametrize(

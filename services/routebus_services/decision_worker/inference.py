@@ -58,7 +58,8 @@ class Inference:
         except Exception as error:
             # Only the type and the place: a provider's own message may quote a credential.
             place = traceback.extract_tb(error.__traceback__)[-1]
-            log.warning("decision.failed", error=type(error).__name__, at=f"{place.filename}:{place.lineno}")
+            at = f"{place.filename}:{place.lineno}"
+            log.warning("decision.failed", request_id=job.plan_id, error=type(error).__name__, at=at)
             return RoutebusError(f"the backend raised {type(error).__name__}; see the worker's log")
 
     async def _call(

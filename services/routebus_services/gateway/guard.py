@@ -14,12 +14,12 @@ from routebus.config.gateway import GatewayConfig, is_loopback
 from routebus.errors import ForbiddenError, InputError, RoutebusError, TooLargeError
 from routebus_services.gateway.identity import Identities
 from routebus_services.gateway.responses import error_response
+from routebus_services.listening import host_name
 
 log = structlog.get_logger()
 
 BODY_SECONDS = 30
 _PUBLIC = re.compile(r"/|/healthz|/readyz|/openapi\.json|/console/[\w.]+")
-_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -53,7 +53,7 @@ class Guard:
 
         request = Request(scope, receive)
         try:
-            self._check_host(request.headers.get("host", "").lower())
+            self._check_host(host_name(request))
             _check_site(request)
             if not _PUBLIC.fullmatch(scope["path"]):
                 request.state.identity = self._identities.of(request.headers.get("authorization", ""))
@@ -65,9 +65,8 @@ class Guard:
             return await error_response(error)(scope, receive, send_with_headers)
         return await self._app(scope, replay, send_with_headers)
 
-    def _check_host(self, header: str) -> None:
+    def _check_host(self, name: str) -> None:
         """A page that has pointed its own DNS name at this address still sends that name."""
-        name = (found[1] or found[2]) if (found := _HOST.fullmatch(header)) else ""
         if is_loopback(name) or name in self._config.names or name == self._config.host.lower():
             return
         if self._config.tokens:

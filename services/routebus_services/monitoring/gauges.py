@@ -55,5 +55,6 @@ async def _of_service(service: Service) -> AsyncIterator[Metric]:
         queue, info = f"decide.{backend}", await js.consumer_info(subjects.DECIDE_STREAM, backend)
     else:
         return
-    yield _gauge("queue_depth", "Messages that no replica has taken.", info.num_pending, queue=queue)
-    yield _gauge("queue_in_progress", "Messages taken and not finished.", info.num_ack_pending, queue=queue)
+    # A call that waits for its tool's slot has been delivered, so the undelivered alone would hide a backlog.
+    depth = (info.num_pending or 0) + (info.num_ack_pending or 0)
+    yield _gauge("queue_depth", "Messages that are waiting or being worked on.", depth, queue=queue)

@@ -108,7 +108,8 @@ class Metrics(Observer):
                 self.approvals[event.state,] += 1
             elif type(event) is Finished and not (event.late or event.settled_by):
                 self.calls[event.status,] += 1
-                self.stage_seconds.add("call", event.seconds)
+                if event.status not in ("denied", "not_sent"):
+                    self.stage_seconds.add("call", event.seconds)
                 if event.status == "denied" and event.error:
                     self.denials[event.error.code,] += 1
 

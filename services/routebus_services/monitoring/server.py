@@ -17,7 +17,7 @@ from starlette.routing import Route
 from routebus.config.gateway import is_loopback
 from routebus.config.monitoring import MonitoringConfig
 from routebus.config.secrets import reveal
-from routebus_services.listening import listen, serving, url_of
+from routebus_services.listening import host_name, listen, serving, url_of
 from routebus_services.monitoring.gauges import read_gauges
 from routebus_services.monitoring.metrics import Metrics
 from routebus_services.runtime import Service
@@ -73,6 +73,6 @@ def _refusal(request: Request, host: str, token: str | None) -> Response | None:
             return None
         return PlainTextResponse("send `Authorization: Bearer TOKEN`\n", 401, {"WWW-Authenticate": "Bearer"})
     # A page that has pointed its own DNS name at this address still sends that name.
-    if is_loopback(host) and is_loopback(request.url.hostname or ""):
+    if is_loopback(host) and is_loopback(host_name(request)):
         return None
     return PlainTextResponse(f"{_NEEDS_TOKEN}\n", 403)

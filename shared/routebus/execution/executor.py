@@ -212,7 +212,8 @@ class Executor:
             event.warnings = scrub(event.warnings, *context)
             if event.error:
                 event.error.message = scrub(event.error.message, *context)
-        log.info("call.ended", request_id=attempt.job.id, route=ended.event.route, status=result.status)
+        # A route that is not registered is only the caller's text.
+        log.info("call.ended", request_id=attempt.job.id, route=route and route.id, status=result.status)
         return ended
 
 

@@ -18,6 +18,7 @@ class Registry:
 
     def __init__(self, log: CommitLog) -> None:
         self._log = log
+        self._parsed: tuple[str, ToolSpec] | None = None
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         # Local stores never suspend, so their coroutines finish without an event loop.
@@ -55,7 +56,11 @@ class Registry:
         return tuple(self._run(self._log.head()).manifest)
 
     def endpoint(self, tool_key: str, endpoint_name: str) -> EndpointSpec:
-        return self.get(tool_key).endpoint(endpoint_name)
+        # The last tool is kept, or reading each of its endpoints would parse all of them every time.
+        digest, parsed = self._run(self._log.head()).manifest[tool_key], self._parsed
+        if parsed is None or parsed[0] != digest:
+            parsed = self._parsed = digest, self._run(self._log.load([digest]))[0]
+        return parsed[1].endpoint(endpoint_name).model_copy(deep=True)
 
     def close(self) -> None:
         """Release the file or connection, where there is one."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from routebus.analysis import shapes
+from routebus.analysis.actions import READS, Action
 from routebus.catalog.routes import Route
 from routebus.config.planning import RetrievalSettings
 from routebus.retrieval.asks import Role
@@ -113,6 +114,10 @@ def _ranked(
     # Whoever names an endpoint has read the request better than a count of words can.
     if found.preference is not None and found.preference[order[0]] > 1:
         return ranked[:limit], 1.0
+    # With the delete absent or hidden, a read of the same thing would pass for success.
+    deleting = found.signals.matches.asks[row].actions == {Action.DELETE}
+    if deleting and index.profiles[found.signals.slots[order[0]]].action in READS:
+        return ranked[:limit], 0.0
     known = evidence(found.signals, row, order[0], lead(scores, order))
     return ranked[:limit], confidence(known, mode(found, row))
 
