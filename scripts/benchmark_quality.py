@@ -46,7 +46,8 @@ async def ours(suite: Suite, retrieval: str) -> Scores:
 def peers(suite: Suite, data: Path, python: str) -> dict[str, Scores]:
     """No peer has a threshold by default, so each routes to its first candidate whenever it has one."""
     files = ModelFiles(suite.encoder)
-    model = files.find("onnx/model.onnx"), files.find("tokenizer.json")
+    # The peers' environment has no torch, so it can use an encoder only in ONNX form.
+    model = (weights, files.find("tokenizer.json")) if (weights := files.find("onnx/model.onnx")) else ()
     with tempfile.NamedTemporaryFile("w") as asked:
         json.dump([case.query for case in suite.cases], asked)
         asked.flush()
@@ -101,7 +102,7 @@ def plot(results: Results, path: Path) -> None:
     from matplotlib import pyplot
 
     routers = [router for router in ROUTERS if router in results[MEAN]]
-    suites = [name for name, row in results.items() if row.keys() == results[MEAN].keys()]
+    suites = list(results)[: list(results).index(MEAN) + 1]
     colours = dict(zip(ROUTERS, ("#c9ccd1", "#8c929b", "#d9a441", "#6fb1e8", "#0b5cad"), strict=True))
     figure, axes = pyplot.subplots(figsize=(9, 3.6), layout="constrained")
     width = 0.8 / len(routers)

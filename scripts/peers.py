@@ -1,7 +1,7 @@
 """The benchmark peers, run by their own Python. It prints one JSON object, keyed by peer.
 
 peers.py time CATALOG REQUESTS                      the median ms for a request
-peers.py route CATALOG REQUESTS WEIGHTS TOKENIZER   each request's first five routes and its plan
+peers.py route CATALOG REQUESTS [WEIGHTS TOKENIZER] each request's first five routes
 """
 
 import asyncio
@@ -101,25 +101,21 @@ def timings(catalog: Catalog, queries: list[str]) -> dict[str, float]:
 def routes(catalog: Catalog, queries: list[str], *model: str) -> dict[str, list[list[str]]]:
     from schemarouter import DecisionPolicy, EmbeddingDecisionBackend, PlanRequest, SchemaPlanner
 
-    registry, backend = schemarouter_registry(catalog), EmbeddingDecisionBackend(embedder(*model))
-    lexical = SchemaPlanner(registry)
-    dense = SchemaPlanner(
-        registry,
-        decision_backend=backend,
-        decision_policy=DecisionPolicy(enabled=True, endpoint_selection=True, recall_on_empty=True),
-    )
-
-    def planned(query: str) -> list[str]:
-        calls = dense.plan(PlanRequest(query=query, max_calls=TOP_K)).calls
-        return [f"{call.tool}.{call.endpoint}" for call in calls]
-
-    return {
-        "schemarouter": [
-            [each.route_id for each in lexical.retrieve(q, k=TOP_K).candidates] for q in queries
-        ],
-        "schemarouter_dense": list(map(planned, queries)),
+    registry = schemarouter_registry(catalog)
+    retrieve = SchemaPlanner(registry).retrieve
+    found = {
+        "schemarouter": [[each.route_id for each in retrieve(q, k=TOP_K).candidates] for q in queries],
         "fastmcp": list(map(fastmcp_search(catalog), queries)),
     }
+    if model:
+        plan = SchemaPlanner(
+            registry,
+            decision_backend=EmbeddingDecisionBackend(embedder(*model)),
+            decision_policy=DecisionPolicy(enabled=True, endpoint_selection=True, recall_on_empty=True),
+        ).plan
+        plans = (plan(PlanRequest(query=query, max_calls=TOP_K)) for query in queries)
+        found["schemarouter_dense"] = [[f"{c.tool}.{c.endpoint}" for c in each.calls] for each in plans]
+    return found
 
 
 if __name__ == "__main__":

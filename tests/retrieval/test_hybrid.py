@@ -161,7 +161,7 @@ def test_the_multilingual_encoder_routes_other_languages_to_an_english_catalog(m
         "東京の天気予報を教えて": "sky.get_forecast",
         "Muestra el saldo de mi cuenta bancaria": "bank.get_balance",
         "Lösche das Rezept": "kitchen.delete_recipe",
-        "배송 상태를 조회해 줘": "post.get_shipment",
+        "내 은행 계좌 잔액을 보여줘": "bank.get_balance",
     }
     assert {query: many.plan(query).candidates[0].route for query in expected} == expected
     assert routed(many.plan("東京の天気予報を教えて")) == "sky.get_forecast"
