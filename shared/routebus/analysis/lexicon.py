@@ -107,7 +107,7 @@ _GROUPS = """
     speed velocity
     weight mass
     start begin launch
-    stop halt end
+    stop halt end kill terminate shutdown
     restart reboot
     run execute
     check verify validate

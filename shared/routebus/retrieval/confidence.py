@@ -30,6 +30,8 @@ def evidence(signals: Signals, row: int, column: int, lead: float) -> dict[str, 
     known["strength"] = math.log(float((matches.strengths[row] * _SUBJECT[roles]) @ held) / UNIT + 0.1)
     known["mutual"] = explained * max(known["name"], known["summary"])
     known["unknown"] = unknown
+    # The route does a known thing, and no verb of the request says so.
+    known["unconfirmed"] = (1 - known["action"]) * bool(matches.index.actions[signals.slots[column]])
     known["lead"] = min(lead, _CLEAR_LEAD)
     return known
 

@@ -85,7 +85,7 @@ class Signals:
             + has_text * ((needs == 0) + 1.0 * (takes & (shapes.TEXT | shapes.ID) == 0)),
             "search": has_text * (marks & documents.SEARCH > 0),
             "own": (marks & documents.OWN > 0) * stance[0],
-            "variant": (marks & documents.DEPRECATED > 0) + 0.5 * stance[2] * (marks & documents.ADMIN > 0),
+            "variant": (marks & documents.DEPRECATED > 0) + stance[2] * (marks & documents.ADMIN > 0),
         }
 
     @cached_property
