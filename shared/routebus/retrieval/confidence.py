@@ -19,7 +19,7 @@ _SUBJECT = np.array([role not in (Role.VERB, Role.COMMON, Role.NUMBER) for role 
 def evidence(signals: Signals, row: int, column: int, lead: float) -> dict[str, float]:
     """What is known of one ask's best route. `lead` is its score less the runner-up's."""
     matches = signals.matches
-    known = dict(zip(signals.values, signals.stacked[:, row, column].tolist(), strict=True))
+    known = signals.of(row, column)
     roles, held = matches.roles[row], signals.weights[:, column]
     rarity = matches.rarity * _TOPICAL[roles]
     total = float(rarity.sum()) + FULL_RARITY / 2

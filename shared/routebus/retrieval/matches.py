@@ -99,6 +99,7 @@ def best(index: Index, scores: Floats, count: int, allowed: Allowed) -> list[int
 def _highest(scores: Floats, count: int) -> list[int]:
     # A sample's cut is never above the real one, and leaves few scores to sort.
     sample = scores[:: max(1, len(scores) // (32 * count))]
+    sample = sample[sample > 0]  # selecting among many equal values is slow
     cut = np.partition(sample, -count)[-count] if len(sample) > count else 0
     slots = (scores >= max(cut, 1)).nonzero()[0]
     if len(slots) > 4 * count:

@@ -177,15 +177,15 @@ class _Components:
         shares = matches.strengths[self.row] * signals.weights[:, self.column] * (weights["terms"] / UNIT)
         parts: list[tuple[str, float, str | None]] = []
         indirect = 0.0
-        for at in shares.nonzero()[0].tolist()[::-1]:
-            if matches.roles[self.row, at] < Role.RELATED:
-                parts.append(("term", float(shares[at]), matches.keys[at]))
+        keyed = zip(shares.tolist(), matches.roles[self.row].tolist(), matches.keys, strict=True)
+        for share, role, key in reversed([each for each in keyed if each[0]]):
+            if role < Role.RELATED:
+                parts.append(("term", share, key))
             else:
-                indirect += float(shares[at])
+                indirect += share
         parts.append(("wording", indirect, None))
-        for name, weight in weights.items():
-            if name != "terms":
-                parts.append((name, weight * float(signals.values[name][self.row, self.column]), None))
+        values = signals.of(self.row, self.column)
+        parts += [(name, weight * values[name], None) for name, weight in weights.items() if name != "terms"]
         if self.found.preference is not None:
             parts.append(("preferred", _PREFERENCE * float(self.found.preference[self.column]), None))
         return (ScoreComponent(kind=k, value=round(v, _DIGITS), matched=m) for k, v, m in parts if v)

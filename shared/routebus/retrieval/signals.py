@@ -24,6 +24,8 @@ _SPECIAL = sum(
     (shapes.DATE, shapes.TIME, shapes.URL, shapes.EMAIL, shapes.PATH, shapes.REPOSITORY, shapes.PHONE)
 )
 _NUMERIC = shapes.NUMBER | shapes.ID
+# numpy takes several times as long to compare with an enum's member.
+_PLAIN, _NAME, _LIST, _READ = map(int, (Role.PLAIN, Role.NAME, Action.LIST, Action.READ))
 _ADMIN, _USER = stem("admin"), stem("user")
 
 
@@ -47,19 +49,18 @@ class Signals:
             summary[:, column] = np.maximum(summary[:, column], shares)
 
         # A capitalised word that an endpoint does not know is a value for it to take.
-        given = np.array([[ask.kinds] for ask in asks]) | shapes.TEXT * (
-            (roles == Role.NAME) @ (weights == 0)
-        )
+        given = np.array([[ask.kinds] for ask in asks]) | shapes.TEXT * ((roles == _NAME) @ (weights == 0))
         takes, needs = index.takes[slots], index.needs[slots]
         has_text = given & shapes.TEXT
         done = index.actions[slots]
         # For a read, a name will do for an id, since it can be looked up.
-        lacking = needs & ~(given | shapes.ID * has_text * (done <= Action.READ)) & (_SPECIAL | _NUMERIC)
+        lacking = needs & ~(given | shapes.ID * has_text * (done <= _READ)) & (_SPECIAL | _NUMERIC)
         actions = np.array([_agreement(ask.actions) for ask in asks])[:, :, done]
+        plain = roles == _PLAIN
         wanted = [[1 if key in ask.plurals else -0.5 for key in matches.keys] for ask in asks]
-        several = np.sign(((roles == Role.PLAIN) * wanted) @ in_name)
+        several = np.sign((plain * wanted) @ in_name)
         # Any word that the catalog lacks may be a value.
-        bare = (given == 0) & ~((roles == Role.PLAIN) @ (matches.counts == 0))[:, None]
+        bare = (given == 0) & ~(plain @ (matches.counts == 0))[:, None]
         stance = np.array(
             [
                 (ask.own or -(_USER in ask.roles), ask.question, _ADMIN not in ask.roles, not ask.yes_or_no)
@@ -77,7 +78,7 @@ class Signals:
             "action": actions[:, 0],
             "other_action": np.maximum(actions[:, 1], stance[3] * (marks & documents.YES_OR_NO > 0)),
             "unasked_write": actions[:, 2],
-            "many": np.maximum(several, -0.5) * (done == Action.LIST),
+            "many": np.maximum(several, -0.5) * (done == _LIST),
             "values_fit": np.bitwise_count(given & takes & _SPECIAL)
             + ((given & _NUMERIC > 0) & (needs & _NUMERIC > 0)),
             "values_lacking": np.bitwise_count(lacking) + 0.5 * bare * (needs & shapes.TEXT),
@@ -87,6 +88,9 @@ class Signals:
             "own": (marks & documents.OWN > 0) * stance[0],
             "variant": (marks & documents.DEPRECATED > 0) + stance[2] * (marks & documents.ADMIN > 0),
         }
+
+    def of(self, row: int, column: int) -> dict[str, float]:
+        return dict(zip(self.values, self.stacked[:, row, column].tolist(), strict=True))
 
     @cached_property
     def stacked(self) -> Floats:
