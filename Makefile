@@ -54,5 +54,5 @@ bench: .venv/.dev nats $(PEERS)/.installed
 
 $(PEERS)/.installed: | .venv/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(PEERS)
-	$(BIN)/uv pip install --quiet --python $(PEERS) schemarouter==0.17.0 'fastmcp==4.2.*' onnxruntime 'tokenizers<1'
+	$(BIN)/uv pip install --quiet --python $(PEERS) schemarouter==0.17.0 'fastmcp==4.2.*' pyyaml
 	@touch $@

@@ -15,7 +15,6 @@ import msgspec
 
 from routebus import InMemoryRegistry, SchemaPlanner
 from routebus.config.planning import PlanningSettings, RetrievalSettings
-from routebus.encoders.files import ModelFiles
 from routebus.evaluation.outcomes import Outcome, run_case
 from routebus.evaluation.scores import Scores, mean, score
 from scripts.benchmark_speed import PEERS, answer
@@ -23,7 +22,6 @@ from scripts.routing_suites import REAL_APIS, Suite, public_suites, real_api_sui
 
 ROUTERS = {
     "schemarouter": "SchemaRouter",
-    "schemarouter_dense": "SchemaRouter + MiniLM",
     "fastmcp": "FastMCP search",
     "lexical": "Routebus lexical",
     "hybrid": "Routebus hybrid",
@@ -45,14 +43,11 @@ async def ours(suite: Suite, retrieval: str) -> Scores:
 
 def peers(suite: Suite, data: Path, python: str) -> dict[str, Scores]:
     """No peer has a threshold by default, so each routes to its first candidate whenever it has one."""
-    files = ModelFiles(suite.encoder)
-    # The peers' environment has no torch, so it can use an encoder only in ONNX form.
-    model = (weights, files.find("tokenizer.json")) if (weights := files.find("onnx/model.onnx")) else ()
     with tempfile.NamedTemporaryFile("w") as asked:
         json.dump([case.query for case in suite.cases], asked)
         asked.flush()
         catalog = data / "routing" / suite.name / "catalog.json"
-        found = answer(python, "-P", PEERS, "route", catalog, asked.name, *model)
+        found = answer(python, "-P", PEERS, "route", catalog, asked.name)
     return {
         peer: score(
             suite.name,
@@ -103,7 +98,7 @@ def plot(results: Results, path: Path) -> None:
 
     routers = [router for router in ROUTERS if router in results[MEAN]]
     suites = list(results)[: list(results).index(MEAN) + 1]
-    colours = dict(zip(ROUTERS, ("#c9ccd1", "#8c929b", "#d9a441", "#6fb1e8", "#0b5cad"), strict=True))
+    colours = dict(zip(ROUTERS, ("#a9aeb6", "#d9a441", "#6fb1e8", "#0b5cad"), strict=True))
     figure, axes = pyplot.subplots(figsize=(9, 3.6), layout="constrained")
     width = 0.8 / len(routers)
     for number, router in enumerate(routers):

@@ -1,11 +1,12 @@
 import json
+import os
 import subprocess
 import sys
 
 import pytest
 
 from tests.support import needs
-from tests.support.cli import routebus
+from tests.support.cli import COMMAND, routebus
 from tests.support.http import Reply
 from tests.support.shop import BIKE
 
@@ -126,3 +127,11 @@ def test_nothing_heavy_is_loaded(program):
     check = "import sys; print('loaded:', *{'torch', 'onnxruntime', 'mcp', 'faststream'} & set(sys.modules))"
     done = subprocess.run([sys.executable, "-c", f"{program}; {check}"], capture_output=True, text=True)
     assert done.stdout.splitlines()[-1] == "loaded:", done.stderr
+
+
+def test_output_is_utf8_in_any_locale(shop):
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = subprocess.run(
+        [*COMMAND, "plan", "get bike 7", "--catalog", shop.file], env=env, capture_output=True
+    )
+    assert "id = 7 from “7”" in done.stdout.decode()

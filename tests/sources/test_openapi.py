@@ -30,6 +30,7 @@ async def test_names(tool):
         "get /c": operation("moor"),
         "get /d": operation("moor_2"),
         "get /e": operation("get_boats_id"),
+        "get /crew": operation("获取船员"),
     }
     found = await tool(document(operations), "My harbour.json")
     assert found.key == "My_harbour"
@@ -40,6 +41,7 @@ async def test_names(tool):
         "moor_3",
         "moor_2",
         "get_boats_id",
+        "get_crew",
     ]
 
 

@@ -1,5 +1,6 @@
 """The `routebus` command. Each command imports what it needs when it runs, so that help is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -75,6 +76,8 @@ def _before(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as JSON must be, whatever the locale
     try:
         app()
     except RoutebusError as error:

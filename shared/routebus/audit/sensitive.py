@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from routebus.catalog.overrides import settings_for
 from routebus.catalog.routes import Route
-from routebus.catalog.schemas import REF_PREFIX, reachable
+from routebus.catalog.schemas import REF_PREFIX, objects_in, reachable
 from routebus.config.planning import RouteSettings
 from routebus_contracts.base import Json
 
@@ -21,19 +21,8 @@ def _is_secret(schema: Json) -> bool:
     return schema.get("format") == "password" or schema.get("writeOnly") is True
 
 
-def _objects(schema: Any) -> Iterator[Json]:
-    stack = [schema]
-    while stack:
-        node = stack.pop()
-        if isinstance(node, dict):
-            yield node
-            stack.extend(node.values())
-        elif isinstance(node, list):
-            stack.extend(node)
-
-
 def _holds_secret(schema: Any) -> bool:
-    return any(map(_is_secret, _objects(schema)))
+    return any(map(_is_secret, objects_in(schema)))
 
 
 def marked(route: Route) -> frozenset[str]:
@@ -58,7 +47,7 @@ def secret_names(route: Route) -> Iterator[str]:
     """The names, at any depth, whose own value is sensitive."""
     yield from (name for name, parameter in route.parameters.items() if parameter.sensitive)
     masker, whole = _Masker(route.shared, set(), set()), route.input_schema
-    for node in _objects([whole, reachable(whole, route.shared)]):
+    for node in objects_in([whole, reachable(whole, route.shared)]):
         if isinstance(properties := node.get("properties"), dict):
             yield from (
                 name for name, own in properties.items() if any(map(_is_secret, masker.alternatives([own])))

@@ -1,10 +1,10 @@
 """Finding what a `$ref` names, in this document or another that it may read."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
+from routebus.catalog.schemas import objects_in
 from routebus.errors import SchemaSourceError, TooLargeError
 from routebus.sources.decode import decode
 from routebus.sources.fetch import Fetcher
@@ -13,17 +13,6 @@ from routebus.sources.urls import is_url, public
 from routebus_contracts.base import Json
 
 _ASK = "set remote_refs to allow it"
-
-
-def _objects(value: Any) -> Iterator[Json]:
-    stack = [value]
-    while stack:
-        node = stack.pop()
-        if isinstance(node, dict):
-            yield node
-            stack.extend(node.values())
-        elif isinstance(node, list):
-            stack.extend(node)
 
 
 def _shown(ref: str) -> str:
@@ -78,7 +67,7 @@ class References:
 
     def _anchored(self, address: str) -> Json:
         if address not in self._anchors:
-            nodes = _objects(self._documents[address])
+            nodes = objects_in(self._documents[address])
             self._anchors[address] = {n["$anchor"]: n for n in nodes if isinstance(n.get("$anchor"), str)}
         return self._anchors[address]
 
@@ -97,7 +86,7 @@ class References:
     def _load(self, address: str) -> Any:
         document = decode(self._read(address), address, [])
         # Its references are made absolute, so that its parts mean the same wherever they are used.
-        for node in {id(node): node for node in _objects(document)}.values():
+        for node in {id(node): node for node in objects_in(document)}.values():
             if isinstance(ref := node.get("$ref"), str):
                 node["$ref"] = self.canonical(ref, address)
                 if is_url(address) and node["$ref"].startswith("file:"):

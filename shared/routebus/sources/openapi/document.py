@@ -78,6 +78,7 @@ def _operations(document: Json, references: References, skipped: list[str]) -> I
 def _names(operations: list[Operation]) -> list[str]:
     """An `operationId` has first claim to its name, before one made from a method and path."""
     given = [safe_name(text(operation.raw.get("operationId"))) for operation in operations]
+    given = [name if name.strip("_-") else "" for name in given]  # of one in another script, nothing is left
     names = Names(given)
     claimed = [name and names.claim(name) for name in given]
     return [
