@@ -16,7 +16,7 @@ from routebus.retrieval.index import Index
 from scripts.speed.workload import TIMED, WARM_UP, requests
 
 SHARED_WITH_PEER = 100
-ADDITIONS = 7
+ADDITIONS, BUILDS = 7, 3
 
 
 def timed(work: Callable[..., object], *arguments: object) -> float:
@@ -41,7 +41,7 @@ def lexical(registry: SQLiteRegistry, queries: Sequence[str]) -> dict[str, float
         "plan_beside_peer": statistics.median(times[:SHARED_WITH_PEER]),
         "memory": memory,
         "start": start,
-        "index": timed(Index, snapshot),
+        "index": min(timed(Index, snapshot) for _ in range(BUILDS)),
         "addition": statistics.median(_addition(registry, planner, n) for n in range(ADDITIONS)),
     }
 
