@@ -17,7 +17,7 @@ def test_a_plan_that_abstains_lists_its_candidates_and_says_why(devtools):
     plan = devtools.plan("write me a poem about autumn")
     assert plan.no_route == "low_confidence"
     assert plan.candidates
-    assert any("below the threshold 0.40" in warning for warning in plan.warnings)
+    assert any("below the threshold 0.35" in warning for warning in plan.warnings)
 
 
 def test_an_operation_that_the_domain_lacks_is_turned_away():

@@ -29,6 +29,7 @@ def offered(devtools, query):
     [
         ("What time is it in Tokyo?", "time.get_current_time"),
         ("How many stars does acme/site have?", "gitea.repoGet"),
+        ("my repositories", "gitea.userCurrentListRepos"),
         ("list my repositories", "gitea.userCurrentListRepos"),
         ("list the open issues in acme/site", "gitea.issueListIssues"),
         ('create an issue in acme/site titled "Login fails"', "gitea.issueCreateIssue"),

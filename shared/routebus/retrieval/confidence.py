@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from routebus.analysis.actions import READS
 from routebus.retrieval.asks import Role
 from routebus.retrieval.index import FULL_RARITY
 from routebus.retrieval.matches import UNIT
@@ -18,20 +19,22 @@ _SUBJECT = np.array([role not in (Role.VERB, Role.COMMON, Role.NUMBER) for role 
 
 def evidence(signals: Signals, row: int, column: int, lead: float) -> dict[str, float]:
     """What is known of one ask's best route. `lead` is its score less the runner-up's."""
-    matches = signals.matches
+    matches, ask = signals.matches, signals.matches.asks[row]
     known = signals.of(row, column)
     roles, held = matches.roles[row], signals.weights[:, column]
     rarity = matches.rarity * _TOPICAL[roles]
     total = float(rarity.sum()) + FULL_RARITY / 2
     explained = float(rarity @ (held > 0)) / total
     # That the catalog lacks the words of another language says nothing about the topic.
-    unknown = 0.0 if matches.asks[row].foreign else float(rarity @ (matches.counts == 0)) / total
+    unknown = 0.0 if ask.foreign else float(rarity @ (matches.counts == 0)) / total
     known["bias"] = 1.0
     known["strength"] = math.log(float((matches.strengths[row] * _SUBJECT[roles]) @ held) / UNIT + 0.1)
     known["mutual"] = explained * max(known["name"], known["summary"])
     known["unknown"] = unknown
-    # The route does a known thing, and no verb of the request says so.
-    known["unconfirmed"] = (1 - known["action"]) * bool(matches.index.actions[signals.slots[column]])
+    # The route does a known thing, and no verb says so. In English, a request with no verb asks for a read.
+    done = matches.index.profiles[signals.slots[column]].action
+    implied = done in READS and not (ask.actions or ask.foreign)
+    known["unconfirmed"] = (1 - known["action"]) * bool(done and not implied)
     known["lead"] = min(lead, _CLEAR_LEAD)
     return known
 

@@ -72,28 +72,26 @@ SCORE = {
 # Confidence is the logistic function of the same kind of sum, over what is known of the best route.
 CONFIDENCE = {
     "lexical": {
-        "bias": 0.55,
-        "strength": 1.25,
-        "mutual": 3.28,
-        "unknown": -2.43,
-        "lead": 0.6,
-        "other_action": -3.05,
-        "unasked_write": -0.26,
-        "field": 1.54,
-        "unconfirmed": -1.57,
+        "bias": 0.27,
+        "strength": 1.15,
+        "mutual": 3.29,
+        "unknown": -2.55,
+        "lead": 0.65,
+        "other_action": -2.42,
+        "field": 1.7,
+        "unconfirmed": -1.86,
     },
     "hybrid": {
-        "bias": -1.3,
-        "strength": 0.7,
-        "meaning": 6.49,
-        "mutual": 2.95,
-        "unknown": -1.74,
-        "lead": 0.33,
-        "other_action": -3.18,
-        "unasked_write": 0.13,
-        "field": 1.05,
-        "unconfirmed": -2.21,
+        "bias": -1.61,
+        "strength": 0.59,
+        "meaning": 6.67,
+        "mutual": 2.92,
+        "unknown": -1.91,
+        "lead": 0.32,
+        "other_action": -2.36,
+        "field": 1.18,
+        "unconfirmed": -2.65,
     },
 }
 
-THRESHOLD = {"lexical": 0.4, "hybrid": 0.4}
+THRESHOLD = {"lexical": 0.35, "hybrid": 0.4}
