@@ -64,6 +64,11 @@ def test_a_preferred_tool_does_not_bring_its_delete_to_a_read():
     assert [each.route for each in plan.candidates] == ["kitchen.list_recipes"]
 
 
+def test_one_specific_verb_does_not_stand_for_another(devtools):
+    assert routed(devtools.plan("restart the kernel 4f2a")).endswith("_restart")
+    assert "restart" not in (routed(devtools.plan("stop the kernel 4f2a")) or "")
+
+
 def test_a_verb_in_a_title_is_not_the_action(devtools):
     plan = devtools.plan('open an issue in acme/site titled "Delete the release branch"')
     assert routed(plan) == "gitea.issueCreateIssue"

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from routebus.analysis import shapes
-from routebus.analysis.actions import READS, Action
+from routebus.analysis.actions import READS, VERBS, Action
 from routebus.analysis.text import stem
 from routebus.retrieval import documents
 from routebus.retrieval.asks import Ask, Role
@@ -26,6 +26,7 @@ _SPECIAL = sum(
 _NUMERIC = shapes.NUMBER | shapes.ID
 # numpy takes several times as long to compare with an enum's member.
 _PLAIN, _NAME, _LIST, _READ = map(int, (Role.PLAIN, Role.NAME, Action.LIST, Action.READ))
+_OTHER_VERBS = frozenset(stem(verb) for verb, action in VERBS.items() if action is Action.OTHER)
 _ADMIN, _USER = stem("admin"), stem("user")
 
 
@@ -56,6 +57,11 @@ class Signals:
         # For a read, a name will do for an id, since it can be looked up.
         lacking = needs & ~(given | shapes.ID * has_text * (done <= _READ)) & (_SPECIAL | _NUMERIC)
         actions = np.array([_agreement(ask.actions) for ask in asks])[:, :, done]
+        if Action.OTHER in asks[0].actions:
+            # These verbs do not stand for each other: "stop" is not met by a route that restarts.
+            verbs = (roles != matches.ABSENT) & [key in _OTHER_VERBS for key in matches.keys]
+            unmet = verbs.any(axis=1, keepdims=True) & ~(verbs @ (weights > 0)) & (done == Action.OTHER)
+            actions[:, 0][unmet], actions[:, 1][unmet] = 0, 0.5
         plain = roles == _PLAIN
         wanted = [[1 if key in ask.plurals else -0.5 for key in matches.keys] for ask in asks]
         several = np.sign((plain * wanted) @ in_name)
