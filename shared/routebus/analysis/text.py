@@ -60,7 +60,7 @@ def _words_of_any_script(chunk: str) -> Iterator[str]:
                 yield from marked.casefold().split()
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=8_192)  # a working vocabulary: the ids and names in requests never stop coming
 def stem(word: str) -> str:
     word = word[:_LONGEST_WORD]
     word = _ABBREVIATIONS.get(word) or _ABBREVIATIONS.get(word.removesuffix("s"), word)

@@ -109,7 +109,7 @@ def _long_token(text: str, group: str | None) -> Token:
     return Token(text, text.lower(), "literal", ()) if group == "word" else Token(text, text, "quoted", ())
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=8_192)
 def _token(text: str, group: str | None) -> Token:
     if group != "word":
         return Token(text, text, group or "mark", ())

@@ -67,7 +67,7 @@ def split(text: str) -> list[str]:
     return [part.lower() for part in _PARTS.findall(text)]
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=8_192)
 def stem(word: str) -> str:
     # A stemmer has state, so threads cannot share one; making one takes a microsecond.
     stemmed: str = Stemmer.Stemmer("english", 0).stemWord(_SPELLED_OUT.get(word, word))

@@ -17,7 +17,7 @@ _MEASURED = re.compile(r"(?<=_)\d+[a-z]{0,3}(?=_|$)")  # the `2m` of `temperatur
 _SHAPES = frozenset(terms("count counter total number num amount value flag"))
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=8_192)
 def _short_terms(text: str) -> tuple[str, ...]:
     return tuple(terms(text))
 

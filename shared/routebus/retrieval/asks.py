@@ -184,4 +184,4 @@ def _token(token: str, opens: bool) -> tuple[list[str], list[str], list[_Entry],
     return said, spoken, entries, kinds
 
 
-_cached = lru_cache(maxsize=1 << 14)(_token)
+_cached = lru_cache(maxsize=8_192)(_token)
