@@ -91,6 +91,8 @@ def _is_rival(sentence: Sentence, winner: Pairing, other: Pairing) -> bool:
     """Another value that is nearly as likely, or is listed with this one: "issues 4 and 5"."""
     if other.slot is not winner.slot or other.value == winner.value:
         return False
+    if "changed" in winner.evidence and sentence.lowers[other.mention.first - 1] == "from":
+        return False  # the old value, in "change the color from red to blue"
     if other.score > max(round(winner.score - WRITE_MARGIN, 6), 0):
         return True
     one, two = sorted((winner.mention, other.mention), key=lambda mention: mention.first)

@@ -1,6 +1,6 @@
 """The rules that no weight may overrule. A missing value is better than a wrong one."""
 
-from routebus.arguments.context import Context
+from routebus.arguments.context import SETTING, Context
 from routebus.arguments.evidence import LABELLED, POINTING
 from routebus.arguments.form import Form
 from routebus.arguments.sentence import Mention, Sentence
@@ -50,7 +50,10 @@ def _names_one(sentence: Sentence, slot: Slot, mention: Mention, evidence: list[
     """Not "one bike", "2 open issues", "the first issue", "issues after 100" or "issues 4 to 9"."""
     words, following = sentence.lowers, sentence.tokens[mention.last + 1]
     if following.lower in ("to", "through", "-", "–") and words[mention.last + 2].isdigit():
-        return False
+        # "the price of bike 2 to 450" is no range.
+        whose = words[mention.first - 2] in ("of", "for", "on") and words[mention.first - 1][-1] != "s"
+        if not (whose and following.lower == "to" and not SETTING.isdisjoint(words[: mention.first])):
+            return False
     if not LABELLED.isdisjoint(evidence) or "subject" in evidence or "quoted" in evidence:
         return True
     if mention.value.ordinal:
@@ -87,7 +90,11 @@ def _may_destroy(
 
 def _only_locates(sentence: Sentence, form: Form, slot: Slot, mention: Mention) -> bool:
     """ "the files in /srv" and "the fork of acme/site" are not /srv and acme/site."""
-    index = mention.first - 1 - (sentence.lowers[mention.first - 1] in ARTICLES)
+    # The 4 of "the milestone from issue 4" is the issue's.
+    index = (
+        mention.first - 1 - (mention.kind == "number" and sentence.tokens[mention.first - 1].kind == "word")
+    )
+    index -= sentence.lowers[index] in ARTICLES
     if sentence.lowers[index] not in PREPOSITIONS:
         return False
     noun = sentence.tokens[index - 1]

@@ -18,7 +18,7 @@ _REFUSALS = word_set("not except excluding without don't never besides keep keep
 _TURNING = _REFUSALS.union(_SIDES)
 _BREAKS = word_set(", ; . ? ! and but")
 _NAMES = stem_set("title name label")
-_SETTING = word_set("set change update make rename assign reassign")
+SETTING = word_set("set change update make rename assign reassign")
 NOTHING: frozenset[str] = frozenset()
 
 
@@ -129,20 +129,26 @@ def _assigns(words: list[str], index: int) -> bool:
 def _changed(sentence: Sentence, mention: Mention) -> frozenset[str]:
     """What X is in "set the title of issue 3 to X" or "rename it to X", but not in "fly to X"."""
     tokens, words, index = sentence.tokens, sentence.lowers, mention.first - 1
-    while index >= 0 and words[index] not in _SETTING:
+    while index >= 0 and words[index] not in SETTING:
         if words[index] in _BREAKS or mention.first - index > 14:
             break
         index -= 1
-    continued = words[index] == "and" and not _SETTING.isdisjoint(words[:index])
-    if words[index] not in _SETTING and not continued:
+    continued = words[index] == "and" and not SETTING.isdisjoint(words[:index])
+    if words[index] not in SETTING and not continued:
         return NOTHING
     if words[index] in ("rename", "assign", "reassign"):
         return stem_set("name title" if words[index] == "rename" else "assign")
     found: list[str] = []
-    for token in tokens[index + 1 : mention.first - 1]:
-        if found and not token.stems:
+    between = tokens[index + 1 : mention.first - 1]
+    for at, token in enumerate(between):
+        following = between[at + 1] if at + 1 < len(between) else None
+        owns = token.lower == "'s" or (token.kind in ("literal", "quoted") and not token.stems)
+        if owns and following and (following.stems or following.lower == "'s"):
+            found = []  # in "set bike 1 price to X", the words so far only say whose it is
+        elif found and not token.stems:
             break
-        found += token.stems
+        else:
+            found += token.stems
     return frozenset(found)
 
 

@@ -1,6 +1,7 @@
 """Booleans: a flag is set by naming it, and cleared by naming it after a negation."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 from routebus.arguments.form import Form
 from routebus.arguments.sentence import Mention, Sentence
@@ -24,7 +25,7 @@ _SAFEGUARDS = stem_set("dry verify validate safe backup preview")
 
 
 def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Iterator[Mention]:
-    inverted = not _INVERTING.isdisjoint(split(slot.name))
+    inverted = _inverts(split(slot.name))
     subject = slot.words - _EMPTY - stem_set(" ".join(_INVERTING)) if inverted else slot.words - _EMPTY
     subject = subject or slot.words
     tokens, last = sentence.tokens, -1
@@ -36,7 +37,7 @@ def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Itera
             last += 1
         said = {word for token in tokens[first : last + 1] for word in token.stems}
         if said >= subject and (stated := _stated(sentence, last)):
-            spelled_out = not inverted or not _INVERTING.isdisjoint(split(tokens[first].text))
+            spelled_out = not inverted or _inverts(split(tokens[first].text))
             value = _TRUTH[sentence.lowers[stated]]
             yield sentence.mention("flag", first, stated, value == spelled_out, "flag_stated")
         elif (
@@ -51,6 +52,10 @@ def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Itera
             if not (writes and risky) and (value or not inverted):
                 trait = "flag_named" if said >= subject else "flag_part"
                 yield sentence.mention("flag", first if negation is None else negation, last, value, trait)
+
+
+def _inverts(parts: list[str]) -> bool:
+    return not _INVERTING.isdisjoint(parts) or ("out", "of") in pairwise(parts)
 
 
 def read_opposite(sentence: Sentence, slot: Slot) -> Iterator[Mention]:
@@ -87,11 +92,12 @@ def _stated(sentence: Sentence, last: int) -> int | None:
 
 def _negation(sentence: Sentence, first: int, inverted: bool) -> int | None:
     words = sentence.lowers
-    if words[first].startswith(("non-", "no-")) or (inverted and split(words[first])[0] in _INVERTING):
+    if words[first].startswith(("non-", "no-", "out-of-")) or (inverted and _inverts(split(words[first]))):
         return first
     found = []
     for index in range(first - 1, max(first - 7, -1), -1):
-        if words[index] in NEGATIONS or words[index] in ("off", "ignore", "ignoring", "unset"):
+        lacks = index == first - 2 and words[index:first] == ["out", "of"]
+        if lacks or words[index] in NEGATIONS or words[index] in ("off", "ignore", "ignoring", "unset"):
             found.append(index)
         elif (
             words[index] in _ENDS_NEGATION
