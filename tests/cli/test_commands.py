@@ -97,6 +97,20 @@ def test_what_a_tool_says_stays_text(db, shop):
     assert db("call", "shop.getBike", "--arg", "id=7", "--json").json["results"][0]["data"] == BIKE
 
 
+def test_doctor_names_the_safeguards_that_match_nothing(db, tmp_path):
+    def notes(text):
+        (tmp_path / "routebus.toml").write_text(text)
+        return [line["detail"] for line in db("doctor", "--json").lines if line["status"] == "note"]
+
+    sensitive = '[routes."shop.*"]\nsensitive = ["item"]\n'
+    assert notes(APPROVAL + sensitive) == []
+    assert notes(APPROVAL.replace("create", "Create") + sensitive.replace("item", "itme")) == [
+        "policy rule 1: 'shop.Create*' matches no route",
+        "[routes]: no route of 'shop.*' declares the argument 'itme'",
+    ]
+    assert "absent.json does not exist" in notes('[tools.other]\nopenapi = "absent.json"')[0]
+
+
 def test_missing_things_get_a_message(shop, tmp_path):
     (tmp_path / "text.db").write_text("not a database, but long enough to be read as one" * 9)
     server = f"nats://127.0.0.1:{needs.free_port()}"

@@ -51,6 +51,10 @@ def test_up_runs_restarts_and_leaves_nothing(tmp_path):
         tokyo = ["run", "What time is it in Tokyo?", "--server", stack.url, "--json"]
         assert routebus(*tokyo).json["results"][0]["data"]["timezone"] == "Asia/Tokyo"
         assert routebus("doctor", "--server", stack.url).code == 0
+        (tmp_path / "other.toml").write_text('[[policy.rules]]\neffect = "deny"\n')
+        explain = ["policy", "explain", "time.get_current_time", "--server", stack.url]
+        assert routebus(*explain).err == ""
+        assert "running executor's policy" in routebus(*explain, "--config", "other.toml").err
         taken = subprocess.run([*COMMAND, "up", "--port", "0"], capture_output=True, text=True)
         assert taken.returncode == 1 and "another `routebus up`" in taken.stderr
 

@@ -95,8 +95,15 @@ async def explain(
     caller: options.Caller = None,
 ) -> int:
     """Say what policy would do with a call. Nothing is sent."""
+    from routebus.policy.authority import Authority
+
     async with open_target(server, db, catalog, config, caller=caller) as target:
         ruling = await target.client.explain(route, await _arguments(target.client, route, args, arg))
+    if target.config.path and ruling.policy_version != Authority.from_config(target.config).version:
+        warn(
+            f"this is the running executor's policy, which is not that of {target.config.path}; "
+            "to try the file, add --db or --catalog"
+        )
     if as_json:
         emit(ruling)
     else:

@@ -36,6 +36,8 @@ def _local(config: "Config") -> Iterator[Finding]:
     if config.planner.retrieval == "hybrid" and not (find_spec("onnxruntime") or find_spec("torch")):
         yield Finding("encoder", "note", "hybrid retrieval needs the `embed` extra, which is not installed")
     for key, tool in config.tools.items():
+        if tool.openapi and "://" not in tool.openapi and not Path(tool.openapi).is_file():
+            yield Finding(f"tools.{key}", "note", f"here, {tool.openapi} does not exist")
         credentials = [c if isinstance(c, str) else c.client_secret for c in tool.credentials.values()]
         try:
             for reference in (*credentials, *tool.headers.values(), *tool.env.values()):
@@ -79,16 +81,18 @@ async def _bus(nc: "Client", config: "Config") -> AsyncIterator[Finding]:
 async def _registry(target: Target) -> AsyncIterator[Finding]:
     from routebus.catalog.changes import some
     from routebus.catalog.reach import covers
+    from routebus.policy.strays import strays
     from routebus_contracts.discovery import Reach
 
     snapshot = await (await target.registry()).snapshot()
-    routes = sum(len(entry.routes) for entry in snapshot.entries.values())
+    routes = [route for entry in snapshot.entries.values() for route in entry.routes.values()]
     if not routes:
         yield Finding("registry", "note", "empty; add tools with `routebus tools add FILE`")
         return
-    yield Finding(
-        "registry", "ok", f"version {snapshot.version}: {len(snapshot.entries):,} tools, {routes:,} routes"
-    )
+    held = f"{len(snapshot.entries):,} tools, {len(routes):,} routes"
+    yield Finding("registry", "ok", f"version {snapshot.version}: {held}")
+    for stray in strays(target.config, routes):
+        yield Finding("names", "note", stray)
     reach = Reach(declared=list(target.config.tools), allowed_hosts=target.config.allowed_hosts)
     if beyond := [key for key, entry in snapshot.entries.items() if not covers(reach, entry.tool)]:
         advice = "declare them under [tools], or add their hosts to allowed_hosts"
