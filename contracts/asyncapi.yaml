@@ -607,6 +607,7 @@ components:
             - low_confidence
             - missing_evidence
             - no_candidates
+            - unasked_write
           - type: 'null'
           default: null
         confidence:

@@ -13,7 +13,9 @@ MAX_PATTERNS = 1_000
 MAX_NAMES = 100
 MAX_NAME_CHARS = 500
 
-NoRouteReason = Literal["no_candidates", "low_confidence", "abstained", "missing_evidence", "decision_failed"]
+NoRouteReason = Literal[
+    "no_candidates", "low_confidence", "abstained", "missing_evidence", "decision_failed", "unasked_write"
+]
 
 
 class EvidenceRequirements(Message, kw_only=True):

@@ -12,6 +12,7 @@ _NO_ROUTE = {
     "abstained": "the decision backend chose none",
     "missing_evidence": "no matching tool has the evidence asked for",
     "decision_failed": "the decision backend failed",
+    "unasked_write": "the best match is a write that the request does not ask for",
 }
 
 

@@ -116,6 +116,8 @@ def requested_actions(text: str, said: Sequence[str]) -> tuple[frozenset[Action]
     if first in _QUESTIONS:
         return frozenset([Action.READ]), True
     action = _verb_within(text, said, opening)
+    if not action and _names_a_property(said[opening : opening + 5]):
+        return frozenset([Action.READ]), True
     return frozenset([action] if action else ()), False
 
 
@@ -125,6 +127,11 @@ def unlisted_verb(said: Sequence[str]) -> str | None:
     following = said[at + 1] if at + 1 < len(said) else ""
     is_order = following in _ARTICLES or following.isdigit()
     return said[at] if is_order and said[at] not in VERBS else None
+
+
+def _names_a_property(said: Sequence[str]) -> bool:
+    """ "price of bike 2" and "the due date of issue 4" are questions, though they have no verb."""
+    return "of" in (said[2:] if said and said[0] == "the" else said[1:2])
 
 
 def _opening(said: Sequence[str]) -> int:

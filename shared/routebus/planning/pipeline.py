@@ -8,9 +8,10 @@ from routebus.config.planning import PlanningSettings
 from routebus.errors import DeadlineError, InputError, ModelAnalysisError, UnavailableError
 from routebus.planning.calls import make_calls
 from routebus.planning.decisions import abstained
-from routebus.planning.drafts import draft, finish
+from routebus.planning.drafts import Draft, draft, finish
 from routebus.planning.job import Job
 from routebus.planning.parts import SEVERAL, Part, assign, report_unplanned, spoken_parts
+from routebus.planning.restraint import objection
 from routebus.planning.review import could_pass
 from routebus.planning.scope import Scope
 from routebus.planning.selection import recall, select
@@ -68,11 +69,18 @@ def plan_steps(
         drafts, plan.coverage = yield from make_calls(
             job, parts, candidates, "only" if pinned else "deterministic"
         )
-        plan.calls = finish(job, drafts)
+        asked = drafts if pinned else [made for made in drafts if _is_asked_for(job, made)]
+        plan.calls = finish(job, asked)
         report_unplanned(job, ranking, drafts)
-        plan.no_route = None if drafts else "missing_evidence"
+        plan.no_route = None if asked else "unasked_write" if drafts else "missing_evidence"
     plan.candidates = _listed(ranking.candidates, plan.calls, request.top_k)
     return plan
+
+
+def _is_asked_for(job: Job, made: Draft) -> bool:
+    if reason := objection(job, made):
+        job.warn(reason)
+    return not reason
 
 
 def _nothing_in_scope(request: PlanRequest, index: Index) -> str:
