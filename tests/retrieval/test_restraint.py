@@ -127,5 +127,10 @@ def test_a_part_or_a_question_does_not_take_the_whole(devtools, query):
     assert not plan.executable, plan.calls
 
 
+def test_a_caller_is_not_invited_to_complete_the_wrong_delete(devtools):
+    assert routed(devtools.plan("delete the README in acme/site")) != "gitea.repoDelete"
+    assert shop.plan("delete the bike").calls[0].missing_required_arguments == ["id"]
+
+
 def test_a_field_with_no_verb_is_a_read(devtools):
     assert routed(devtools.plan("title of issue 4 in acme/site")) == "gitea.issueGetIssue"

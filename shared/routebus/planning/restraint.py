@@ -41,13 +41,12 @@ def objection(job: Job, made: Draft) -> str | None:
     if _wonders(job, made, profile.action):
         return f"{route.id} writes, and the request only asks about that; word it as an order to run it"
     # A call that lacks an argument cannot run, and tells the caller what to add.
-    if made.binding.missing(route) or made.binding.spare:
-        return None
-    if profile.action is Action.UPDATE and (unset := _nothing_set(made)):
+    complete = not (made.binding.missing(route) or made.binding.spare)
+    if complete and profile.action is Action.UPDATE and (unset := _nothing_set(made)):
         return f"{route.id} would change nothing; give a value for one of: {some(unset)}"
     # A model that names the endpoint may know a synonym that its description lacks.
     if profile.action is Action.DELETE and route.id not in job.intent.preferred_endpoints:
-        thing = _object(_without_values(job, made, made.span[0]), made)
+        thing = _object(_without_values(job, made, made.span[0]), made, complete)
         if thing and not _is_known(thing, profile):
             return (
                 f"{route.id} deletes something other than what the request names; "
@@ -95,13 +94,16 @@ def _nothing_set(made: Draft) -> list[str]:
     return changes if given and given.keys().isdisjoint(changes) else []
 
 
-def _object(text: str, made: Draft) -> str | None:
+def _object(text: str, made: Draft, complete: bool) -> str | None:
     """The term for what is to go: "color" in "remove the color from bike 2"."""
     tokens = _TOKEN.findall(text.lower())
     verb = next((at for at, word in enumerate(tokens) if VERBS.get(word) is Action.DELETE), None)
     if verb is None or not text.isascii():
         return None
     phrase = list(takewhile(lambda word: word not in _ENDS_OBJECT, tokens[verb + 1 :]))
+    # A bare word may be the value that is missing, as in "remove bob"; "the README" is a kind of thing.
+    if not complete and phrase[:1] != ["the"]:
+        return None
     labels = {term for name in made.binding.values for term in terms(name)}
     for at in reversed(range(len(phrase))):
         word = phrase[at]
