@@ -154,6 +154,7 @@ def test_a_vector_does_not_depend_on_its_batch():
 
 
 def test_the_multilingual_encoder_routes_other_languages_to_an_english_catalog(monkeypatch):
+    needs.module("torch")  # It runs the model wherever the ONNX file cannot be had.
     watched = Watched(MULTILINGUAL)
     monkeypatch.setattr(load, "load_encoder", lambda *_, **__: watched)
     many = planner(retrieval="hybrid", encoder=MULTILINGUAL)
