@@ -123,7 +123,7 @@ async def serve(name: str, config: Config, backend: str | None = None) -> None:
             # FastStream would drain it, and wait half a minute on any pull inbox with unread mail.
             with suppress(nats.errors.Error, TimeoutError):
                 await leaving.nc.flush(2)
-            await leaving.nc.close()
+            await connection.disconnect(leaving.nc)
         log.info("service.drained")
 
     def ready() -> Service | None:

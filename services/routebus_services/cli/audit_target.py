@@ -69,11 +69,11 @@ class Audited:
         return await self.stack.enter_async_context(open_log(await self._connection(), self.config))
 
     async def _connection(self) -> "Client":
-        from routebus.bus.connection import connect
+        from routebus.bus.connection import connect, disconnect
 
         if self._nc is None:
             self._nc = await connect(self.config.server)
-            self.stack.push_async_callback(self._nc.close)
+            self.stack.push_async_callback(disconnect, self._nc)
         return self._nc
 
 

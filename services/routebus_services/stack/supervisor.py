@@ -16,7 +16,7 @@ from pathlib import Path
 from nats.aio.client import Client
 
 from routebus.access.folder import AccessFolder
-from routebus.bus.connection import connect
+from routebus.bus.connection import connect, disconnect
 from routebus.bus.presence import roll_call
 from routebus.config.load import Config
 from routebus.errors import ConfigError, InputError, RoutebusError, UnavailableError
@@ -58,7 +58,7 @@ class Stack:
             self.config.server = self._server("registry")
             stack.push_async_callback(server.stop, 10, asyncio.Event())
             nc = await self._connect()
-            stack.push_async_callback(nc.close)
+            stack.push_async_callback(disconnect, nc)
             services: list[Child] = []
             stack.push_async_callback(self._stop_services, services)
             for number, (name, arguments) in enumerate(wanted.items()):

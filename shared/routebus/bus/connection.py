@@ -119,6 +119,12 @@ async def connect(url: str) -> Client:
     )
 
 
+async def disconnect(nc: Client) -> None:
+    """Close, whether or not the server is still there."""
+    # On a broken socket nats-py raises what the event loop does, or the cancellation of its own task.
+    await asyncio.gather(nc.close(), return_exceptions=True)
+
+
 async def settle(nc: Client) -> None:
     """Wait until the server has all that was sent. One flush can overtake a buffered command."""
     await nc.flush()

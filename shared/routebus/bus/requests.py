@@ -9,7 +9,7 @@ import nats.errors
 from nats.aio.client import Client
 
 from routebus import hooks, tracing
-from routebus.bus.connection import connect
+from routebus.bus.connection import connect, disconnect
 from routebus.errors import (
     DeadlineError,
     InProgressError,
@@ -84,7 +84,7 @@ class BusTransport:
 
     async def close(self) -> None:
         nc, self._nc = self.nc, None
-        await nc.close()
+        await disconnect(nc)
 
     async def ask(
         self, operation: subjects.Operation, caller: str, message: Message, reply: type[M], deadline: float
