@@ -12,6 +12,17 @@ from pathlib import Path
 from tests.support import needs
 
 WEIGHTS = "HuggingFaceTB/SmolLM2-135M-Instruct"
+# Named one by one, since a mirror may serve a model's files without its listing.
+FILES = [
+    "config.json",
+    "generation_config.json",
+    "merges.txt",
+    "model.safetensors",
+    "special_tokens_map.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "vocab.json",
+]
 MODELS = needs.ROOT / ".tools" / "ollama-models"
 
 
@@ -56,9 +67,8 @@ class OllamaServer:
         hub = needs.module("huggingface_hub")
         weights = self.folder / "weights"  # Ollama wants plain files, and the hub's cache holds links
         try:
-            hub.snapshot_download(
-                WEIGHTS, allow_patterns=["*.json", "*.safetensors", "merges.txt"], local_dir=weights
-            )
+            for name in FILES:
+                hub.hf_hub_download(WEIGHTS, name, local_dir=weights)
         except OSError as error:
             needs.missing(f"cannot download {WEIGHTS}: {error}")
         (self.folder / "Modelfile").write_text(f"FROM {weights}\nPARAMETER num_thread 1\n")
