@@ -26,14 +26,14 @@ import psutil
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from routebus import InMemoryRegistry, SchemaPlanner, SQLiteRegistry
-from routebus.audit.history import History
-from routebus.audit.open import open_sqlite_log, open_sqlite_reader, open_stream_log
-from routebus.audit.replay import replay
-from routebus.audit.story import tell
-from routebus.audit.verifier import Expectations
-from routebus.audit.verify import verify_store
 from routebus.config.audit import AuditConfig
-from routebus.local import LocalClient
+from routebus.journal.open import open_sqlite_log, open_sqlite_reader, open_stream_log
+from routebus.local.client import LocalClient
+from routebus.review.history import History
+from routebus.review.replay import replay
+from routebus.review.story import tell
+from routebus.review.verifier import Expectations
+from routebus.review.verify import verify_store
 from routebus.sources.load import load_tools
 from routebus_contracts.base import new_id
 from routebus_contracts.events import CallEvent, Configured, Planned

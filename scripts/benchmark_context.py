@@ -18,7 +18,7 @@ import mcp
 from routebus import InMemoryRegistry, LocalClient, load_tools
 from routebus_services.gateway.mcp_server import build_server
 
-CASES = Path(__file__).parents[1] / "tests" / "retrieval" / "cases"
+CASES = Path(__file__).parents[1] / "tests" / "ranking" / "cases"
 TARGET = 0.02
 
 

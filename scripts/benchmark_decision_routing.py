@@ -23,16 +23,16 @@ from rich.progress import track
 from rich.table import Table
 
 from routebus import DecisionPolicy, InMemoryRegistry, RoutebusError, SchemaPlanner, load_tools
-from routebus.analysis.build import build_analyzer
-from routebus.backends.build import build_backend
-from routebus.backends.calls import settled
-from routebus.backends.ollama_chat import DEFAULT_URL, OllamaChat
-from routebus.backends.protocol import checked
+from routebus.base.errors import InputError, InvalidDecisionError, ModelAnalysisError
 from routebus.config.backends import AnalyzerConfig, BackendConfig
 from routebus.config.load import load_config
 from routebus.config.planning import PlanningSettings, RetrievalSettings
-from routebus.errors import InputError, InvalidDecisionError, ModelAnalysisError
-from routebus.evaluation.cases import read_suites
+from routebus.models.analyzer.build import build_analyzer
+from routebus.models.backends.build import build_backend
+from routebus.models.backends.protocol import checked
+from routebus.models.calls import settled
+from routebus.models.chat.ollama import DEFAULT_URL, OllamaChat
+from routebus.review.evaluation.cases import read_suites
 
 COLUMNS = ["supported", "rejection", "overall", "abstained", "invalid", "fallbacks", "errors"]
 COLUMNS += ["p50_ms", "p95_ms", "p50_ratio"]

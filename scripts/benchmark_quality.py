@@ -15,8 +15,8 @@ import msgspec
 
 from routebus import InMemoryRegistry, SchemaPlanner
 from routebus.config.planning import PlanningSettings, RetrievalSettings
-from routebus.evaluation.outcomes import Outcome, run_case
-from routebus.evaluation.scores import Scores, mean, score
+from routebus.review.evaluation.outcomes import Outcome, run_case
+from routebus.review.evaluation.scores import Scores, mean, score
 from scripts.benchmark_speed import PEERS, answer
 from scripts.routing_suites import REAL_APIS, Suite, public_suites, real_api_suite
 

@@ -23,12 +23,12 @@ from rich.console import Console
 from rich.table import Table
 
 from routebus import Client, EndpointSpec, ToolSpec
-from routebus.bus.connection import connect
+from routebus.base.errors import RoutebusError, UnavailableError
 from routebus.bus.decisions import RemoteBackend
 from routebus.bus.presence import roll_call
 from routebus.config.load import Config
-from routebus.errors import RoutebusError, UnavailableError
 from routebus.registry.jetstream import open_log
+from routebus.store.connection import connect
 from routebus_contracts.decisions import DecisionOption, DecisionRequest
 
 HERE = Path(__file__).resolve().parent
@@ -172,7 +172,7 @@ class Bench:
         return figures | {"ratio": ratio, "met": ratio < 2}
 
     async def embedding(self):
-        from routebus.encoders.load import load_encoder
+        from routebus.models.encoders.load import load_encoder
 
         encoder, bare, served = load_encoder(ENCODER), [], []
 

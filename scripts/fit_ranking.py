@@ -17,21 +17,21 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from routebus.analysis.keyword import KeywordAnalyzer
 from routebus.catalog.snapshot import Snapshot
 from routebus.config.planning import RetrievalSettings
-from routebus.drivers import Answerer, drive_now
-from routebus.encoders.cache import CachedEncoder
-from routebus.encoders.dense import DenseIndex
-from routebus.encoders.load import load_encoder
-from routebus.evaluation.cases import Case
-from routebus.evaluation.outcomes import Outcome
-from routebus.evaluation.scores import Scores, mean, score
-from routebus.retrieval import matches, ranking, weights
-from routebus.retrieval.confidence import evidence
-from routebus.retrieval.index import Index
-from routebus.retrieval.matches import Floats
-from routebus.retrieval.shortlist import Shortlist, gather
+from routebus.models.encoders.cache import CachedEncoder
+from routebus.models.encoders.dense import DenseIndex
+from routebus.models.encoders.load import load_encoder
+from routebus.planning.drivers import Answerer, drive_now
+from routebus.ranking import matches, ranking, weights
+from routebus.ranking.confidence import evidence
+from routebus.ranking.index import Index
+from routebus.ranking.matches import Floats
+from routebus.ranking.shortlist import Shortlist, gather
+from routebus.reading.keyword import KeywordAnalyzer
+from routebus.review.evaluation.cases import Case
+from routebus.review.evaluation.outcomes import Outcome
+from routebus.review.evaluation.scores import Scores, mean, score
 from routebus_contracts.plans import PlanRequest
 from scripts.routing_suites import REAL_APIS, Suite, public_suites, real_api_suite
 

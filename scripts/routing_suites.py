@@ -4,14 +4,14 @@ import asyncio
 from dataclasses import dataclass
 from pathlib import Path
 
-from routebus.evaluation.cases import Case, read_cases, read_suites
+from routebus.review.evaluation.cases import Case, read_cases, read_suites
 from routebus.sources.load import load_tools
 from routebus_contracts.specs import ToolSpec
 
 ENGLISH_ENCODER = "Xenova/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
-_CASES = Path(__file__).parents[1] / "tests" / "retrieval" / "cases"
+_CASES = Path(__file__).parents[1] / "tests" / "ranking" / "cases"
 # Model-labelled requests for real APIs, by the name under which each document is imported.
 REAL_APIS = {
     "devtools": {

@@ -166,3 +166,8 @@ class DeadLetter(Message, kw_only=True):
     reason: str
     body: str
     format: int = FORMAT
+
+
+def split_call_id(call_id: str) -> tuple[str, int] | None:
+    execution_id, _, index = call_id.rpartition("-")
+    return (execution_id, int(index)) if "-" in execution_id and index.isdecimal() else None

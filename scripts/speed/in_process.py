@@ -12,7 +12,7 @@ import psutil
 
 from routebus import EndpointSpec, SchemaPlanner, SQLiteRegistry, ToolSpec
 from routebus.config.planning import PlanningSettings, RetrievalSettings
-from routebus.retrieval.index import Index
+from routebus.ranking.index import Index
 from scripts.speed.workload import TIMED, WARM_UP, requests
 
 SHARED_WITH_PEER = 100
@@ -61,7 +61,7 @@ def _addition(registry: SQLiteRegistry, planner: SchemaPlanner, number: int) -> 
 
 
 def hybrid(registry: SQLiteRegistry, queries: Sequence[str]) -> dict[str, float]:
-    from routebus.encoders.load import load_encoder
+    from routebus.models.encoders.load import load_encoder
 
     settings = RetrievalSettings(retrieval="hybrid")
     planner = SchemaPlanner(registry, settings=PlanningSettings(planner=settings))

@@ -13,7 +13,7 @@ import uvicorn
 from starlette.requests import Request
 from starlette.types import ASGIApp
 
-from routebus.errors import ConfigError, RoutebusError
+from routebus.base.errors import ConfigError, RoutebusError
 
 log = structlog.get_logger()
 

@@ -6,7 +6,7 @@ import sys
 
 import structlog
 
-from routebus.logs import NAME, request_id
+from routebus.base.logs import NAME, request_id
 
 
 def _add_request_id(_: object, __: str, line: structlog.typing.EventDict) -> structlog.typing.EventDict:

@@ -7,46 +7,20 @@ connection: FastStream's subscribers drop queued requests when they stop, and co
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, field
 from importlib import import_module
-from importlib.metadata import version
-from typing import Any
 
 import nats.errors
 import structlog
-from nats.aio.client import Client
 
-from routebus.bus import connection
+from routebus.base.errors import RoutebusError, UnavailableError
 from routebus.bus.serving import may_reply
 from routebus.config.load import Config
-from routebus.errors import RoutebusError, UnavailableError
+from routebus.store import connection
 from routebus_contracts import codec, subjects
-from routebus_contracts.base import new_id
-from routebus_contracts.discovery import Reach, ServiceStatus
+from routebus_services.instance import Service
 from routebus_services.monitoring.setup import monitored
 
 log = structlog.get_logger()
-VERSION = version("routebus")
-
-
-@dataclass
-class Service:
-    name: str
-    nc: Client
-    config: Config
-    backend: str | None = None
-    id: str = ""
-    details: dict[str, Any] = field(default_factory=dict)
-    reach: Callable[[], Reach] | None = None
-
-    def __post_init__(self) -> None:
-        self.id = self.id or new_id(self.name)
-
-    def status(self) -> ServiceStatus:
-        reach = self.reach() if self.reach else None
-        return ServiceStatus(
-            service=self.name, id=self.id, version=VERSION, reach=reach, details=self.details
-        )
 
 
 def running(service: Service) -> AbstractAsyncContextManager[None]:

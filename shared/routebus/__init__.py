@@ -7,12 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from routebus.analysis.keyword import KeywordAnalyzer as KeywordAnalyzer
-    from routebus.analysis.model import ModelQueryAnalyzer as ModelQueryAnalyzer
-    from routebus.analysis.protocol import QueryAnalyzer as QueryAnalyzer
-    from routebus.backends.callable import CallableDecisionBackend as CallableDecisionBackend
-    from routebus.backends.embedding import EmbeddingDecisionBackend as EmbeddingDecisionBackend
-    from routebus.backends.protocol import DecisionBackend as DecisionBackend
+    from routebus.base.errors import ModelAnalysisError as ModelAnalysisError
+    from routebus.base.errors import PlanningError as PlanningError
+    from routebus.base.errors import RegistrationError as RegistrationError
+    from routebus.base.errors import RoutebusError as RoutebusError
     from routebus.catalog.diff import SchemaChange as SchemaChange
     from routebus.catalog.diff import SchemaDiffReport as SchemaDiffReport
     from routebus.catalog.diff import compare_endpoint_specs as compare_endpoint_specs
@@ -20,17 +18,19 @@ if TYPE_CHECKING:
     from routebus.catalog.snapshot import ToolRegistry as ToolRegistry
     from routebus.client import Client as Client
     from routebus.config.planning import DecisionPolicy as DecisionPolicy
-    from routebus.encoders.load import load_encoder as load_encoder
-    from routebus.errors import ModelAnalysisError as ModelAnalysisError
-    from routebus.errors import PlanningError as PlanningError
-    from routebus.errors import RegistrationError as RegistrationError
-    from routebus.errors import RoutebusError as RoutebusError
-    from routebus.frameworks.shortlist import Shortlist as Shortlist
-    from routebus.local import LocalClient as LocalClient
-    from routebus.planner import SchemaPlanner as SchemaPlanner
-    from routebus.policy.rules import ExecutionPolicy as ExecutionPolicy
-    from routebus.policy.rules import PolicyDecision as PolicyDecision
-    from routebus.policy.rules import PolicyRule as PolicyRule
+    from routebus.config.rules import ExecutionPolicy as ExecutionPolicy
+    from routebus.config.rules import PolicyDecision as PolicyDecision
+    from routebus.config.rules import PolicyRule as PolicyRule
+    from routebus.integrations.shortlist import Shortlist as Shortlist
+    from routebus.local.client import LocalClient as LocalClient
+    from routebus.local.planner import SchemaPlanner as SchemaPlanner
+    from routebus.models.analyzer.model import ModelQueryAnalyzer as ModelQueryAnalyzer
+    from routebus.models.backends.callable import CallableDecisionBackend as CallableDecisionBackend
+    from routebus.models.backends.embedding import EmbeddingDecisionBackend as EmbeddingDecisionBackend
+    from routebus.models.backends.protocol import DecisionBackend as DecisionBackend
+    from routebus.models.encoders.load import load_encoder as load_encoder
+    from routebus.reading.keyword import KeywordAnalyzer as KeywordAnalyzer
+    from routebus.reading.protocol import QueryAnalyzer as QueryAnalyzer
     from routebus.registry.jetstream import JetStreamRegistry as JetStreamRegistry
     from routebus.registry.local import InMemoryRegistry as InMemoryRegistry
     from routebus.registry.local import SQLiteRegistry as SQLiteRegistry
@@ -53,31 +53,29 @@ if TYPE_CHECKING:
     from routebus_contracts.specs import ToolSpec as ToolSpec
 
 _EXPORTS = {
-    "routebus.analysis.keyword": "KeywordAnalyzer",
-    "routebus.analysis.model": "ModelQueryAnalyzer",
-    "routebus.analysis.protocol": "QueryAnalyzer",
-    "routebus.backends.callable": "CallableDecisionBackend",
-    "routebus.backends.embedding": "EmbeddingDecisionBackend",
-    "routebus.backends.protocol": "DecisionBackend",
+    "routebus.base.errors": "ModelAnalysisError PlanningError RegistrationError RoutebusError",
     "routebus.catalog.diff": "SchemaChange SchemaDiffReport compare_endpoint_specs compare_tool_specs",
     "routebus.catalog.snapshot": "ToolRegistry",
     "routebus.client": "Client",
     "routebus.config.planning": "DecisionPolicy",
-    "routebus.encoders.load": "load_encoder",
-    "routebus.errors": "ModelAnalysisError PlanningError RegistrationError RoutebusError",
-    "routebus.frameworks.shortlist": "Shortlist",
-    "routebus.local": "LocalClient",
-    "routebus.planner": "SchemaPlanner",
-    "routebus.policy.rules": "ExecutionPolicy PolicyDecision PolicyRule",
+    "routebus.config.rules": "ExecutionPolicy PolicyDecision PolicyRule",
+    "routebus.integrations.shortlist": "Shortlist",
+    "routebus.local.client": "LocalClient",
+    "routebus.local.planner": "SchemaPlanner",
+    "routebus.models.analyzer.model": "ModelQueryAnalyzer",
+    "routebus.models.backends.callable": "CallableDecisionBackend",
+    "routebus.models.backends.embedding": "EmbeddingDecisionBackend",
+    "routebus.models.backends.protocol": "DecisionBackend",
+    "routebus.models.encoders.load": "load_encoder",
+    "routebus.reading.keyword": "KeywordAnalyzer",
+    "routebus.reading.protocol": "QueryAnalyzer",
     "routebus.registry.jetstream": "JetStreamRegistry",
     "routebus.registry.local": "InMemoryRegistry SQLiteRegistry",
     "routebus.sources.load": "load_tools",
     "routebus.sources.python": "tool_from_functions",
     "routebus_contracts.analysis": "QueryIntent",
     "routebus_contracts.decisions": "DecisionOption DecisionRequest DecisionResult DecisionSelection",
-    "routebus_contracts.plans": (
-        "EvidenceRequirements ExecutionPlan PlanCoverage PlanRequest SemanticFieldRequirement ToolCall"
-    ),
+    "routebus_contracts.plans": "EvidenceRequirements ExecutionPlan PlanCoverage PlanRequest SemanticFieldRequirement ToolCall",  # noqa: E501
     "routebus_contracts.specs": "EndpointSpec FieldSpec ParameterSpec ToolSpec",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

@@ -8,10 +8,10 @@ from typing import Any, Literal, Protocol, Self, TypeVar
 
 import msgspec
 
-from routebus import tracing
-from routebus.bus import connection
+from routebus.base import tracing
+from routebus.base.errors import InputError
 from routebus.bus.requests import BusTransport
-from routebus.errors import InputError
+from routebus.store import connection
 from routebus_contracts import subjects
 from routebus_contracts.base import Message, new_id
 from routebus_contracts.codec import check_json

@@ -3,13 +3,14 @@
 import asyncio
 import json
 
-from routebus.access.folder import AccessFolder
-from routebus.audit.open import open_stream_reader
-from routebus.bus.connection import connect, settle
+from routebus.bus.access.folder import AccessFolder
 from routebus.client import Client
+from routebus.journal.open import open_stream_reader
 from routebus.registry.jetstream import open_log
 from routebus.registry.sync import sync_tools
-from routebus_services.runtime import Service, running
+from routebus.store.connection import connect, settle
+from routebus_services.instance import Service
+from routebus_services.runtime import running
 from tests.support import needs
 from tests.support.access import DECISIONS, SHOP, USERS, SecuredServer
 from tests.support.bus import _answer_roll_call, configured

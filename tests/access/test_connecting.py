@@ -6,8 +6,8 @@ import ssl
 import nats
 import pytest
 
-from routebus.bus.connection import connect, servers, tls_context
-from routebus.errors import UnavailableError
+from routebus.base.errors import UnavailableError
+from routebus.store.connection import connect, servers, tls_context
 from tests.access.secured import new_folder
 from tests.support.access import SecuredServer
 

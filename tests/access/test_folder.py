@@ -9,12 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routebus.access.folder import AccessFolder
-from routebus.access.permissions import SERVICE_USERS
-from routebus.access.roster import Roster
-from routebus.access.server_config import server_config
-from routebus.bus.connection import servers, tls_context, user_of
-from routebus.errors import ConfigError
+from routebus.base.errors import ConfigError
+from routebus.bus.access.folder import AccessFolder
+from routebus.bus.access.permissions import SERVICE_USERS
+from routebus.bus.access.roster import Roster
+from routebus.bus.access.server_config import server_config
+from routebus.store.connection import servers, tls_context, user_of
 from tests.support import needs
 from tests.support.cli import routebus
 

@@ -7,9 +7,9 @@ import pytest
 from nats.js import api
 from nats.js.errors import APIError
 
-from routebus.bus.connection import settle
+from routebus.base.errors import ForbiddenError, NotFoundError
 from routebus.bus.presence import roll_call
-from routebus.errors import ForbiddenError, NotFoundError
+from routebus.store.connection import settle
 from routebus_contracts import subjects
 from tests.access.secured import Secured
 from tests.support.access import QUERY, USERS

@@ -6,12 +6,12 @@ import json
 import nats
 import pytest
 
-from routebus.audit import stream, stream_index
-from routebus.audit.open import open_stream_reader
-from routebus.bus.connection import servers
 from routebus.bus.dead_letters import newest_letters
 from routebus.bus.presence import roll_call
+from routebus.journal import stream, stream_index
+from routebus.journal.open import open_stream_reader
 from routebus.registry.jetstream import open_log
+from routebus.store.connection import servers
 from routebus_contracts import subjects
 from tests.support.access import QUERY
 from tests.support.bus import eventually

@@ -5,7 +5,7 @@ import subprocess
 
 import psutil
 
-from routebus.access.folder import AccessFolder
+from routebus.bus.access.folder import AccessFolder
 from tests.access.secured import new_folder
 from tests.support import needs
 from tests.support.access import DECISIONS, QUERY, SHOP, USERS, SecuredServer

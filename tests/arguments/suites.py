@@ -9,8 +9,8 @@ from typing import NamedTuple
 from routebus.arguments.extract import extract
 from routebus.arguments.weights import WEIGHTS
 from routebus.catalog.routes import Route
-from routebus.evaluation.cases import Case, read_cases
-from routebus.evaluation.outcomes import Outcome
+from routebus.review.evaluation.cases import Case, read_cases
+from routebus.review.evaluation.outcomes import Outcome
 from routebus.sources.load import load_tools
 
 NOW = datetime(2026, 3, 11, 9, 30, tzinfo=UTC)

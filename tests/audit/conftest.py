@@ -8,11 +8,11 @@ from types import SimpleNamespace
 import pytest
 
 from routebus import SQLiteRegistry
-from routebus.audit.history import History
-from routebus.audit.open import open_sqlite_log, open_sqlite_reader, open_stream_log, open_stream_reader
-from routebus.bus.connection import connect
 from routebus.config.audit import AuditConfig
-from routebus.local import LocalClient
+from routebus.journal.open import open_sqlite_log, open_sqlite_reader, open_stream_log, open_stream_reader
+from routebus.local.client import LocalClient
+from routebus.review.history import History
+from routebus.store.connection import connect
 from routebus_services import logs
 from routebus_services.cli import main
 from tests.audit import shop

@@ -1,7 +1,7 @@
 """Ready-made events, and reading a whole log."""
 
-from routebus.audit.export import json_lines
-from routebus.audit.filters import EVERYTHING
+from routebus.journal.export import json_lines
+from routebus.journal.filters import EVERYTHING
 from routebus_contracts.events import Finished, Refused
 from routebus_contracts.executions import Problem
 

@@ -12,12 +12,12 @@ from contextlib import closing
 from pathlib import Path
 
 from routebus import SQLiteRegistry
-from routebus.audit.export import json_lines
-from routebus.audit.open import open_sqlite_log, open_sqlite_reader
-from routebus.audit.verifier import Expectations
-from routebus.audit.verify import verify_store
-from routebus.errors import NotFoundError
-from routebus.local import LocalClient
+from routebus.base.errors import NotFoundError
+from routebus.journal.export import json_lines
+from routebus.journal.open import open_sqlite_log, open_sqlite_reader
+from routebus.local.client import LocalClient
+from routebus.review.verifier import Expectations
+from routebus.review.verify import verify_store
 from routebus_contracts.decisions import DecisionResult
 from routebus_contracts.events import Shadowed
 from tests.audit import shop

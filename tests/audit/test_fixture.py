@@ -9,20 +9,20 @@ import msgspec
 import pytest
 
 from routebus import SQLiteRegistry
-from routebus.audit.chain import link_to
-from routebus.audit.checkpoint import read_checkpoint
-from routebus.audit.export_file import groups
-from routebus.audit.history import History
-from routebus.audit.open import open_export_reader, open_sqlite_reader, open_stream_reader
-from routebus.audit.records import decode_event, decode_record
-from routebus.audit.replay import replay
-from routebus.audit.store import Retention, ids_of, key_of
-from routebus.audit.story import tell
-from routebus.audit.stream import StreamStore
-from routebus.audit.verifier import Expectations
-from routebus.audit.verify import verify_export, verify_store
-from routebus.bus.connection import connect
-from routebus.errors import StorageFormatError
+from routebus.base.errors import StorageFormatError
+from routebus.journal.chain import link_to
+from routebus.journal.export_file import groups
+from routebus.journal.open import open_export_reader, open_sqlite_reader, open_stream_reader
+from routebus.journal.records import decode_event, decode_record
+from routebus.journal.store import Retention, ids_of, key_of
+from routebus.journal.stream import StreamStore
+from routebus.review.checkpoint import read_checkpoint
+from routebus.review.history import History
+from routebus.review.replay import replay
+from routebus.review.story import tell
+from routebus.review.verifier import Expectations
+from routebus.review.verify import verify_export, verify_store
+from routebus.store.connection import connect
 from routebus_contracts.events import AnyEvent, Planned
 from tests.audit.events import events_in, exported
 

@@ -5,10 +5,10 @@ import zlib
 import numpy as np
 import pytest
 
-from routebus.audit.proposal import Proposal
-from routebus.audit.replay import replay
-from routebus.audit.what_if import what_if
-from routebus.encoders import load
+from routebus.models.encoders import load
+from routebus.review.proposal import Proposal
+from routebus.review.replay import replay
+from routebus.review.what_if import what_if
 from routebus_contracts.questions import Compare
 from tests.audit import shop
 from tests.support.bus import configured

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from routebus.audit import jetstream, stream_index
-from routebus.audit.chain import link_to
-from routebus.audit.filters import Filter
-from routebus.audit.records import decode_record
-from routebus.audit.store import Retention
-from routebus.audit.verifier import Expectations
-from routebus.audit.verify import verify_export, verify_store
-from routebus.errors import AuditUnavailableError, ConfigError
+from routebus.base.errors import AuditUnavailableError, ConfigError
+from routebus.journal import jetstream, stream_index
+from routebus.journal.chain import link_to
+from routebus.journal.filters import Filter
+from routebus.journal.records import decode_record
+from routebus.journal.store import Retention
+from routebus.review.verifier import Expectations
+from routebus.review.verify import verify_export, verify_store
 from routebus_contracts.events import Configured
 from routebus_contracts.subjects import AUDIT_INDEX_STREAM, AUDIT_STREAM
 from tests.audit import shop

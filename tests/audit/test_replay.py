@@ -7,14 +7,14 @@ import pytest
 
 import routebus
 from routebus import InMemoryRegistry
-from routebus.audit import ranking_version
-from routebus.audit.filters import Filter, status_of
-from routebus.audit.history import History
-from routebus.audit.replay import replay
-from routebus.audit.verifier import Expectations
-from routebus.audit.verify import verify_store
-from routebus.drivers import Answerer
 from routebus.handlers import planning
+from routebus.journal.filters import Filter, status_of
+from routebus.planning import version as ranking_version
+from routebus.planning.drivers import Answerer
+from routebus.review.history import History
+from routebus.review.replay import replay
+from routebus.review.verifier import Expectations
+from routebus.review.verify import verify_store
 from routebus.transports.invoker import Invoker
 from routebus_contracts.events import Planned
 from routebus_contracts.questions import Decided, Failed
@@ -137,8 +137,8 @@ def imported_by(path, found):
 
 def test_the_ranking_version_covers_all_that_the_pipeline_imports():
     """When this fails, add the module to `SOURCES`."""
-    used = imported_by(ROOT / "planning/pipeline.py", set()) - {ROOT / "errors.py", ROOT / "steps.py"}
-    assert ROOT / "retrieval/ranking.py" in used
+    used = imported_by(ROOT / "planning/pipeline.py", set()) - set(ROOT.glob("base/*.py"))
+    assert ROOT / "ranking/ranking.py" in used
     assert used - set(ranking_version.source_files()) == set()
 
 
@@ -146,7 +146,7 @@ def test_the_ranking_version_follows_the_ranking_code_and_nothing_else(tmp_path)
     copy = Path(shutil.copytree(ROOT, tmp_path / "copy", ignore=shutil.ignore_patterns("__pycache__")))
     before = ranking_version.ranking_version(copy)
     (copy / "client.py").write_text("")
-    (ranking := copy / "retrieval/ranking.py").write_bytes(ranking.read_bytes().replace(b"\n", b"\r\n"))
+    (ranking := copy / "ranking/ranking.py").write_bytes(ranking.read_bytes().replace(b"\n", b"\r\n"))
     assert ranking_version.ranking_version(copy) == before
     ranking.write_bytes(ranking.read_bytes() + b"BOOST = 2\n")
     assert ranking_version.ranking_version(copy) != before

@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routebus.audit.export_csv import cell, csv_lines
-from routebus.audit.feedback import as_toml, examples_of, feedback_cases
-from routebus.audit.filters import Filter
-from routebus.audit.latency import Histogram
-from routebus.audit.shadow_report import shadow_reports
-from routebus.audit.story import tell
-from routebus.audit.views import Views
-from routebus.errors import NotFoundError
+from routebus.base.errors import NotFoundError
+from routebus.journal.filters import Filter
+from routebus.review.export_csv import cell, csv_lines
+from routebus.review.feedback import as_toml, examples_of, feedback_cases
+from routebus.review.latency import Histogram
+from routebus.review.shadow_report import shadow_reports
+from routebus.review.story import tell
+from routebus.review.views import Views
 from tests.audit import shop
 from tests.audit.events import ending, events_in, refusal
 from tests.support.bus import Bus, configured

@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routebus import EndpointSpec, ToolSpec
-from routebus.audit.redaction import redact_arguments
-from routebus.audit.scrubber import Scrubber, labelled
-from routebus.audit.sensitive import MASK, secret_names
+from routebus.base.errors import PlanningError
 from routebus.catalog.routes import Route
 from routebus.config.planning import RouteSettings
-from routebus.errors import PlanningError
+from routebus.journal.redaction import redact_arguments
+from routebus.journal.scrubber import Scrubber, labelled
+from routebus.journal.sensitive import MASK, secret_names
 from routebus_contracts.events import Checked, Shadowed
 from tests.audit import shop
 from tests.audit.events import events_in, exported

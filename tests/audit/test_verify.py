@@ -11,17 +11,17 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routebus.audit.chain import Chain, link_to
-from routebus.audit.checkpoint import Checkpoint, Head
-from routebus.audit.filters import Filter
-from routebus.audit.keys import public_key
-from routebus.audit.open import open_sqlite_reader
-from routebus.audit.records import decode_record
-from routebus.audit.sqlite import SQLiteStore
-from routebus.audit.store import Retention
-from routebus.audit.verifier import Expectations, Verifier
-from routebus.audit.verify import verify_export, verify_store
-from routebus.errors import InputError
+from routebus.base.errors import InputError
+from routebus.journal.chain import Chain, link_to
+from routebus.journal.filters import Filter
+from routebus.journal.keys import public_key
+from routebus.journal.open import open_sqlite_reader
+from routebus.journal.records import decode_record
+from routebus.journal.sqlite import SQLiteStore
+from routebus.journal.store import Retention
+from routebus.review.checkpoint import Checkpoint, Head
+from routebus.review.verifier import Expectations, Verifier
+from routebus.review.verify import verify_export, verify_store
 from routebus_contracts.subjects import AUDIT, AUDIT_STREAM
 from tests.audit.events import exported, refusal
 

@@ -1,9 +1,9 @@
 import pytest
 
 from routebus import ParameterSpec
-from routebus.audit.proposal import Proposal
-from routebus.audit.what_if import what_if
 from routebus.handlers import planning
+from routebus.review.proposal import Proposal
+from routebus.review.what_if import what_if
 from tests.audit import shop
 from tests.audit.events import events_in
 from tests.support.bus import configured

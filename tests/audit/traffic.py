@@ -3,7 +3,7 @@
 import asyncio
 import random
 
-from routebus.errors import PlanningError
+from routebus.base.errors import PlanningError
 from tests.audit import shop
 from tests.support.bus import Bus, configured
 

@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routebus.backends.callable import CallableDecisionBackend
-from routebus.backends.calls import settled
-from routebus.backends.embedding import EmbeddingDecisionBackend
-from routebus.encoders.load import Encoder
-from routebus.errors import ConfigError, InvalidDecisionError
+from routebus.base.errors import ConfigError, InvalidDecisionError
+from routebus.models.backends.callable import CallableDecisionBackend
+from routebus.models.backends.embedding import EmbeddingDecisionBackend
+from routebus.models.calls import settled
+from routebus.models.encoders.load import Encoder
 from routebus_contracts.decisions import DecisionOption, DecisionResult, DecisionSelection
 from tests.support import needs
 from tests.support.decisions import SECRET, answer, ask, chosen

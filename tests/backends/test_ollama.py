@@ -5,10 +5,7 @@ import json
 
 import pytest
 
-from routebus.backends.callable import CallableDecisionBackend
-from routebus.backends.calls import settled
-from routebus.backends.ollama_chat import OllamaChat
-from routebus.errors import (
+from routebus.base.errors import (
     BusyError,
     ConfigError,
     DeadlineError,
@@ -17,6 +14,9 @@ from routebus.errors import (
     UnavailableError,
 )
 from routebus.integrations import OllamaDecisionBackend
+from routebus.models.backends.callable import CallableDecisionBackend
+from routebus.models.calls import settled
+from routebus.models.chat.ollama import OllamaChat
 from tests.support import needs
 from tests.support.decisions import SECRET, answer, ask, chosen
 from tests.support.http import Reply

@@ -11,10 +11,10 @@ from contextlib import asynccontextmanager
 import pytest
 
 from routebus import EndpointSpec, PlanningError, ToolSpec
+from routebus.base.errors import ConfigError
 from routebus.bus import decisions
 from routebus.bus.decisions import RemoteBackend
 from routebus.bus.presence import roll_call
-from routebus.errors import ConfigError
 from routebus.handlers import shadows
 from routebus_contracts import codec
 from routebus_contracts.decisions import DecisionJob

@@ -5,10 +5,7 @@ import sys
 
 import pytest
 
-from routebus.backends.build import build_backend
-from routebus.backends.calls import settled
-from routebus.config.backends import BackendConfig
-from routebus.errors import (
+from routebus.base.errors import (
     BusyError,
     ConfigError,
     DeadlineError,
@@ -16,7 +13,10 @@ from routebus.errors import (
     TooLargeError,
     UnavailableError,
 )
+from routebus.config.backends import BackendConfig
 from routebus.integrations import JevDecisionBackend, LayaDecisionBackend
+from routebus.models.backends.build import build_backend
+from routebus.models.calls import settled
 from tests.support import laya as tiny
 from tests.support import needs
 from tests.support.decisions import SECRET, ask, chosen

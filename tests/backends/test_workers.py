@@ -8,11 +8,7 @@ from contextlib import AsyncExitStack
 import nats
 import pytest
 
-from routebus.backends.callable import CallableDecisionBackend
-from routebus.bus import decisions
-from routebus.bus.connection import connect, settle
-from routebus.bus.decisions import RemoteBackend, ensure_queue
-from routebus.errors import (
+from routebus.base.errors import (
     BusyError,
     DeadlineError,
     InvalidDecisionError,
@@ -20,6 +16,10 @@ from routebus.errors import (
     TooLargeError,
     UnavailableError,
 )
+from routebus.bus import decisions
+from routebus.bus.decisions import RemoteBackend, ensure_queue
+from routebus.models.backends.callable import CallableDecisionBackend
+from routebus.store.connection import connect, settle
 from routebus_contracts import codec, subjects
 from routebus_contracts.decisions import DecisionJob
 from routebus_services.decision_worker.worker import Worker

@@ -9,7 +9,7 @@ from routebus import RoutebusError
 from routebus.bus.dead_letters import newest_letters
 from routebus.bus.presence import roll_call
 from routebus.execution.ledger import Claim, Job, Ledger
-from routebus.storage.kv import KVStore
+from routebus.store.kv import KVStore
 from routebus_contracts import codec, subjects
 from routebus_contracts.executions import CallRequest, Work
 from tests.support.bus import configured, eventually

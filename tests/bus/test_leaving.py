@@ -4,7 +4,7 @@ from contextlib import suppress
 import pytest
 import uvloop
 
-from routebus.bus.connection import connect, disconnect
+from routebus.store.connection import connect, disconnect
 from tests.support.nats import NatsServer
 
 

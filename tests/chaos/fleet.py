@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 
 from routebus.bus.presence import roll_call
-from routebus.bus.streams import persistently
+from routebus.store.streams import persistently
 from routebus_contracts.subjects import LEDGER_BUCKET
 from tests.support import needs
 from tests.support.bus import eventually

@@ -11,9 +11,9 @@ import tempfile
 from contextlib import AsyncExitStack
 from pathlib import Path
 
-from routebus.bus.connection import connect
 from routebus.config.load import load_config
 from routebus.registry.jetstream import open_log
+from routebus.store.connection import connect
 from tests.chaos.fleet import Fleet
 from tests.chaos.judge import judge
 from tests.chaos.traffic import Traffic

@@ -6,7 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from routebus import EndpointSpec, RoutebusError, ToolSpec
-from routebus.errors import UnavailableError
+from routebus.base.errors import UnavailableError
 
 AT_ONCE = 12
 

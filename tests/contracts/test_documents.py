@@ -9,8 +9,8 @@ import msgspec
 import pytest
 import yaml
 
-from routebus.bus.connection import settle
 from routebus.registry.sync import sync_tools
+from routebus.store.connection import settle
 from routebus_contracts import codec, subjects
 from scripts import generate_contracts
 from tests.support import needs

@@ -6,10 +6,11 @@ import sys
 from contextlib import AsyncExitStack
 from subprocess import PIPE
 
-from routebus.bus.connection import connect
 from routebus.config.load import Config
 from routebus.registry.jetstream import open_log
-from routebus_services.runtime import Service, running
+from routebus.store.connection import connect
+from routebus_services.instance import Service
+from routebus_services.runtime import running
 from tests.access.secured import new_folder
 from tests.support import needs
 from tests.support.access import SecuredServer

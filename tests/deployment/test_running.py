@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 import httpx2
 
-from routebus.access.folder import AccessFolder
+from routebus.bus.access.folder import AccessFolder
 from tests.deployment.containers import Container, published_ports
 from tests.support import needs
 from tests.support.access import FIRST_OPTION, QUERY, SHOP

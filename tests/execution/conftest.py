@@ -3,7 +3,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from routebus import LocalClient, SQLiteRegistry
-from routebus.audit.open import open_sqlite_reader
+from routebus.journal.open import open_sqlite_reader
 from tests.support.bus import Bus, configured
 
 

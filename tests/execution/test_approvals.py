@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from routebus import ExecutionPolicy, InMemoryRegistry, LocalClient, PolicyRule, tool_from_functions
-from routebus.errors import ConflictError, ForbiddenError, NotFoundError
+from routebus.base.errors import ConflictError, ForbiddenError, NotFoundError
 from routebus_contracts.events import ApprovalChanged
 from tests.support.bus import eventually
 

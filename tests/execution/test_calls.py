@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from routebus import EvidenceRequirements
-from routebus.errors import ConflictError, InputError, NotFoundError
+from routebus.base.errors import ConflictError, InputError, NotFoundError
 from routebus_contracts.events import Checked, Finished, Planned, Refused
 from tests.support.http import Reply
 from tests.support.shop import BIKE

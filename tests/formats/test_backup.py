@@ -5,9 +5,9 @@ import sqlite3
 from contextlib import closing
 
 from routebus import LocalClient, SQLiteRegistry
-from routebus.audit.open import open_sqlite_reader
-from routebus.audit.verifier import Expectations
-from routebus.audit.verify import verify_store
+from routebus.journal.open import open_sqlite_reader
+from routebus.review.verifier import Expectations
+from routebus.review.verify import verify_store
 from tests.support.bus import Bus, configured
 
 POLICY = """

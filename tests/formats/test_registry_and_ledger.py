@@ -11,8 +11,8 @@ from contextlib import AsyncExitStack
 import pytest
 
 from routebus import LocalClient, SQLiteRegistry
-from routebus.errors import ConflictError
-from routebus.storage.kv import KVStore
+from routebus.base.errors import ConflictError
+from routebus.store.kv import KVStore
 from routebus_contracts.subjects import LEDGER_BUCKET
 from tests.support import needs
 from tests.support.bus import Bus, configured

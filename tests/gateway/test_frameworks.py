@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routebus import InMemoryRegistry, LocalClient, Shortlist, load_tools, tool_from_functions
+from routebus.base.errors import DeadlineError, InProgressError, UnavailableError
 from routebus.catalog.cards import card
 from routebus.catalog.snapshot import Snapshot
-from routebus.errors import DeadlineError, InProgressError, UnavailableError
-from routebus.frameworks.names import argument_name, portable_schema, tool_name
-from routebus.frameworks.reports import outcome
+from routebus.integrations.names import argument_name, portable_schema, tool_name
+from routebus.integrations.reports import outcome
 from tests.gateway.shop import BIKE
 from tests.support import needs
 from tests.support.http import HttpServer, Reply

@@ -8,11 +8,11 @@ from contextlib import AsyncExitStack
 import httpx2
 import pytest
 
+from routebus.base.errors import ConfigError
 from routebus.config.load import Config
-from routebus.errors import ConfigError
 from routebus_services.gateway import service
 from routebus_services.gateway.identity import Identities, UnauthorizedError
-from routebus_services.runtime import Service
+from routebus_services.instance import Service
 from tests.access.secured import Secured
 from tests.gateway.shop import BIKE
 from tests.support.access import QUERY

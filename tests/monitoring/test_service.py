@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import httpx2
 import pytest
 
+from routebus.base.errors import ConfigError
 from routebus.config.monitoring import MonitoringConfig
-from routebus.errors import ConfigError
 from routebus_services.monitoring.setup import monitored
 from tests.monitoring.watched import samples, soon
 from tests.support import needs

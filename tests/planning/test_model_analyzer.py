@@ -13,9 +13,9 @@ from routebus import (
     SchemaPlanner,
     ToolSpec,
 )
-from routebus.analysis.build import build_analyzer
+from routebus.base.errors import ConfigError
 from routebus.config.backends import AnalyzerConfig
-from routebus.errors import ConfigError
+from routebus.models.analyzer.build import build_analyzer
 from tests.planning.catalog import endpoint, registry, routes, tools
 from tests.support import needs
 from tests.support.bus import Bus, configured

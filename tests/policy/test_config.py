@@ -1,7 +1,7 @@
 import pytest
 
+from routebus.base.errors import ConfigError
 from routebus.config.load import load_config
-from routebus.errors import ConfigError
 from tests.support.bus import configured
 
 TEXT = """\

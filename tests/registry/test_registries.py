@@ -19,11 +19,11 @@ from routebus import (
     ToolRegistry,
     ToolSpec,
 )
-from routebus.bus.connection import connect
-from routebus.errors import NotFoundError, StorageFormatError
+from routebus.base.errors import NotFoundError, StorageFormatError
 from routebus.registry.log import CommitLog
-from routebus.storage.kv import KVStore
-from routebus.storage.store import MemoryStore
+from routebus.store.connection import connect
+from routebus.store.kv import KVStore
+from routebus.store.protocol import MemoryStore
 from routebus_contracts.subjects import REGISTRY_BUCKET
 from tests.support.cluster import Cluster
 

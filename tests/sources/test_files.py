@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from routebus import load_tools
-from routebus.errors import SchemaSourceError, TooLargeError
+from routebus.base.errors import SchemaSourceError, TooLargeError
 from routebus.sources import limits
 from routebus.sources.yaml_values import parse_yaml
 from tests.sources.documents import NUMBER, TEXT, document, operation, record, ref, route

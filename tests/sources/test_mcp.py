@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
+from routebus.base.errors import RoutebusError
 from routebus.config.tools import ToolConfig
-from routebus.errors import RoutebusError
 from routebus.sources.load import load_declared
 from tests.sources import paged_server
 from tests.sources.documents import NUMBER, TEXT, names, record, result, route

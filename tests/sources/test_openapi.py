@@ -2,7 +2,7 @@
 
 import pytest
 
-from routebus.errors import InputError, SchemaSourceError
+from routebus.base.errors import InputError, SchemaSourceError
 from tests.sources.documents import (
     NUMBER,
     TEXT,

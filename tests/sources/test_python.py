@@ -8,8 +8,8 @@ import pytest
 from pydantic import BaseModel, Field, SecretStr
 
 from routebus import tool_from_functions
+from routebus.base.errors import ConfigError, SchemaSourceError
 from routebus.config.tools import ToolConfig
-from routebus.errors import ConfigError, SchemaSourceError
 from routebus.sources.load import load_declared
 from tests.sources.documents import names, result, route
 

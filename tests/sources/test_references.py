@@ -5,8 +5,8 @@ import os
 import pytest
 
 from routebus import load_tools
+from routebus.base.errors import SchemaSourceError
 from routebus.config.tools import ToolConfig
-from routebus.errors import SchemaSourceError
 from routebus.sources.load import load_declared
 from tests.sources.documents import TEXT, document, names, operation, record
 from tests.support.http import HttpServer, Reply

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from routebus.errors import InputError
+from routebus.base.errors import InputError
 from routebus.sources.imported import Imported
 from routebus.sources.openapi.document import import_openapi
 from routebus.sources.references import References

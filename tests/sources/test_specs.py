@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from routebus import load_tools
+from routebus.base.errors import InputError
 from routebus.config.tools import ToolConfig
-from routebus.errors import InputError
 from tests.sources.documents import NUMBER, TEXT, document, many, names, operation, record, ref, result, route
 from tests.support.http import Reply
 

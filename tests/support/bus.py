@@ -9,14 +9,15 @@ async with Bus(nats_server.url, config) as bus:
 import asyncio
 from contextlib import AsyncExitStack
 
-from routebus.audit.open import open_stream_reader
-from routebus.bus.connection import connect, settle
 from routebus.bus.serving import may_reply
 from routebus.client import Client
 from routebus.config.load import Config, load_config
+from routebus.journal.open import open_stream_reader
 from routebus.registry.jetstream import open_log
+from routebus.store.connection import connect, settle
 from routebus_contracts import codec, subjects
-from routebus_services.runtime import Service, running
+from routebus_services.instance import Service
+from routebus_services.runtime import running
 
 CORE = ("analyzer", "planner", "executor")
 

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from routebus.backends.calls import settled
+from routebus.models.calls import settled
 from routebus_contracts.decisions import DecisionOption, DecisionRequest
 
 SECRET = "metadata-that-stays-local"

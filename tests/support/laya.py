@@ -8,7 +8,7 @@ import subprocess
 import warnings
 from contextlib import contextmanager
 
-from routebus.integrations.choices import questions_for, state_for
+from routebus.models.backends.choices import questions_for, state_for
 from routebus_contracts.base import digest
 from tests.support import needs
 from tests.support.decisions import ROUTES, ask

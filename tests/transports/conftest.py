@@ -4,6 +4,7 @@ import pytest
 
 from routebus.catalog.reach import LOOPBACK
 from routebus.config.tools import ToolConfig
+from routebus.execution.declared import read_document
 from routebus.transports.invoker import Invoker
 from tests.support.http import HttpServer
 
@@ -51,7 +52,11 @@ async def connect():
     opened = []
 
     def make(*, hosts=LOOPBACK, functions=None, **settings):
-        opened.append(Invoker({"api": ToolConfig(**settings)} if settings else {}, list(hosts), functions))
+        opened.append(
+            Invoker(
+                {"api": ToolConfig(**settings)} if settings else {}, list(hosts), read_document, functions
+            )
+        )
         return Caller(opened[-1])
 
     yield make

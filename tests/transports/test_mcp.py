@@ -8,9 +8,9 @@ import sys
 import psutil
 import pytest
 
+from routebus.base.errors import UnavailableError
 from routebus.catalog.responses import check_output
 from routebus.config.tools import ToolConfig
-from routebus.errors import UnavailableError
 from routebus.sources.load import load_declared
 from routebus.transports.mcp import open_session
 from tests.support.http import Reply

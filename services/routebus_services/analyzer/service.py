@@ -4,17 +4,17 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 
-from routebus.analysis.build import build_analyzer
-from routebus.analysis.model import ModelQueryAnalyzer
+from routebus.base.errors import ModelAnalysisError
+from routebus.base.logs import request_id
 from routebus.bus.serving import Responder
-from routebus.drivers import Answerer
-from routebus.errors import ModelAnalysisError
-from routebus.handlers.recorder import Handler
-from routebus.logs import request_id
+from routebus.handlers.protocol import Handler
+from routebus.models.analyzer.build import build_analyzer
+from routebus.models.analyzer.model import ModelQueryAnalyzer
+from routebus.planning.drivers import Answerer
 from routebus_contracts import subjects
 from routebus_contracts.analysis import AnalysisRequest, QueryIntent
 from routebus_contracts.questions import Analyze, Analyzed, Failed
-from routebus_services.runtime import Service
+from routebus_services.instance import Service
 
 CAPACITY = 1_024
 
@@ -23,7 +23,7 @@ CAPACITY = 1_024
 async def running(service: Service) -> AsyncIterator[None]:
     config, encoder = service.config, None
     if config.planner.retrieval == "hybrid":
-        from routebus.encoders.load import load_encoder
+        from routebus.models.encoders.load import load_encoder
 
         encoder = await asyncio.to_thread(load_encoder, config.planner.encoder)
         service.details["encoder"] = encoder.name

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from routebus.errors import InputError
+from routebus.base.errors import InputError
 from routebus_services.cli import options
 from routebus_services.cli.output import emit, say, table
 
 if TYPE_CHECKING:
-    from routebus.access.permissions import Role
+    from routebus.bus.access.permissions import Role
 
 
 def _users(flag: str, help: str) -> Any:
@@ -39,7 +39,7 @@ def nats_config(
     as_json: options.Json = False,
 ) -> None:
     """Write a NATS configuration with a secret for each user. Running it again keeps what is not named."""
-    from routebus.access.folder import AccessFolder
+    from routebus.bus.access.folder import AccessFolder
 
     asked: dict[Role, list[str] | None] = {
         "client": client,

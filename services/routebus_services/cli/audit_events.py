@@ -11,8 +11,8 @@ from routebus_services.cli.output import emit, plain, say, warn
 from routebus_services.cli.target import asynchronous
 
 if TYPE_CHECKING:
-    from routebus.audit.filters import Entry
-    from routebus.audit.story import Story
+    from routebus.journal.filters import Entry
+    from routebus.review.story import Story
 
 _LINE_CHARS = 200
 _STYLES = {
@@ -42,7 +42,7 @@ async def tail(
     json: Json = False,
 ) -> None:
     """The newest events, oldest first."""
-    from routebus.audit.filters import parse_filter
+    from routebus.journal.filters import parse_filter
 
     where, show = parse_filter(since, until, caller, route, status), emit if json else _print_entry
     async with open_reader(server, db, file, config) as reader:
@@ -66,7 +66,7 @@ async def show(
     json: Json = False,
 ) -> None:
     """One request's story: the candidates, who decided, which rule applied and what happened."""
-    from routebus.audit.story import tell
+    from routebus.review.story import tell
 
     async with open_reader(server, db, file, config) as reader:
         (emit if json else print_story)(await tell(reader, id.strip()))
@@ -90,8 +90,8 @@ def print_story(story: "Story") -> None:
 
 
 def _print_entry(entry: "Entry") -> None:
-    from routebus.audit.filters import kind_of, status_of
-    from routebus.audit.wording import headline
+    from routebus.journal.filters import kind_of, status_of
+    from routebus.review.wording import headline
 
     event, text = entry.event, headline(entry.event)
     if len(text) > _LINE_CHARS:

@@ -11,7 +11,7 @@ from typing import IO, Annotated
 import msgspec
 from typer import Option
 
-from routebus.errors import InputError
+from routebus.base.errors import InputError
 from routebus_services.cli.audit_target import ByCaller, ByRoute, ByStatus, Export, Since, Until, open_reader
 from routebus_services.cli.options import ConfigFile, Db, Json, Server
 from routebus_services.cli.output import warn
@@ -64,9 +64,9 @@ async def export(
     json: Json = False,
 ) -> None:
     """Write events as signed JSON Lines, or as CSV that is safe in a spreadsheet."""
-    from routebus.audit.export import json_lines
-    from routebus.audit.export_csv import csv_lines
-    from routebus.audit.filters import parse_filter
+    from routebus.journal.export import json_lines
+    from routebus.journal.filters import parse_filter
+    from routebus.review.export_csv import csv_lines
 
     where = parse_filter(since, until, caller, route, status)
     as_csv = format is Format.csv if format else bool(output and output.suffix.lower() == ".csv")
@@ -102,8 +102,8 @@ async def feedback(
     json: Json = False,
 ) -> None:
     """Write callers' feedback as cases for `eval` and `calibrate`, or as example requests."""
-    from routebus.audit.feedback import as_toml, examples_of, feedback_cases
-    from routebus.audit.filters import parse_filter
+    from routebus.journal.filters import parse_filter
+    from routebus.review.feedback import as_toml, examples_of, feedback_cases
 
     where = parse_filter(since, until, caller, route)
     async with open_reader(server, db, file, config) as reader:

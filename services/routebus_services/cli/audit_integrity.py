@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from routebus.errors import InputError
+from routebus.base.errors import InputError
 from routebus_services.cli.audit_events import one_line
 from routebus_services.cli.audit_export import writing
 from routebus_services.cli.audit_target import Export, open_audited
@@ -14,8 +14,8 @@ from routebus_services.cli.output import DONE, FAILED, emit, plain, say, warn
 from routebus_services.cli.target import asynchronous, read_config
 
 if TYPE_CHECKING:
-    from routebus.audit.store import Retention
-    from routebus.audit.verifier import Verification
+    from routebus.journal.store import Retention
+    from routebus.review.verifier import Verification
 
 
 @asynchronous
@@ -41,11 +41,11 @@ async def verify(
     json: Json = False,
 ) -> int:
     """Check every signature and chain. Exits 1 on damage."""
-    from routebus.audit.checkpoint import read_checkpoint
-    from routebus.audit.store import Retention
-    from routebus.audit.verifier import Expectations
-    from routebus.audit.verify import verify_export, verify_store
     from routebus.config.audit import public_key_text
+    from routebus.journal.store import Retention
+    from routebus.review.checkpoint import read_checkpoint
+    from routebus.review.verifier import Expectations
+    from routebus.review.verify import verify_export, verify_store
 
     if sum(given is not None for given in (server, db, export, file)) > 1:
         raise InputError("choose one of --server, --db and an export")
@@ -115,7 +115,7 @@ def _print_verification(found: "Verification") -> None:
 
 def key(config: ConfigFile = None, json: Json = False) -> None:
     """Print the public half of this machine's signing key, for `trusted_keys`."""
-    from routebus.audit.keys import key_path, load_key, public_key
+    from routebus.journal.keys import key_path, load_key, public_key
 
     settings = read_config(config).audit
     public = public_key(load_key(settings))
@@ -136,7 +136,7 @@ async def retention(
     json: Json = False,
 ) -> None:
     """The log's size and limits."""
-    from routebus.audit.store import Retention, Store
+    from routebus.journal.store import Retention, Store
 
     async with open_audited(server, db, config) as target:
         store, wanted = (await target.reader()).store, Retention.of(target.config.audit)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from routebus.errors import InputError
+from routebus.base.errors import InputError
 from routebus_services.cli.audit_events import one_line
 from routebus_services.cli.audit_target import ByCaller, ByRoute, ByStatus, Export, Since, Until, open_audited
 from routebus_services.cli.options import ConfigFile, Db, Json, Server
@@ -13,10 +13,10 @@ from routebus_services.cli.output import DONE, FAILED, emit, err, plain, say, wa
 from routebus_services.cli.target import asynchronous
 
 if TYPE_CHECKING:
-    from routebus.audit.replay import Counts, Replay
-    from routebus.audit.what_if import WhatIf
     from routebus.catalog.snapshot import Snapshot
     from routebus.config.load import Config
+    from routebus.review.replay import Counts, Replay
+    from routebus.review.what_if import WhatIf
     from routebus_contracts.specs import ToolSpec
 
 _CHANGE = "Change"
@@ -37,9 +37,9 @@ async def replay(
     json: Json = False,
 ) -> int:
     """Compute recorded plans and policy rulings again, calling no model or tool. Exits 1 if any differ."""
-    from routebus.audit import replay as replaying
-    from routebus.audit.filters import parse_filter
-    from routebus.audit.history import History
+    from routebus.journal.filters import parse_filter
+    from routebus.review import replay as replaying
+    from routebus.review.history import History
 
     where = parse_filter(since, until, caller, route, status)
     async with open_audited(server, db, config) as target:
@@ -104,10 +104,10 @@ async def what_if(
     json: Json = False,
 ) -> int:
     """Try a change on recorded traffic, deploying nothing. Exits 1 if any request would fare otherwise."""
-    from routebus.audit import what_if as trying
-    from routebus.audit.filters import parse_filter
-    from routebus.audit.history import History
-    from routebus.audit.proposal import Proposal
+    from routebus.journal.filters import parse_filter
+    from routebus.review import what_if as trying
+    from routebus.review.history import History
+    from routebus.review.proposal import Proposal
 
     where, allowed = (
         parse_filter(since, until, caller, route, status),

@@ -11,9 +11,9 @@ from routebus_services.cli.output import emit, say, table, warn
 from routebus_services.cli.target import asynchronous
 
 if TYPE_CHECKING:
-    from routebus.audit.latency import Latency
-    from routebus.audit.shadow_report import ShadowReport
-    from routebus.audit.views import Stats
+    from routebus.review.latency import Latency
+    from routebus.review.shadow_report import ShadowReport
+    from routebus.review.views import Stats
 
 
 @asynchronous
@@ -31,8 +31,8 @@ async def stats(
     json: Json = False,
 ) -> None:
     """Counts by route, caller and status, requests with no route, bytes saved, and latency."""
-    from routebus.audit.filters import parse_filter
-    from routebus.audit.views import Views
+    from routebus.journal.filters import parse_filter
+    from routebus.review.views import Views
 
     views = Views(parse_filter(since, until, caller, route, status))
     async with open_reader(server, db, file, config) as reader:
@@ -70,7 +70,7 @@ def _counts(counts: dict[str, int]) -> str:
 
 
 def _timings(latency: "Latency | None") -> str:
-    from routebus.audit.wording import milliseconds
+    from routebus.review.wording import milliseconds
 
     if not (latency and latency.count):
         return "none"
@@ -90,8 +90,8 @@ async def shadow(
     json: Json = False,
 ) -> None:
     """Each shadow backend's agreement with the active one, and its latency."""
-    from routebus.audit.filters import parse_filter
-    from routebus.audit.shadow_report import shadow_reports
+    from routebus.journal.filters import parse_filter
+    from routebus.review.shadow_report import shadow_reports
 
     where = parse_filter(since, until, caller, route)
     async with open_reader(server, db, file, config) as reader:

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from routebus.errors import InputError
+from routebus.base.errors import InputError
 from routebus_services.cli.output import warn
 from routebus_services.cli.target import read_config
 
 if TYPE_CHECKING:
     from nats.aio.client import Client
 
-    from routebus.audit.reader import AuditReader
     from routebus.config.load import Config
+    from routebus.journal.reader import AuditReader
     from routebus.registry.log import CommitLog
 
 _FILTER = "Filter"
@@ -50,7 +50,7 @@ class Audited:
     _nc: "Client | None" = None
 
     async def reader(self, file: Path | None = None) -> "AuditReader":
-        from routebus.audit.open import open_export_reader, open_sqlite_reader, open_stream_reader
+        from routebus.journal.open import open_export_reader, open_sqlite_reader, open_stream_reader
 
         if file:
             reader = open_export_reader(file)
@@ -69,7 +69,7 @@ class Audited:
         return await self.stack.enter_async_context(open_log(await self._connection(), self.config))
 
     async def _connection(self) -> "Client":
-        from routebus.bus.connection import connect, disconnect
+        from routebus.store.connection import connect, disconnect
 
         if self._nc is None:
             self._nc = await connect(self.config.server)

@@ -10,8 +10,8 @@ from typing import Any
 
 import msgspec
 
+from routebus.base.errors import InputError, RoutebusError, UnavailableError
 from routebus.client import Client
-from routebus.errors import InputError, RoutebusError, UnavailableError
 from routebus_contracts.executions import ErrorReply
 from routebus_contracts.plans import ExecutionPlan, PlanRequest
 from routebus_services.cli.output import BAD_INPUT, DONE, FAILED, emit, warn

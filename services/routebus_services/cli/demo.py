@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from routebus.errors import RoutebusError
+from routebus.base.errors import RoutebusError
 from routebus_services.cli.output import compact, out, plain, say, warn
 from routebus_services.cli.render import show_execution, show_plan
 from routebus_services.cli.target import asynchronous, open_target
@@ -57,9 +57,9 @@ async def demo() -> None:
     """A tour on real tools: mcp-server-time, mcp-server-git and a Jupyter Server, in a scratch folder."""
     import asyncio
 
-    from routebus.audit.open import open_stream_reader
-    from routebus.audit.story import tell
     from routebus.config.load import load_config
+    from routebus.journal.open import open_stream_reader
+    from routebus.review.story import tell
     from routebus_services.cli.audit_events import print_story
     from routebus_services.stack.playground import playground
     from routebus_services.stack.supervisor import Stack, until_signalled

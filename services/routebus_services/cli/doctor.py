@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from routebus.errors import RoutebusError
+from routebus.base.errors import RoutebusError
 from routebus_services.cli import options
 from routebus_services.cli.output import DONE, FAILED, emit, plain, say
 from routebus_services.cli.target import Target, asynchronous, open_target, read_config
@@ -49,8 +49,8 @@ def _local(config: "Config") -> Iterator[Finding]:
 
 
 async def _bus(nc: "Client", config: "Config") -> AsyncIterator[Finding]:
-    from routebus.bus.connection import shown
     from routebus.bus.presence import roll_call
+    from routebus.store.connection import shown
 
     version = nc.connected_server_version
     number = (version.major, version.minor, version.patch)
@@ -81,7 +81,7 @@ async def _bus(nc: "Client", config: "Config") -> AsyncIterator[Finding]:
 async def _registry(target: Target) -> AsyncIterator[Finding]:
     from routebus.catalog.changes import some
     from routebus.catalog.reach import covers
-    from routebus.policy.strays import strays
+    from routebus.policy.unmatched import strays
     from routebus_contracts.discovery import Reach
 
     snapshot = await (await target.registry()).snapshot()

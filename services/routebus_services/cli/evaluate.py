@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from routebus.errors import InputError
+from routebus.base.errors import InputError
 from routebus_services.cli import options
 from routebus_services.cli.output import compact, emit, err, say, table, warn
 from routebus_services.cli.target import Target, asynchronous, open_target
 
 if TYPE_CHECKING:
     from routebus.client import Client
-    from routebus.evaluation.calibration import Point
-    from routebus.evaluation.cases import Suite
-    from routebus.evaluation.outcomes import Outcome
+    from routebus.review.evaluation.calibration import Point
+    from routebus.review.evaluation.cases import Suite
+    from routebus.review.evaluation.outcomes import Outcome
 
 Cases = Annotated[
     Path,
@@ -46,7 +46,7 @@ async def evaluate(
     json: options.Json = False,
 ) -> None:
     """Measure routing and arguments on labelled requests. No tool is called."""
-    from routebus.evaluation.scores import TITLES, mean, score
+    from routebus.review.evaluation.scores import TITLES, mean, score
 
     opener = partial(open_target, config=config, caller=caller, retrieval=retrieval, encoder=encoder)
     rows, english = [], []
@@ -89,8 +89,8 @@ async def calibrate(
     """Fit the confidence threshold to labelled requests. No tool is called."""
     import msgspec
 
-    from routebus.evaluation.calibration import choose, trade_off
-    from routebus.evaluation.curve import draw
+    from routebus.review.evaluation.calibration import choose, trade_off
+    from routebus.review.evaluation.curve import draw
 
     if curve and curve.suffix.lower() != ".svg":
         raise InputError(f"--curve writes an SVG picture; name it {curve.stem}.svg")
@@ -121,8 +121,8 @@ async def _planned(
     from rich.markup import escape
     from rich.progress import track
 
-    from routebus.evaluation.cases import read_suites
-    from routebus.evaluation.outcomes import run_case
+    from routebus.review.evaluation.cases import read_suites
+    from routebus.review.evaluation.outcomes import run_case
 
     for suite in read_suites(path):
         own = str(suite.catalog) if suite.catalog and not (server or db or catalog) else None

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from routebus.errors import ForbiddenError, InputError, RoutebusError
+from routebus.base.errors import ForbiddenError, InputError, RoutebusError
 from routebus_services.cli import (
     access,
     audit,

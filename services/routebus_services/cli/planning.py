@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from routebus import tracing
-from routebus.errors import InputError
+from routebus.base import tracing
+from routebus.base.errors import InputError
 from routebus_services.cli import options, typed
 from routebus_services.cli.calling import Key, Wait, awaited
 from routebus_services.cli.output import DONE, NO_ROUTE, say

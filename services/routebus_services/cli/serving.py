@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from routebus.errors import ConfigError
+from routebus.base.errors import ConfigError
 from routebus_services.cli import options
 from routebus_services.cli.output import say, warn
 from routebus_services.cli.target import asynchronous, read_config
@@ -47,7 +47,7 @@ async def up(
     """Run NATS and every service on loopback, until Ctrl-C. Prints `ready URL`."""
     import asyncio
 
-    from routebus.access.folder import AccessFolder
+    from routebus.bus.access.folder import AccessFolder
     from routebus_services.stack.supervisor import Stack, until_signalled
 
     settings = read_config(config, retrieval, encoder)

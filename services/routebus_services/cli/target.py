@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ParamSpec
 
 import typer
 
-from routebus.errors import InputError
+from routebus.base.errors import InputError
 from routebus_services.cli.options import Retrieval
 from routebus_services.cli.output import warn
 
@@ -113,7 +113,7 @@ async def _in_process(
     caller: str | None,
     timeout: float,
 ) -> Target:
-    from routebus.local import LocalClient
+    from routebus.local.client import LocalClient
     from routebus.registry.local import InMemoryRegistry, SQLiteRegistry
 
     registry = stack.enter_context(SQLiteRegistry(db)) if db else InMemoryRegistry()

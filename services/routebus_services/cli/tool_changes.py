@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from routebus.errors import ConfigError, InputError, NotFoundError
+from routebus.base.errors import ConfigError, InputError, NotFoundError
 from routebus_services.cli import options
 from routebus_services.cli.output import DENIED, DONE, FAILED, emit, plain, say, table, warn
 from routebus_services.cli.target import asynchronous, open_target

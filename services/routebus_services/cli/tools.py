@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
-from routebus.errors import NotFoundError, RegistrationError
+from routebus.base.errors import NotFoundError, RegistrationError
 from routebus_services.cli import options, tool_changes
 from routebus_services.cli.output import compact, emit, plain, say, table, warn
 from routebus_services.cli.target import Target, asynchronous, open_target

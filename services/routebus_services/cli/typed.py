@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from typer import Option
 
-from routebus.errors import InputError
+from routebus.base.errors import InputError
 
 if TYPE_CHECKING:
     from routebus.client import Client

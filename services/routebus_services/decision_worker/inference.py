@@ -10,8 +10,8 @@ from typing import Any
 
 import structlog
 
-from routebus.backends.protocol import DecisionBackend, checked
-from routebus.errors import DeadlineError, RoutebusError
+from routebus.base.errors import DeadlineError, RoutebusError
+from routebus.models.backends.protocol import DecisionBackend, checked
 from routebus_contracts.decisions import DecisionJob, DecisionResult
 
 log = structlog.get_logger()

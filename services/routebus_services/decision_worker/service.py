@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from routebus.backends.build import build_backend
+from routebus.base.errors import ConfigError
 from routebus.config.backends import BackendConfig
-from routebus.errors import ConfigError
+from routebus.models.backends.build import build_backend
 from routebus_services.decision_worker.worker import Worker
-from routebus_services.runtime import Service
+from routebus_services.instance import Service
 
 HOSTED_CONCURRENCY = 8
 ENCODER_BATCH = 32

@@ -12,11 +12,11 @@ import structlog
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from routebus import hooks, tracing
-from routebus.backends.protocol import DecisionBackend
-from routebus.bus.connection import settle
+from routebus.base import hooks, tracing
+from routebus.base.errors import DeadlineError, RoutebusError, UnavailableError
 from routebus.bus.decisions import BEAT, MAX_SECONDS, alive_subject, ensure_queue
-from routebus.errors import DeadlineError, RoutebusError, UnavailableError
+from routebus.models.backends.protocol import DecisionBackend
+from routebus.store.connection import settle
 from routebus_contracts import codec, subjects
 from routebus_contracts.decisions import DecisionJob, DecisionReply
 from routebus_contracts.executions import Problem

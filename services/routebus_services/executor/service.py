@@ -6,22 +6,24 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import nats.errors
 
-from routebus.audit.open import open_stream_log
 from routebus.bus.serving import Responder
 from routebus.bus.work import QueueRunner, QueueWorker, ensure_queue
+from routebus.execution.declared import read_document
 from routebus.execution.executor import Executor
 from routebus.execution.ledger import Ledger
 from routebus.handlers.execution import Executing
-from routebus.handlers.recorder import Recorder
+from routebus.journal.open import open_stream_log
+from routebus.journal.recorder import Recorder
 from routebus.policy.limits import Limiter
 from routebus.policy.reload import LivePolicy
 from routebus.registry.follow import Follower
 from routebus.registry.log import CommitLog
-from routebus.storage.kv import KVStore
-from routebus.storage.slots import KVSlots
+from routebus.store.kv import KVStore
+from routebus.store.slots import KVSlots
 from routebus.transports.invoker import Invoker
 from routebus_contracts import codec, subjects
-from routebus_services.runtime import Service, repeating
+from routebus_services.instance import Service
+from routebus_services.runtime import repeating
 
 _ENVELOPE_BYTES = 64 * 1024
 _SWEEP_SECONDS = 15
@@ -54,7 +56,7 @@ async def _executor(service: Service, stack: AsyncExitStack) -> Executor:
     nc, config, replicas = service.nc, service.config, service.config.bus.replicas
     audit = await open_stream_log(nc, config.audit, "executor", replicas)
     stack.push_async_callback(audit.aclose)
-    invoker = Invoker(config.tools, config.allowed_hosts)
+    invoker = Invoker(config.tools, config.allowed_hosts, read_document)
     stack.push_async_callback(invoker.aclose)
     policy, keep = LivePolicy(config), config.executor.retention_days * 86_400
     return Executor(

@@ -10,13 +10,13 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from routebus.audit.filters import STATUSES, Entry, Filter
-from routebus.audit.reader import AuditReader
-from routebus.audit.story import Step, Story, step_of, tell
-from routebus.audit.views import Stats, Views
+from routebus.base.errors import NotFoundError
 from routebus.bus.presence import roll_call
 from routebus.catalog.diff import compare_tool_specs
-from routebus.errors import NotFoundError
+from routebus.journal.filters import STATUSES, Entry, Filter
+from routebus.journal.reader import AuditReader
+from routebus.review.story import Step, Story, step_of, tell
+from routebus.review.views import Stats, Views
 from routebus_contracts.base import Message
 from routebus_contracts.discovery import ServiceStatus
 from routebus_contracts.executions import Id

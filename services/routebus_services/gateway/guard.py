@@ -10,8 +10,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from routebus.base.errors import ForbiddenError, InputError, RoutebusError, TooLargeError
 from routebus.config.gateway import GatewayConfig, is_loopback
-from routebus.errors import ForbiddenError, InputError, RoutebusError, TooLargeError
 from routebus_services.gateway.identity import Identities
 from routebus_services.gateway.responses import error_response
 from routebus_services.listening import host_name

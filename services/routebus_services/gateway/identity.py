@@ -4,11 +4,11 @@ import hashlib
 import re
 from typing import get_args
 
-from routebus.bus.connection import servers
+from routebus.base.errors import ConfigError, RoutebusError
 from routebus.config.gateway import Role
 from routebus.config.load import Config
 from routebus.config.secrets import reveal
-from routebus.errors import ConfigError, RoutebusError
+from routebus.store.connection import servers
 from routebus_contracts.base import Message
 from routebus_contracts.subjects import ANONYMOUS
 

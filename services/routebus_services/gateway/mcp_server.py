@@ -8,12 +8,12 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
+from routebus.base.errors import InputError, NotFoundError, RoutebusError
 from routebus.client import Client
-from routebus.errors import InputError, NotFoundError, RoutebusError
-from routebus.frameworks.reports import as_text, is_error, refusal
+from routebus.integrations.reports import as_text, is_error, refusal
 from routebus_contracts.base import Json
 from routebus_services.gateway.mcp_tools import TOOLS, Tool
-from routebus_services.runtime import VERSION
+from routebus_services.instance import VERSION
 
 _INSTRUCTIONS = (
     "A catalog of tools is behind these four. Use find_tools, then call_tool; or ask, to do both at once. "

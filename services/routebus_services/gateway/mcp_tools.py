@@ -5,10 +5,10 @@ from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta, Struct
 
+from routebus.base.errors import RoutebusError
 from routebus.client import Client
-from routebus.errors import RoutebusError
-from routebus.frameworks.reports import as_text, outcome
-from routebus.frameworks.shortlist import cards_of
+from routebus.integrations.reports import as_text, outcome
+from routebus.integrations.shortlist import cards_of
 from routebus_contracts.base import Json
 from routebus_contracts.discovery import RouteCard
 from routebus_contracts.plans import ExecutionPlan

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from routebus import hooks, tracing
+from routebus.base import hooks, tracing
 
 
 class Observed:

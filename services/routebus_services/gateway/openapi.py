@@ -9,7 +9,7 @@ from routebus_contracts.base import Json
 from routebus_contracts.executions import ErrorReply
 from routebus_services.gateway.operations import BUS_ONLY, Operation
 from routebus_services.gateway.responses import STATUSES
-from routebus_services.runtime import VERSION
+from routebus_services.instance import VERSION
 
 _SCHEMAS = "#/components/schemas/"
 _DESCRIPTION = "Turns a request in plain words into a typed, policy-checked, audited call on the right tool."

@@ -16,10 +16,10 @@ from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
 
-from routebus.audit.reader import AuditReader
+from routebus.base.errors import DeadlineError, ForbiddenError, InputError, RoutebusError, UnavailableError
 from routebus.client import Client
 from routebus.config.gateway import Role
-from routebus.errors import DeadlineError, ForbiddenError, InputError, RoutebusError, UnavailableError
+from routebus.journal.reader import AuditReader
 from routebus.registry.log import CommitLog
 from routebus_contracts import codec
 from routebus_services.gateway.identity import Identity

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from starlette.responses import Response
 
-from routebus import errors
+from routebus.base import errors
 from routebus_contracts import codec
 from routebus_contracts.executions import ErrorReply, Problem
 from routebus_services.gateway.identity import UnauthorizedError

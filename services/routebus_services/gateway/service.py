@@ -5,16 +5,16 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import structlog
 
-from routebus.audit.open import open_stream_reader
 from routebus.client import Client
 from routebus.config.gateway import DEFAULT_PORT
+from routebus.journal.open import open_stream_reader
 from routebus.registry.jetstream import open_log
 from routebus_services.gateway.app import build_app
 from routebus_services.gateway.identity import Identities
 from routebus_services.gateway.observed import Observed
 from routebus_services.gateway.operations import Bus
+from routebus_services.instance import Service
 from routebus_services.listening import listen, serving, url_of
-from routebus_services.runtime import Service
 
 log = structlog.get_logger()
 

@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from routebus.bus.work import CONSUMER
 from routebus_contracts import subjects
-from routebus_services.runtime import VERSION, Service
+from routebus_services.instance import VERSION, Service
 
 _ASK_SECONDS = 2
 

@@ -12,7 +12,7 @@ from typing import get_args
 from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.utils import floatToGoString
 
-from routebus.hooks import Observer
+from routebus.base.hooks import Observer
 from routebus_contracts.events import AnyEvent, ApprovalChanged, Checked, Finished, Planned
 from routebus_contracts.executions import ApprovalState, PolicyEffect, Status
 from routebus_contracts.plans import NoRouteReason

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 import msgspec
 import structlog
 
-from routebus import tracing
-from routebus.hooks import Observer
+from routebus.base import tracing
+from routebus.base.hooks import Observer
 
 log = structlog.get_logger()
 

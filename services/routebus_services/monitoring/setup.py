@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from routebus import hooks
+from routebus.base import hooks
 from routebus.config.monitoring import MonitoringConfig
 from routebus_services.monitoring.request_log import RequestLog
 
 if TYPE_CHECKING:
-    from routebus_services.runtime import Service
+    from routebus_services.instance import Service
 
 log = structlog.get_logger()
 

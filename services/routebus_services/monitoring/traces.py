@@ -10,9 +10,9 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from routebus import hooks, tracing
+from routebus.base import hooks, tracing
 from routebus_contracts.events import AnyEvent, Checked, Finished, Planned
-from routebus_services.runtime import VERSION
+from routebus_services.instance import VERSION
 
 _FLUSH_SECONDS = 3
 

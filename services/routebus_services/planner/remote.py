@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
+from routebus.base.errors import UnavailableError
+from routebus.base.logs import request_id
 from routebus.bus.decisions import RemoteBackend
 from routebus.bus.presence import roll_call
 from routebus.bus.requests import request as ask
-from routebus.drivers import Answerer
-from routebus.errors import UnavailableError
-from routebus.logs import request_id
+from routebus.planning.drivers import Answerer
 from routebus_contracts import codec, subjects
 from routebus_contracts.analysis import AnalysisRequest, QueryIntent
 from routebus_contracts.decisions import DecisionRequest, DecisionResult
@@ -22,7 +22,7 @@ from routebus_contracts.plans import PlanRequest
 from routebus_contracts.questions import Answer, Decide, Question
 
 if TYPE_CHECKING:
-    from routebus.encoders.dense import DenseIndex
+    from routebus.models.encoders.dense import DenseIndex
 
 _MARGIN = 0.1
 """Seconds kept back from a deadline, to fall back and store the plan."""

@@ -7,23 +7,24 @@ from typing import TYPE_CHECKING
 
 from nats.aio.msg import Msg
 
-from routebus.audit.open import open_stream_log
+from routebus.base.errors import ConfigError
 from routebus.bus.decisions import RemoteBackend
 from routebus.bus.serving import Responder
-from routebus.errors import ConfigError
 from routebus.handlers.planning import Planning
-from routebus.handlers.recorder import Recorder
+from routebus.journal.open import open_stream_log
+from routebus.journal.recorder import Recorder
 from routebus.policy.reload import LivePolicy
+from routebus.ranking.index import Index
 from routebus.registry.follow import Follower, IndexFollower
 from routebus.registry.log import CommitLog
-from routebus.retrieval.index import Index
-from routebus.storage.kv import KVStore
+from routebus.store.kv import KVStore
 from routebus_contracts.subjects import REGISTRY_BUCKET
+from routebus_services.instance import Service
 from routebus_services.planner.remote import BusAnswerer, Executors, RemoteAnalyzer
-from routebus_services.runtime import Service, repeating
+from routebus_services.runtime import repeating
 
 if TYPE_CHECKING:
-    from routebus.encoders.dense import DenseIndex
+    from routebus.models.encoders.dense import DenseIndex
 
 CAPACITY = 512
 _KEYWORD_TIMEOUT = 10.0
@@ -90,8 +91,8 @@ async def _follow_registry(service: Service, stack: AsyncExitStack) -> IndexFoll
 
 
 async def _embed(service: Service, indexes: IndexFollower, stack: AsyncExitStack) -> "DenseIndex":
-    from routebus.encoders.dense import DenseIndex
-    from routebus.encoders.load import load_encoder
+    from routebus.models.encoders.dense import DenseIndex
+    from routebus.models.encoders.load import load_encoder
 
     dense = DenseIndex(await asyncio.to_thread(load_encoder, service.config.planner.encoder))
     embedded = None

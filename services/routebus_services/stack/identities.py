@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 
-from routebus.access.folder import AccessFolder
-from routebus.access.server_config import CORE
-from routebus.errors import InputError
+from routebus.base.errors import InputError
+from routebus.bus.access.folder import AccessFolder
+from routebus.bus.access.server_config import CORE
 
 _NO_ACCOUNT = "$G"
 

@@ -12,7 +12,7 @@ from contextlib import asynccontextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from routebus.errors import UnavailableError
+from routebus.base.errors import UnavailableError
 from routebus_services.stack.child import Child
 from routebus_services.stack.programs import free_port
 

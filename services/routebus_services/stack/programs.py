@@ -6,7 +6,7 @@ import socket
 import sys
 from pathlib import Path
 
-from routebus.errors import InputError, UnavailableError
+from routebus.base.errors import InputError, UnavailableError
 
 
 def nats_server() -> str:

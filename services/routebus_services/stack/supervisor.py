@@ -15,13 +15,13 @@ from pathlib import Path
 
 from nats.aio.client import Client
 
-from routebus.access.folder import AccessFolder
-from routebus.bus.connection import connect, disconnect
+from routebus.base.errors import ConfigError, InputError, RoutebusError, UnavailableError
+from routebus.bus.access.folder import AccessFolder
 from routebus.bus.presence import roll_call
 from routebus.config.load import Config
-from routebus.errors import ConfigError, InputError, RoutebusError, UnavailableError
 from routebus.registry.jetstream import open_log
 from routebus.registry.sync import Synced, sync_tools
+from routebus.store.connection import connect, disconnect
 from routebus_services.stack import identities, programs
 from routebus_services.stack.child import Child
 

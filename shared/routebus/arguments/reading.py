@@ -6,13 +6,13 @@ from datetime import datetime
 from routebus.arguments import lists, names, texts
 from routebus.arguments.choices import read_choices
 from routebus.arguments.codes import read_codes
+from routebus.arguments.dictation import read_tails
 from routebus.arguments.flags import read_flag, read_opposite
 from routebus.arguments.form import Form
 from routebus.arguments.moments import read_moments
 from routebus.arguments.numbers import mark_coordinates, read_numbers
 from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
-from routebus.arguments.tails import read_tails
 
 
 def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: bool) -> list[Mention]:

@@ -1,1 +1,1 @@
-"""NATS: connections, streams and request handling."""
+"""Requests and queues on NATS: asking, serving, the work queue and the decision queues."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from nats.aio.client import Client
 from nats.js.errors import NotFoundError
 
-from routebus.bus.streams import persistently
+from routebus.store.streams import persistently
 from routebus_contracts import codec
 from routebus_contracts.executions import DeadLetter
 from routebus_contracts.subjects import DEAD_STREAM

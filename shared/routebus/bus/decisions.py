@@ -17,10 +17,8 @@ from nats.aio.subscription import Subscription
 from nats.js import JetStreamContext, api
 from nats.js.errors import NotFoundError
 
-from routebus import tracing
-from routebus.backends.protocol import checked, without_metadata
-from routebus.bus.requests import HEADROOM
-from routebus.errors import (
+from routebus.base import tracing
+from routebus.base.errors import (
     BusyError,
     DeadlineError,
     InvalidDecisionError,
@@ -29,7 +27,9 @@ from routebus.errors import (
     UnavailableError,
     error_from,
 )
-from routebus.logs import request_id
+from routebus.base.logs import request_id
+from routebus.bus.requests import HEADROOM
+from routebus.models.backends.protocol import checked, without_metadata
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import new_id
 from routebus_contracts.decisions import DecisionJob, DecisionReply, DecisionRequest, DecisionResult
@@ -50,7 +50,7 @@ def alive_subject(name: str) -> str:
 
 async def ensure_queue(js: JetStreamContext, names: Iterable[str], replicas: int = 1) -> None:
     """Create the stream and each backend's consumer where they are absent."""
-    from routebus.bus.streams import ensure_stream
+    from routebus.store.streams import ensure_stream
 
     # In memory: a decision is worthless after a restart, and its query is better kept off the disk.
     stream = api.StreamConfig(

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from nats.aio.client import Client
 
-from routebus.bus.refusals import raise_if_refused
+from routebus.store.refusals import raise_if_refused
 from routebus_contracts import codec, subjects
 from routebus_contracts.discovery import ServiceStatus
 

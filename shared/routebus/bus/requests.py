@@ -8,9 +8,8 @@ import msgspec
 import nats.errors
 from nats.aio.client import Client
 
-from routebus import hooks, tracing
-from routebus.bus.connection import connect, disconnect
-from routebus.errors import (
+from routebus.base import hooks, tracing
+from routebus.base.errors import (
     DeadlineError,
     InProgressError,
     InputError,
@@ -19,6 +18,7 @@ from routebus.errors import (
     UnavailableError,
     error_from,
 )
+from routebus.store.connection import connect, disconnect
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import Message
 from routebus_contracts.executions import ErrorReply, Problem

@@ -11,12 +11,12 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
-from routebus import hooks, tracing
-from routebus.bus.connection import settle
+from routebus.base import hooks, tracing
+from routebus.base.errors import BusyError, DeadlineError, InputError, RoutebusError, TooLargeError
+from routebus.base.logs import log
 from routebus.bus.requests import HEADROOM
-from routebus.errors import BusyError, DeadlineError, InputError, RoutebusError, TooLargeError
-from routebus.handlers.recorder import Handler, Handlers
-from routebus.logs import log
+from routebus.handlers.protocol import Handler, Handlers
+from routebus.store.connection import settle
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import Message
 from routebus_contracts.executions import ErrorReply

@@ -12,14 +12,14 @@ from nats.aio.msg import Msg
 from nats.js import api
 from nats.js.errors import APIError
 
-from routebus import hooks, tracing
-from routebus.bus.streams import ensure_stream, persistently
+from routebus.base import hooks, tracing
+from routebus.base.errors import BusyError, UnavailableError
+from routebus.base.logs import log, request_id
 from routebus.config.load import Config
-from routebus.errors import BusyError, UnavailableError
 from routebus.execution.attempt import NotYet
 from routebus.execution.executor import Executor
 from routebus.execution.ledger import Job, Ledger
-from routebus.logs import log, request_id
+from routebus.store.streams import ensure_stream, persistently
 from routebus_contracts import codec, subjects
 from routebus_contracts.executions import DeadLetter, Execution, Work
 

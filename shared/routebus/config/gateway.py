@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, StringConstraints, ValidationError, model_validator
 
+from routebus.base.errors import ConfigError
 from routebus.config.secrets import SecretRef
-from routebus.errors import ConfigError
 from routebus_contracts import subjects
 from routebus_contracts.base import StrictModel
 

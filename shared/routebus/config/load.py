@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import PrivateAttr, ValidationError
 
+from routebus.base.errors import ConfigError
 from routebus.config.audit import AuditConfig
 from routebus.config.backends import AnalyzerConfig, DecisionConfig
 from routebus.config.gateway import GatewayConfig
@@ -17,7 +18,6 @@ from routebus.config.planning import PlanningSettings, RetrievalSettings, RouteS
 from routebus.config.policy import PolicyConfig
 from routebus.config.services import BusConfig, ExecutorConfig
 from routebus.config.tools import ToolConfig
-from routebus.errors import ConfigError
 from routebus_contracts.base import StrictModel
 
 MAX_CONFIG_BYTES = 16 * 1024 * 1024

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 from pydantic.dataclasses import dataclass
 
-from routebus.policy.rules import ExecutionPolicy
+from routebus.config.rules import ExecutionPolicy
 from routebus_contracts.base import StrictModel
 
 MAX_LIMIT = 10_000

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from routebus.errors import ConfigError
+from routebus.base.errors import ConfigError
 
 
 def server_url(url: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Literal
 
-from routebus.errors import ConflictError, ForbiddenError, NotFoundError
+from routebus.base.errors import ConflictError, ForbiddenError, NotFoundError
 from routebus.execution.ledger import Ledger, Parked, Verdict
 from routebus_contracts.executions import Approval
 from routebus_contracts.subjects import ANONYMOUS

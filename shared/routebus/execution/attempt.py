@@ -8,10 +8,10 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from routebus.errors import AuditUnavailableError
+from routebus.base.errors import AuditUnavailableError
 from routebus.execution.checks import Refusal
 from routebus.execution.ledger import Claim, Ended, Job, Ledger, Record
-from routebus.handlers.recorder import Recorder
+from routebus.journal.recorder import Recorder
 from routebus_contracts.events import AnyEvent, Finished
 from routebus_contracts.executions import CallResult, Problem
 

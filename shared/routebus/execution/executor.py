@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from routebus import tracing
-from routebus.audit.redaction import redact_arguments, scrub
+from routebus.base import tracing
+from routebus.base.logs import log
 from routebus.catalog.routes import Route
 from routebus.config.load import Config
 from routebus.execution.approvals import ApprovalBook
@@ -18,8 +18,8 @@ from routebus.execution.attempt import Attempt, NotYet
 from routebus.execution.checks import Refusal, check_call, check_fingerprint, visible_route
 from routebus.execution.ledger import Ended, Job, Ledger, Parked
 from routebus.execution.results import result_of
-from routebus.handlers.recorder import Recorder
-from routebus.logs import log
+from routebus.journal.recorder import Recorder
+from routebus.journal.redaction import redact_arguments, scrub
 from routebus.policy.authority import Authority
 from routebus.policy.limits import Limiter, LimitReachedError
 from routebus.policy.reload import LivePolicy

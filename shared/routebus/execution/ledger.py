@@ -14,8 +14,8 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from routebus.errors import StorageFormatError
-from routebus.storage.store import Store
+from routebus.base.errors import StorageFormatError
+from routebus.store.protocol import Store
 from routebus_contracts.base import Message, new_id
 from routebus_contracts.events import Finished
 from routebus_contracts.executions import Approval, CallRequest, CallResult, Execution, Problem
@@ -67,11 +67,6 @@ class Claim(Record, kw_only=True):
 
 R = TypeVar("R", bound=Record)
 Kind = Literal["job", "approval", "verdict", "claim", "outcome", "unknown", "settled"]
-
-
-def split_call_id(call_id: str) -> tuple[str, int] | None:
-    execution_id, _, index = call_id.rpartition("-")
-    return (execution_id, int(index)) if "-" in execution_id and index.isdecimal() else None
 
 
 class Ledger:

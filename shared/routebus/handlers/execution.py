@@ -4,13 +4,13 @@ import time
 from datetime import UTC, datetime
 from typing import Protocol
 
-from routebus.audit.redaction import redact_arguments
-from routebus.errors import ConflictError, InProgressError, InputError, NotFoundError
+from routebus.base.errors import ConflictError, InProgressError, InputError, NotFoundError
+from routebus.base.logs import request_id
 from routebus.execution.checks import Refusal, visible_route
 from routebus.execution.executor import Executor
-from routebus.execution.ledger import Ended, Job, split_call_id
-from routebus.handlers.recorder import Handler, Handlers
-from routebus.logs import request_id
+from routebus.execution.ledger import Ended, Job
+from routebus.handlers.protocol import Handler, Handlers
+from routebus.journal.redaction import redact_arguments
 from routebus_contracts.base import digest, new_id
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.executions import (
@@ -26,6 +26,7 @@ from routebus_contracts.executions import (
     UnknownCall,
     UnknownCalls,
     UnknownRequest,
+    split_call_id,
 )
 
 DEFAULT_SECONDS = 60.0

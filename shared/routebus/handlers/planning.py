@@ -5,18 +5,19 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from fnmatch import fnmatchcase
 
-from routebus.audit.ranking_version import RANKING_VERSION
-from routebus.audit.redaction import redact_planned
+from routebus.base.errors import InputError, NotFoundError, RoutebusError
+from routebus.base.logs import request_id
 from routebus.catalog.cards import card
 from routebus.config.planning import PlanningSettings
-from routebus.drivers import drive
-from routebus.errors import InputError, NotFoundError, RoutebusError
-from routebus.handlers.recorder import Handler, Handlers, Recorder
+from routebus.handlers.protocol import Handler, Handlers
 from routebus.handlers.shadows import Answering, Shadow
-from routebus.logs import request_id
+from routebus.journal.recorder import Recorder
+from routebus.journal.redaction import redact_planned
+from routebus.planning.drivers import drive
 from routebus.planning.pipeline import plan_steps
+from routebus.planning.version import RANKING_VERSION
 from routebus.policy.reload import LivePolicy
-from routebus.retrieval.index import Index
+from routebus.ranking.index import Index
 from routebus_contracts.base import digest, new_id
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.discovery import Feedback, Reach, Tools, ToolsRequest

@@ -5,9 +5,9 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from routebus.backends.calls import settled
-from routebus.errors import AuditUnavailableError
-from routebus.handlers.recorder import Recorder
+from routebus.base.errors import AuditUnavailableError
+from routebus.journal.recorder import Recorder
+from routebus.models.calls import settled
 from routebus_contracts.events import Planned, Shadowed
 from routebus_contracts.plans import PlanRequest
 from routebus_contracts.questions import Answer, Decide, Decided, Failed, Question

@@ -1,7 +1,7 @@
-"""Backends for particular providers. Each imports its provider's package only when it is used."""
+"""Routebus with other products: routes as tools for agent frameworks, and providers' decision backends."""
 
-from routebus.integrations.jev import JevDecisionBackend
-from routebus.integrations.laya import LayaDecisionBackend
-from routebus.integrations.ollama import OllamaDecisionBackend
+from routebus.models.backends.jev import JevDecisionBackend
+from routebus.models.backends.laya import LayaDecisionBackend
+from routebus.models.backends.ollama import OllamaDecisionBackend
 
 __all__ = ["JevDecisionBackend", "LayaDecisionBackend", "OllamaDecisionBackend"]

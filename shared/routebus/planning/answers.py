@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from routebus.errors import InvalidDecisionError, ModelAnalysisError
+from routebus.base.errors import InvalidDecisionError, ModelAnalysisError
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.decisions import DecisionRequest, DecisionResult
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from routebus.base.steps import Steps
 from routebus.planning.conjuncts import conjuncts
 from routebus.planning.coverage import coverage, covers, needs_elsewhere
 from routebus.planning.drafts import Draft, draft
@@ -9,8 +10,7 @@ from routebus.planning.job import Job
 from routebus.planning.parts import SEVERAL, Part, merged, share_arguments
 from routebus.planning.projection import Need
 from routebus.planning.review import review
-from routebus.retrieval.ranking import Ranked
-from routebus.steps import Steps
+from routebus.ranking.ranking import Ranked
 from routebus_contracts.plans import PlanCoverage
 
 # A candidate stands in for one without evidence only if it scores this share of it, or has the same fields.

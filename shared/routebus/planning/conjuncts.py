@@ -12,7 +12,7 @@ import msgspec
 from routebus.planning.drafts import Draft, draft
 from routebus.planning.job import Job, Span
 from routebus.planning.vocabulary import terms_of, vocabulary
-from routebus.retrieval.ranking import Ranked
+from routebus.ranking.ranking import Ranked
 
 _JOIN = r"(?:,? and |, )"
 _JOINER = re.compile(_JOIN)

@@ -7,7 +7,7 @@ from routebus.planning.drafts import Draft
 from routebus.planning.job import Job
 from routebus.planning.projection import Need, Said, most_specific, named_fields, words_said
 from routebus.planning.vocabulary import vocabulary
-from routebus.retrieval.ranking import Ranked
+from routebus.ranking.ranking import Ranked
 from routebus_contracts.plans import PlanCoverage, SemanticFieldRequirement
 
 # Below this share of the best score, a candidate's field counts only if it has a declared meaning.

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from routebus.errors import InvalidDecisionError, PlanningError
+from routebus.base.errors import InvalidDecisionError, PlanningError
+from routebus.base.steps import Steps
 from routebus.planning.answers import selected_ids
 from routebus.planning.job import Job
-from routebus.steps import Steps
 from routebus_contracts.decisions import DecisionOption, DecisionRequest
 from routebus_contracts.questions import Decide, Decided, Failed
 

@@ -10,8 +10,8 @@ from routebus.planning.binding import Binding, bind
 from routebus.planning.job import Job, Span
 from routebus.planning.projection import Projection, project
 from routebus.planning.vocabulary import vocabulary
-from routebus.retrieval.ranking import Ranked
-from routebus.retrieval.suppliers import supplier
+from routebus.ranking.ranking import Ranked
+from routebus.ranking.suppliers import supplier
 from routebus_contracts.plans import ArgumentSource, FieldSelection, PlanExplanation, ToolCall
 
 

@@ -8,7 +8,7 @@ from routebus.catalog.overrides import effects
 from routebus.catalog.routes import Route
 from routebus.config.planning import PlanningSettings
 from routebus.planning.scope import Scope
-from routebus.retrieval.index import Index
+from routebus.ranking.index import Index
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.plans import EvidenceRequirements, PlanRequest
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from routebus.catalog.snapshot import ToolRegistry, snapshot_of
 from routebus.config.planning import RouteSettings
-from routebus.retrieval.index import Index
+from routebus.ranking.index import Index
 
 
 class LiveIndex:

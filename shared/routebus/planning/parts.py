@@ -9,7 +9,7 @@ from routebus.planning.drafts import Draft, draft
 from routebus.planning.job import Job, Span
 from routebus.planning.projection import project, words_said
 from routebus.planning.vocabulary import terms_of, vocabulary
-from routebus.retrieval.ranking import ClauseRanking, Ranked, Ranking
+from routebus.ranking.ranking import ClauseRanking, Ranked, Ranking
 
 SEVERAL = "the request seems to ask for several things; raise max_calls to plan them all"
 

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
+from routebus.base.errors import DeadlineError, InputError, ModelAnalysisError, UnavailableError
+from routebus.base.steps import Steps
 from routebus.catalog.routes import Route
 from routebus.config.planning import PlanningSettings
-from routebus.errors import DeadlineError, InputError, ModelAnalysisError, UnavailableError
 from routebus.planning.calls import make_calls
 from routebus.planning.decisions import abstained
 from routebus.planning.drafts import Draft, draft, finish
@@ -16,9 +17,8 @@ from routebus.planning.review import could_pass
 from routebus.planning.scope import Scope
 from routebus.planning.selection import recall, select
 from routebus.planning.shortlist import cards, shortlist
-from routebus.retrieval.index import Index
-from routebus.retrieval.ranking import Ranked, Ranking, rank
-from routebus.steps import Steps
+from routebus.ranking.index import Index
+from routebus.ranking.ranking import Ranked, Ranking, rank
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.plans import Candidate, ExecutionPlan, NoRouteReason, PlanRequest, ToolCall

@@ -3,14 +3,14 @@
 import re
 from itertools import takewhile
 
-from routebus.analysis.actions import READS, VERBS, Action
-from routebus.analysis.lexicon import COMMON, RELATED
-from routebus.analysis.text import STOP_WORDS, stem, terms, words
 from routebus.catalog.changes import some
 from routebus.planning.drafts import Draft
 from routebus.planning.job import Job
 from routebus.planning.vocabulary import vocabulary
-from routebus.retrieval.documents import Profile
+from routebus.ranking.documents import Profile
+from routebus.text.actions import READS, VERBS, Action
+from routebus.text.lexicon import COMMON, RELATED
+from routebus.text.words import STOP_WORDS, stem, terms, words
 
 _VALUE = "\0"
 _SENTENCE_END = re.compile(r"[.?!]\s")

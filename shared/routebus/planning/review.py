@@ -1,11 +1,11 @@
 """The field and evidence surfaces: a backend may narrow a drafted call or veto it, and nothing more."""
 
+from routebus.base.steps import Steps
 from routebus.catalog.cards import clip
 from routebus.catalog.evidence import answer_fields, available_evidence, missing_evidence
 from routebus.planning.decisions import MAX_DESCRIPTION, Offer, abstained, ask
 from routebus.planning.drafts import Draft
 from routebus.planning.job import Job
-from routebus.steps import Steps
 from routebus_contracts.specs import FieldSpec
 
 MAX_FIELD_PAGES = 16

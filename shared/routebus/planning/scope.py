@@ -7,9 +7,9 @@ from fnmatch import translate
 from functools import lru_cache, partial
 from weakref import WeakKeyDictionary
 
+from routebus.base.errors import TooLargeError
 from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
-from routebus.errors import TooLargeError
 
 MAX_PATTERN_CHARS = 1_000
 MAX_COMPARISONS = 2_000_000

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from routebus.base.steps import Steps
 from routebus.catalog.cards import clip
 from routebus.catalog.routes import Route
 from routebus.planning.decisions import MAX_DESCRIPTION, Offer, ask
 from routebus.planning.job import Job
-from routebus.retrieval.ranking import Ranked
-from routebus.steps import Steps
+from routebus.ranking.ranking import Ranked
 
 MAX_HEATS = 32
 

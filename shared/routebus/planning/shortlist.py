@@ -2,13 +2,13 @@
 
 from itertools import islice
 
+from routebus.base.steps import Steps
 from routebus.catalog.cards import card
 from routebus.catalog.routes import Route
 from routebus.config.planning import RetrievalSettings
 from routebus.planning.scope import Scope
-from routebus.retrieval.index import Index
-from routebus.retrieval.ranking import rank
-from routebus.steps import Steps
+from routebus.ranking.index import Index
+from routebus.ranking.ranking import rank
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.base import Json
 from routebus_contracts.plans import PlanRequest

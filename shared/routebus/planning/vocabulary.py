@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from weakref import WeakKeyDictionary
 
-from routebus.analysis.text import terms
 from routebus.catalog.evidence import semantic_key
 from routebus.catalog.routes import Route
 from routebus.catalog.schemas import resolve
+from routebus.text.words import terms
 from routebus_contracts.specs import FieldSpec
 
 _SUMMARY = re.compile(r".{0,200}?(?=[.!?](?:\s|$)|\n|$)|.{200}")

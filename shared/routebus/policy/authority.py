@@ -9,7 +9,7 @@ from routebus.catalog.routes import Route
 from routebus.config.load import Config
 from routebus.config.planning import RouteSettings
 from routebus.config.policy import PolicyConfig
-from routebus.policy.rules import Operation, decide, hiding_rule
+from routebus.config.rules import Operation, decide, hiding_rule
 from routebus_contracts.base import Json, StrictModel, digest
 from routebus_contracts.discovery import Reach
 from routebus_contracts.executions import Ruling

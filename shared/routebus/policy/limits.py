@@ -7,25 +7,13 @@ it ends under a concurrency limit. A crashed holder's slot comes free when its t
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, suppress
-from typing import NamedTuple, Protocol
 
+from routebus.base.errors import BusyError, UnavailableError
 from routebus.config.policy import Limit
-from routebus.errors import BusyError, UnavailableError
+from routebus.store.protocol import Slots
 from routebus_contracts.base import digest
 
 _RECHECK_SECONDS = 0.1
-
-
-class Hold(NamedTuple):
-    """`ticket` is set if the asker got the slot; either way it is held until `until`."""
-
-    ticket: int | None
-    until: float
-
-
-class Slots(Protocol):
-    async def take(self, key: str, until: float) -> Hold: ...
-    async def release(self, ticket: int) -> None: ...
 
 
 class LimitReachedError(BusyError):

@@ -4,11 +4,11 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
+from routebus.base.accounts import local_user
+from routebus.base.errors import ConfigError
+from routebus.base.logs import log
 from routebus.config.load import Config, load_config
-from routebus.errors import ConfigError
-from routebus.logs import log
 from routebus.policy.authority import Authority
-from routebus.registry.log import local_user
 
 _POLL_SECONDS = 0.25
 

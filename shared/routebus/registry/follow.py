@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 
 from routebus.catalog.snapshot import Snapshot
 from routebus.config.planning import RouteSettings
+from routebus.ranking.index import Index
 from routebus.registry.log import CommitLog
-from routebus.retrieval.index import Index
 
 _HINT_SECONDS = 5.0
 

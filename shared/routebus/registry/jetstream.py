@@ -8,12 +8,12 @@ from typing import Any, TypeVar, cast
 from anyio.from_thread import start_blocking_portal
 from nats.aio.client import Client
 
-from routebus.audit.open import open_stream_log
-from routebus.bus.connection import DEFAULT_SERVER, connect, user_of
 from routebus.config.load import Config
+from routebus.journal.open import open_stream_log
 from routebus.registry.local import Registry
 from routebus.registry.log import Commit, CommitLog
-from routebus.storage.kv import KVStore
+from routebus.store.connection import DEFAULT_SERVER, connect, user_of
+from routebus.store.kv import KVStore
 from routebus_contracts.subjects import REGISTRY_BUCKET
 
 T = TypeVar("T")

@@ -6,8 +6,8 @@ from typing import Any, Self, TypeVar
 
 from routebus.catalog.snapshot import Snapshot
 from routebus.registry.log import CommitLog
-from routebus.storage.sqlite import Database, SQLiteStore
-from routebus.storage.store import MemoryStore
+from routebus.store.protocol import MemoryStore
+from routebus.store.sqlite import Database, SQLiteStore
 from routebus_contracts.specs import EndpointSpec, ToolSpec
 
 T = TypeVar("T")

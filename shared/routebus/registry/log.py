@@ -4,7 +4,6 @@ Creating `v.<N>` is at once the atomic write and the version bump. There is no h
 swap, because nats-server 2.9 lets several racing swaps win.
 """
 
-import getpass
 import hashlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from datetime import UTC, datetime
@@ -13,9 +12,10 @@ from typing import Any
 import msgspec
 from pydantic import ValidationError
 
+from routebus.base.accounts import local_user
+from routebus.base.errors import NotFoundError, RegistrationError, StorageFormatError
 from routebus.catalog.snapshot import Entry, Snapshot
-from routebus.errors import NotFoundError, RegistrationError, StorageFormatError
-from routebus.storage.store import Store
+from routebus.store.protocol import Store
 from routebus_contracts.base import Message, new_id
 from routebus_contracts.events import RegistryChanged
 from routebus_contracts.specs import ToolSpec
@@ -82,13 +82,6 @@ def _decode(stored: bytes) -> Commit:
         return msgspec.convert(fields, Commit)
     except msgspec.DecodeError as error:
         raise StorageFormatError(f"a registry commit is damaged ({error}); restore a backup") from None
-
-
-def local_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):
-        return "unknown"
 
 
 class CommitLog:

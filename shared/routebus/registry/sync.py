@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Collection
 from typing import Literal
 
+from routebus.base.errors import ConfigError, RoutebusError
 from routebus.catalog.changes import REWORDED, SchemaDiffReport
 from routebus.catalog.diff import compare_tool_specs
 from routebus.config.load import Config
 from routebus.config.tools import ToolConfig
-from routebus.errors import ConfigError, RoutebusError
 from routebus.registry.log import CommitLog
 from routebus.sources.load import load_declared
 from routebus_contracts.base import Message

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from routebus.errors import SchemaSourceError
+from routebus.base.errors import SchemaSourceError
 from routebus.sources.fields import is_identifier
 from routebus.sources.imported import Endpoints, Imported, mapping, sequence, text
 from routebus.sources.keywords import plain_keywords

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from routebus.errors import SchemaSourceError, TooLargeError
+from routebus.base.errors import SchemaSourceError, TooLargeError
 from routebus.sources.limits import MAX_DEPTH, MAX_VALUES
 
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urljoin
 
+from routebus.base.errors import SchemaSourceError, TooLargeError
 from routebus.config.tools import ToolConfig
-from routebus.errors import SchemaSourceError, TooLargeError
 from routebus.sources.limits import MAX_BYTES, MAX_REDIRECTS
 from routebus.sources.urls import origin, public
 from routebus.transports.secrecy import Secrets, filter_library_logs

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from routebus.errors import SchemaSourceError, TooLargeError
+from routebus.base.errors import SchemaSourceError, TooLargeError
 from routebus.sources.limits import MAX_BYTES, MAX_ENDPOINTS
 from routebus_contracts.base import Json
 from routebus_contracts.specs import EndpointSpec, ToolSpec

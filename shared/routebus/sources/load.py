@@ -9,15 +9,16 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from routebus.base.errors import InputError, SchemaSourceError
+from routebus.config.functions import load_functions
 from routebus.config.tools import ToolConfig
-from routebus.errors import InputError, SchemaSourceError
 from routebus.sources.catalog_list import import_catalog
 from routebus.sources.decode import decode
 from routebus.sources.fetch import Fetcher
 from routebus.sources.imported import Imported, mapping, safe_name
 from routebus.sources.mcp_tools import import_mcp, list_tools
 from routebus.sources.openapi.document import import_openapi
-from routebus.sources.python import load_functions, tool_from_functions
+from routebus.sources.python import tool_from_functions
 from routebus.sources.references import References
 from routebus.sources.serialised import import_specs
 from routebus.sources.urls import base_address, is_url, public

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from routebus.base.errors import RoutebusError, SchemaSourceError, TooLargeError
 from routebus.config.tools import ToolConfig
-from routebus.errors import RoutebusError, SchemaSourceError, TooLargeError
 from routebus.sources.imported import Endpoints, Imported, Names, mapping, paragraphs, safe_name, text
 from routebus.sources.limits import MAX_BYTES, MAX_ENDPOINTS, MAX_MCP_PAGES
 from routebus.sources.normalise import in_use

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 from urllib.parse import unquote
 
+from routebus.base.errors import SchemaSourceError
 from routebus.catalog.schemas import REF_PREFIX, reachable, schemas_of
-from routebus.errors import SchemaSourceError
 from routebus.sources.imported import Names, mapping, safe_name, sequence
 from routebus.sources.keywords import allow_null, plain_keywords, usable_pattern
 from routebus.sources.limits import MAX_WARNINGS

@@ -1,40 +1,17 @@
 """Typed Python functions as a tool."""
 
-import importlib
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any, get_type_hints
 
 from pydantic import PydanticUserError, TypeAdapter
 
-from routebus.errors import ConfigError, SchemaSourceError
+from routebus.base.errors import SchemaSourceError
 from routebus.sources.imported import paragraphs
 from routebus.sources.normalise import in_use
 from routebus.sources.signatures import Signatures
 from routebus_contracts.base import Json
 from routebus_contracts.specs import EndpointSpec, ToolSpec
-
-
-def load_functions(refs: list[str]) -> list[Callable[..., Any]]:
-    """Import each `module:function`. Only local configuration may name one."""
-    return [_load(ref) for ref in refs]
-
-
-def _load(ref: str) -> Callable[..., Any]:
-    module, _, path = ref.partition(":")
-    if not module or not path:
-        raise ConfigError(f"{ref!r} must be written module:function")
-    try:
-        found: Any = importlib.import_module(module)
-        for attribute in path.split("."):
-            found = getattr(found, attribute)
-    except Exception as error:
-        raise ConfigError(
-            f"cannot load {ref} ({type(error).__name__}: {error}); is it installed or on PYTHONPATH?"
-        ) from error
-    if not callable(found):
-        raise ConfigError(f"{ref} is not a function")
-    return found  # type: ignore[no-any-return]
 
 
 def tool_from_functions(name: str, functions: Sequence[Callable[..., Any]]) -> ToolSpec:

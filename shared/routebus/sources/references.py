@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urljoin, urlsplit
 
+from routebus.base.errors import SchemaSourceError, TooLargeError
 from routebus.catalog.schemas import objects_in
-from routebus.errors import SchemaSourceError, TooLargeError
 from routebus.sources.decode import decode
 from routebus.sources.fetch import Fetcher
 from routebus.sources.limits import MAX_DEPTH, MAX_DOCUMENTS

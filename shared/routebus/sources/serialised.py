@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from routebus.base.errors import SchemaSourceError
 from routebus.catalog.routes import Route
-from routebus.errors import SchemaSourceError
 from routebus.sources.imported import Endpoints, Imported, first_fault, mapping, sequence, text
 from routebus.sources.normalise import in_use
 from routebus.sources.openapi.security import auth_scheme

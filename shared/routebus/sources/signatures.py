@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from routebus.base.errors import SchemaSourceError
 from routebus.catalog.schemas import REF_PREFIX, reachable
-from routebus.errors import SchemaSourceError
 from routebus.sources.directions import Direction, subschemas
 from routebus.sources.fields import output_fields
 from routebus.sources.normalise import Normaliser

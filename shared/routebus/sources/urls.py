@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from routebus.errors import SchemaSourceError
+from routebus.base.errors import SchemaSourceError
 
 
 def is_url(source: str) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from routebus.errors import SchemaSourceError, TooLargeError
+from routebus.base.errors import SchemaSourceError, TooLargeError
 from routebus.sources.limits import MAX_ALIASED_VALUES, MAX_BYTES, MAX_DEPTH, MAX_VALUES, MAX_WARNINGS
 
 _WORDS: dict[str, Any] = {

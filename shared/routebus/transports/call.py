@@ -1,13 +1,19 @@
 """One call in flight, and the rule that turns what is known about it into a truthful outcome."""
 
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from routebus.catalog.routes import Route
+from routebus.config.tools import ToolConfig
 from routebus.transports.outcome import Outcome
 from routebus_contracts.executions import Problem
+from routebus_contracts.specs import ToolSpec
 
 MAX_RESPONSE_BYTES = 32 * 2**20
+
+ReadDocument = Callable[[str, ToolConfig], Coroutine[Any, Any, list[ToolSpec]]]
+"""Imports a declared tool's own document, to learn the address that it gives."""
 
 
 class CallError(Exception):

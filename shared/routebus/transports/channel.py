@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
+from routebus.base.errors import RoutebusError
 from routebus.config.tools import ToolConfig
-from routebus.errors import RoutebusError
 from routebus.transports.breaker import Breaker
 from routebus.transports.call import Call, CallError, Transport, describe
 from routebus.transports.outcome import Outcome

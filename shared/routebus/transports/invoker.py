@@ -6,7 +6,7 @@ from typing import Any
 
 from routebus.catalog.routes import Route
 from routebus.config.tools import ToolConfig
-from routebus.transports.call import Call, CallError, Transport
+from routebus.transports.call import Call, CallError, ReadDocument, Transport
 from routebus.transports.channel import Channel
 from routebus.transports.outcome import Outcome
 from routebus.transports.secrecy import Secrets
@@ -22,9 +22,11 @@ class Invoker:
         self,
         tools: Mapping[str, ToolConfig],
         allowed_hosts: list[str],
+        read_document: ReadDocument,
         functions: Mapping[str, Sequence[Callable[..., Any]]] | None = None,
     ) -> None:
         self._tools, self._allowed_hosts = dict(tools), list(allowed_hosts)
+        self._read_document = read_document
         self._functions = dict(functions or {})
         self._channels: dict[str, Channel] = {}
         self._closed = False
@@ -54,7 +56,7 @@ class Invoker:
             return McpTransport(config, secrets)
         from routebus.transports.http.transport import HttpTransport
 
-        return HttpTransport(config, self._allowed_hosts, secrets)
+        return HttpTransport(config, self._allowed_hosts, secrets, self._read_document)
 
     def reach(self) -> Reach:
         return Reach(

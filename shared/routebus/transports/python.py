@@ -13,6 +13,7 @@ import msgspec
 import pydantic_core
 from pydantic import TypeAdapter, ValidationError
 
+from routebus.config.functions import load_functions
 from routebus.config.tools import ToolConfig
 from routebus.transports.binary import data_url, to_binary
 from routebus.transports.call import (
@@ -104,8 +105,6 @@ class PythonTransport:
 
     async def _by_name(self) -> dict[str, Function]:
         if self._functions is None:
-            from routebus.sources.python import load_functions
-
             found = self._given or await asyncio.to_thread(load_functions, self._references)
             self._functions = {function.__name__: function for function in found}
         return self._functions

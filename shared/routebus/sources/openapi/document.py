@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from routebus.errors import SchemaSourceError
+from routebus.base.errors import SchemaSourceError
 from routebus.sources.imported import Endpoints, Imported, Names, mapping, paragraphs, safe_name, text
 from routebus.sources.normalise import in_use
 from routebus.sources.openapi.operations import Operation, OperationReader

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from routebus.errors import SchemaSourceError
+from routebus.base.errors import SchemaSourceError
 from routebus.sources.directions import Direction
 from routebus.sources.fields import output_fields
 from routebus.sources.imported import mapping, paragraphs, sequence, text

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from routebus.errors import SchemaSourceError
+from routebus.base.errors import SchemaSourceError
 from routebus.sources.imported import mapping, sequence, text
 from routebus.sources.references import References
 from routebus_contracts.base import Json

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urljoin, urlsplit
 
-from routebus.errors import SchemaSourceError
+from routebus.base.errors import SchemaSourceError
 from routebus.sources.imported import mapping, sequence, text
 from routebus.sources.urls import is_url, public
 from routebus_contracts.base import Json

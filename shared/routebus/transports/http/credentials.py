@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 from urllib.parse import unquote
 
+from routebus.base.errors import ConfigError
 from routebus.catalog.routes import Route
 from routebus.config.tools import OAuth2, ToolConfig
-from routebus.errors import ConfigError
 from routebus.transports.call import ArgumentError
 from routebus.transports.http.connections import Connections
 from routebus.transports.http.oauth import TokenSource, basic

@@ -4,14 +4,17 @@ import asyncio
 
 from routebus.catalog.reach import host_allowed, origin, registered_url
 from routebus.config.tools import ToolConfig
-from routebus.transports.call import CallError
+from routebus.transports.call import CallError, ReadDocument
 from routebus_contracts.specs import ToolSpec
 
 
 class Destination:
-    def __init__(self, config: ToolConfig | None, allowed_hosts: list[str]) -> None:
+    def __init__(
+        self, config: ToolConfig | None, allowed_hosts: list[str], read_document: ReadDocument
+    ) -> None:
+        self._read_document = read_document
         self._config, self._allowed_hosts = config, allowed_hosts
-        self._from_file: asyncio.Task[str] | None = None
+        self._from_file: asyncio.Task[list[ToolSpec]] | None = None
 
     async def base_url(self, tool: ToolSpec) -> str:
         config, registered = self._config, registered_url(tool)
@@ -41,16 +44,9 @@ class Destination:
         # One reading serves every call, and outlives a call whose deadline is shorter.
         task = self._from_file
         if task is None or (task.done() and (task.cancelled() or task.exception())):
-            task = self._from_file = asyncio.create_task(_documented_url(key, config))
-        return await asyncio.shield(task)
+            task = self._from_file = asyncio.create_task(self._read_document(key, config))
+        return next((registered_url(tool) for tool in await asyncio.shield(task) if tool.key == key), "")
 
     def close(self) -> None:
         if self._from_file:
             self._from_file.cancel()
-
-
-async def _documented_url(key: str, config: ToolConfig) -> str:
-    from routebus.sources.load import load_declared
-
-    tools = (await load_declared(key, config)).tools
-    return next((registered_url(tool) for tool in tools if tool.key == key), "")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlsplit
 
-from routebus import tracing
+from routebus.base import tracing
 from routebus.catalog.routes import Route
 from routebus.transports.call import ArgumentError, CallError
 from routebus.transports.http.bodies import Values, write_body

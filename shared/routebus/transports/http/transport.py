@@ -6,7 +6,7 @@ import httpx2
 
 from routebus.catalog.reach import host_allowed, origin
 from routebus.config.tools import ToolConfig
-from routebus.transports.call import Call, CallError
+from routebus.transports.call import Call, CallError, ReadDocument
 from routebus.transports.http.answers import read_failure, read_success
 from routebus.transports.http.connections import Connections
 from routebus.transports.http.credentials import Credentials, Proof
@@ -31,9 +31,15 @@ def _request(draft: Draft) -> httpx2.Request:
 
 
 class HttpTransport:
-    def __init__(self, config: ToolConfig | None, allowed_hosts: list[str], secrets: Secrets) -> None:
+    def __init__(
+        self,
+        config: ToolConfig | None,
+        allowed_hosts: list[str],
+        secrets: Secrets,
+        read_document: ReadDocument,
+    ) -> None:
         self._allowed_hosts, self._secrets = allowed_hosts, secrets
-        self._destination = Destination(config, allowed_hosts)
+        self._destination = Destination(config, allowed_hosts, read_document)
         self._connections = Connections()
         self._credentials = Credentials(config, self._connections, secrets) if config else None
 

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager, suppress
 
 import mcp
 
+from routebus.base.errors import RoutebusError, UnavailableError
 from routebus.config.tools import ToolConfig
-from routebus.errors import RoutebusError, UnavailableError
 from routebus.transports.mcp.remote import Remote
 from routebus.transports.mcp.session import link_to, session_over
 from routebus.transports.secrecy import Secrets

@@ -9,9 +9,9 @@ import httpx2
 import msgspec
 from mcp.client.streamable_http import streamable_http_client
 
+from routebus.base.errors import ConfigError
 from routebus.catalog.reach import origin
 from routebus.config.tools import ToolConfig
-from routebus.errors import ConfigError
 from routebus.transports.call import MAX_RESPONSE_BYTES, Call, CallError, ResponseTooLargeError
 from routebus.transports.http.answers import read_failure
 from routebus.transports.http.connections import Connections, network_errors

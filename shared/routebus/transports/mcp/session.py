@@ -5,8 +5,8 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
 import mcp
 
+from routebus.base.errors import ConfigError, RoutebusError, UnavailableError
 from routebus.config.tools import ToolConfig
-from routebus.errors import ConfigError, RoutebusError, UnavailableError
 from routebus.transports.call import describe
 from routebus.transports.mcp.remote import Remote, carried_by
 from routebus.transports.mcp.stdio import Child

@@ -11,7 +11,7 @@ from typing import Any, TextIO
 
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
-from routebus.errors import ConfigError
+from routebus.base.errors import ConfigError
 from routebus.transports.secrecy import Secrets
 
 _KEPT_BYTES = 65_536

@@ -7,8 +7,8 @@ import msgspec
 from mcp import types
 from mcp.shared.exceptions import SessionNotFoundError
 
+from routebus.base.errors import UnavailableError
 from routebus.config.tools import ToolConfig
-from routebus.errors import UnavailableError
 from routebus.transports.call import Call, CallError
 from routebus.transports.mcp.pool import Pool, Session
 from routebus.transports.mcp.remote import carried_by, current_call

@@ -1,1 +1,0 @@
-"""Reading a request: its terms, its clauses and what it wants done."""

@@ -1,1 +1,0 @@
-"""The audit log: writing it, reading it, and computing its decisions again."""

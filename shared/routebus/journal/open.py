@@ -1,0 +1,52 @@
+"""Opening the log, to write or to read."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import structlog
+
+from routebus.base.errors import NotFoundError
+from routebus.config.audit import AuditConfig
+from routebus.journal.export_file import ExportFile
+from routebus.journal.keys import load_key
+from routebus.journal.log import AuditLog
+from routebus.journal.reader import AuditReader
+from routebus.journal.sqlite import SQLiteStore
+from routebus.journal.store import Retention
+from routebus_contracts.subjects import token
+
+if TYPE_CHECKING:
+    from nats.aio.client import Client
+
+
+async def open_stream_log(nc: "Client", config: AuditConfig, role: str, replicas: int = 1) -> AuditLog:
+    from routebus.journal.stream import StreamStore
+
+    key, wanted, store = load_key(config), Retention.of(config), StreamStore(nc, token(role))
+    await store.ensure(wanted, replicas)
+    in_force = (await store.extent()).retention
+    if in_force != wanted and wanted != Retention():
+        structlog.get_logger().warning(
+            "audit.retention_not_applied", next_step="routebus audit retention --apply"
+        )
+    return AuditLog(store, key, role)
+
+
+def open_sqlite_log(path: str | Path, config: AuditConfig, role: str) -> AuditLog:
+    return AuditLog(SQLiteStore(path, Retention.of(config)), load_key(config), token(role))
+
+
+def open_stream_reader(nc: "Client") -> AuditReader:
+    from routebus.journal.stream import StreamStore
+
+    return AuditReader(StreamStore(nc))
+
+
+def open_sqlite_reader(path: str | Path) -> AuditReader:
+    if not Path(path).is_file():
+        raise NotFoundError(f"there is no database at {path}; check --db")
+    return AuditReader(SQLiteStore(path))
+
+
+def open_export_reader(path: str | Path) -> AuditReader:
+    return AuditReader(ExportFile(Path(path)))

@@ -1,0 +1,1 @@
+"""Clients that get structured answers from a chat server."""

@@ -1,0 +1,80 @@
+"""Nearest-route search over the vectors of an index's passages."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from routebus.base.errors import InputError, UnavailableError
+from routebus.models.encoders.cache import CachedEncoder
+from routebus.ranking.index import Index
+from routebus.reading.keyword import Encoder
+from routebus_contracts.questions import Compare, Compared
+
+_DIGITS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class _Table:
+    """One row of `matrix` for each passage; a route's rows start at its entry in `starts`."""
+
+    routes: list[str]
+    positions: dict[str, int]
+    texts: list[str]
+    starts: NDArray[np.intp]
+    matrix: NDArray[np.float32]
+
+
+class DenseIndex:
+    """`compare` answers from the last finished `sync`, so a new route is at first found by its words."""
+
+    def __init__(self, encoder: Encoder, cache_dir: Path | str | None = None) -> None:
+        self.encoder = encoder
+        self._embed = CachedEncoder(encoder, cache_dir)
+        self._table: _Table | None = None
+        self._synced: Index | None = None
+        self._syncing = threading.Lock()
+
+    def sync(self, index: Index) -> None:
+        """Embed the passages that are new. Blocks; safe in a thread."""
+        with self._syncing:
+            if index is self._synced:
+                return
+            passages = {route.id: index.passages(route) for route in index.snapshot.routes()}
+            routes = sorted(passages)
+            texts = [text for route in routes for text in passages[route]]
+            starts = np.cumsum([0, *(len(passages[route]) for route in routes)])[:-1]
+            positions = {route: position for position, route in enumerate(routes)}
+            self._table = _Table(routes, positions, texts, starts, self._matrix(texts))
+            self._synced = index
+
+    def _matrix(self, texts: list[str]) -> NDArray[np.float32]:
+        known = dict(zip(self._table.texts, self._table.matrix, strict=True)) if self._table else {}
+        new = sorted({text for text in texts if text not in known}, key=lambda text: (len(text), text))
+        known.update(zip(new, self._embed(new), strict=True))
+        return np.array([known[text] for text in texts], np.float32)
+
+    def compare(self, question: Compare) -> Compared:
+        if (table := self._table) is None:
+            raise UnavailableError("the catalog is still being embedded")
+        return Compared(similarities=[_nearest(table, vector, question) for vector in question.vectors])
+
+
+def _nearest(table: _Table, vector: bytes, question: Compare) -> dict[str, float]:
+    if not table.routes:
+        return {}
+    if len(vector) != table.matrix[0].nbytes:
+        raise InputError("the query vector is from another encoder; give analyzer and planner the same one")
+    scores = table.matrix @ np.frombuffer(vector, "<f4")
+    if len(table.texts) > len(table.routes):
+        scores = np.maximum.reduceat(scores, table.starts)
+    chosen = [table.positions[route] for route in question.routes if route in table.positions]
+    if (limit := min(question.limit, len(scores))) > 0:
+        near = np.flatnonzero(scores >= np.partition(scores, -limit)[-limit])
+        chosen += near[np.argsort(-scores[near], kind="stable")[:limit]].tolist()
+    return {
+        table.routes[at]: round(score, _DIGITS)
+        for at, score in zip(chosen, scores[chosen].tolist(), strict=True)
+    }

@@ -1,0 +1,116 @@
+"""Loading a sentence encoder from a hub name or a folder."""
+
+import importlib.util
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from routebus.base.errors import ConfigError, RoutebusError, UnavailableError
+from routebus.models.encoders.files import ModelFiles, fingerprint
+from routebus.models.encoders.runtimes import Forward, onnx_forward, torch_forward
+
+MAX_TOKENS = 128
+_MAX_CHARS = MAX_TOKENS * 16
+_BATCH = 16
+_EXTRAS = {
+    "embed": ("onnxruntime", "tokenizers", "huggingface_hub"),
+    "torch": ("torch", "transformers", "tokenizers", "huggingface_hub"),
+}
+
+
+class Encoder:
+    """Texts to unit vectors. `revision` changes with the weights; `name` is what the user called it."""
+
+    def __init__(self, files: ModelFiles, weights: Path, forward: Forward, device: str) -> None:
+        from tokenizers import Tokenizer
+
+        self.name = files.model
+        self.device = device
+        self.revision = fingerprint(weights)
+        self._forward = forward
+        self._first_token = bool(files.settings("1_Pooling/config.json").get("pooling_mode_cls_token"))
+        self._tokenizer = Tokenizer.from_file(str(_required(files, "tokenizer.json")))
+        self._tokenizer.enable_truncation(MAX_TOKENS)
+        self._tokenizer.no_padding()
+
+    def __call__(self, texts: Sequence[str], /) -> NDArray[np.float32]:
+        # A lone surrogate is valid in a JSON string, but not for the tokenizer.
+        cleaned = (text[:_MAX_CHARS].encode(errors="replace").decode() for text in texts)
+        tokens = [self._tokenizer.encode(text).ids for text in cleaned]
+        if not tokens:
+            return np.zeros((0, 0), np.float32)
+        # Texts of one length share a batch, so nothing is padded and no vector depends on its neighbours.
+        by_length: dict[int, list[int]] = {}
+        for row, ids in enumerate(tokens):
+            by_length.setdefault(len(ids), []).append(row)
+        vectors: dict[int, NDArray[np.float32]] = {}
+        for rows in by_length.values():
+            for start in range(0, len(rows), _BATCH):
+                batch = rows[start : start + _BATCH]
+                vectors.update(zip(batch, self._embed([tokens[row] for row in batch]), strict=True))
+        return np.stack([vectors[row] for row in range(len(tokens))])
+
+    def _embed(self, tokens: list[list[int]]) -> NDArray[np.float32]:
+        ids = np.array(tokens, np.int64)
+        states = self._forward(ids, np.ones_like(ids))
+        if states.ndim == 3:
+            states = states[:, 0] if self._first_token else states.mean(axis=1)
+        return np.asarray(states / np.linalg.norm(states, axis=1, keepdims=True).clip(1e-12), np.float32)
+
+
+def load_encoder(model: str, *, device: str | None = None) -> Encoder:
+    """ONNX Runtime on the CPU; torch when `device` is given or the model has no ONNX file."""
+    files = ModelFiles(model)
+    if device or not _installed("torch"):
+        _require("torch" if device else "embed", model)
+    try:
+        if not device and _installed("embed") and (weights := _onnx_file(files)):
+            return Encoder(files, weights, onnx_forward(weights), "cpu")
+        if not device and not files.find("model.safetensors"):
+            _require("embed", model)
+            raise ConfigError(
+                f"found no onnx/model.onnx or model.safetensors for the encoder {model!r}; "
+                "check the hub name or the folder"
+            )
+        return _with_torch(files, device or "cpu")
+    except RoutebusError:
+        raise
+    except Exception as error:  # each runtime has exception classes of its own for a damaged file
+        raise ConfigError(f"cannot load the encoder {model!r}: {str(error)[:300]}") from error
+
+
+def _onnx_file(files: ModelFiles) -> Path | None:
+    try:
+        return files.find("onnx/model.onnx", "model.onnx")
+    except UnavailableError:
+        if files.local("model.safetensors"):
+            return None
+        raise
+
+
+def _with_torch(files: ModelFiles, device: str) -> Encoder:
+    weights = files.find("model.safetensors")
+    if not weights:
+        raise ConfigError(
+            f"the encoder {files.model!r} has no model.safetensors for torch; give a model that has one, "
+            "such as sentence-transformers/all-MiniLM-L6-v2, or one with onnx/model.onnx and no device"
+        )
+    _require("torch", files.model)
+    return Encoder(files, weights, torch_forward(_required(files, "config.json").parent, device), device)
+
+
+def _required(files: ModelFiles, name: str) -> Path:
+    if path := files.find(name):
+        return path
+    raise ConfigError(f"the encoder {files.model!r} has no {name}")
+
+
+def _installed(extra: str) -> bool:
+    return all(importlib.util.find_spec(module) for module in _EXTRAS[extra])
+
+
+def _require(extra: str, model: str) -> None:
+    if not _installed(extra):
+        raise ConfigError(f"the encoder {model!r} needs an extra: pip install 'routebus[{extra}]'")

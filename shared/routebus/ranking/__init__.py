@@ -1,0 +1,1 @@
+"""Finding the routes that suit a reading, from an index of the catalog."""

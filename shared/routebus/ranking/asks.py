@@ -1,0 +1,187 @@
+"""A request as ranking sees it: its keys and their roles, its actions, and the kinds of value in it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import lru_cache
+from operator import itemgetter
+
+from routebus.ranking import keys
+from routebus.text import shapes
+from routebus.text.actions import VERBS, Action, requested_actions, unlisted_verb
+from routebus.text.lexicon import COMMON, FOREIGN_WORDS, RELATED
+from routebus.text.words import STOP_WORDS, is_plural, stem, terms, words
+
+
+class Role(IntEnum):
+    """A key that comes up in several roles keeps the first of them in this order."""
+
+    PLAIN = 0
+    NAME = 1
+    VERB = 2
+    SHAPE = 3
+    COMMON = 4
+    VALUE = 5
+    NUMBER = 6
+    RELATED = 7
+    PREFIX = 8
+    PAIR = 9
+
+
+_Entry = tuple[str, int]
+_SHAPE_TERMS = {
+    kind: stem(word)
+    for kind, word in (
+        (shapes.DATE, "date"),
+        (shapes.TIME, "time"),
+        (shapes.URL, "url"),
+        (shapes.EMAIL, "email"),
+        (shapes.PATH, "file"),
+        (shapes.REPOSITORY, "repository"),
+        (shapes.PHONE, "phone"),
+    )
+}
+_WORD_KINDS = dict.fromkeys(words("one two three four five six seven eight nine ten twenty"), shapes.NUMBER)
+_WORD_KINDS |= dict.fromkeys(
+    words("tomorrow yesterday monday tuesday wednesday thursday friday saturday sunday"), shapes.DATE
+)
+_PARTICLES = frozenset(("in", "out", "up", "off", "on"))
+_OWN = re.compile(r"\b(?:[Mm]y|mine|(?:am|do|have|did) I|follows me)\b")
+_CONTENT = re.compile(
+    r"(?i)\s*(?:please )?(?:create|add|open|file|post|send|comment)\b.{4,80}?(?: about |: )"
+)
+_YES_OR_NO = frozenset(words("is are am was were do does did has have can check"))
+_DIRECTORY = stem("directory")
+_COUNT = stem("count")
+_LONGEST_TOKEN = 64
+
+
+@dataclass(slots=True)
+class Ask:
+    """One clause, or a whole request. `own` is set when it speaks of the caller's own things.
+
+    `plurals` are the terms of which it wants several; `foreign` means that it seems not to be English.
+    """
+
+    roles: dict[str, int]
+    actions: frozenset[Action]
+    kinds: int
+    own: bool
+    question: bool
+    yes_or_no: bool
+    plurals: set[str]
+    foreign: bool
+
+
+def read(text: str) -> Ask:
+    entries: list[_Entry] = []
+    plain, kinds = _without_values(text, entries)
+    if content := _CONTENT.match(plain):
+        entries += [(term, Role.VALUE) for term in terms(plain[content.end() :])]
+        plain, kinds = content[0], kinds | shapes.TEXT
+    said: list[str] = []
+    spoken: list[str] = []
+    opens = True
+    for token in plain.split():
+        reader = _cached if len(token) <= _LONGEST_TOKEN else _token
+        token_words, token_terms, found, kind = reader(token, opens)
+        if token in _PARTICLES and said:
+            entries.append((stem(said[-1] + token), Role.PLAIN if said[-1] in VERBS else Role.RELATED))
+        said += token_words
+        spoken += token_terms
+        entries += found
+        kinds |= kind
+        opens = token[-1] in ".?!"
+    entries += [(pair, Role.PAIR) for pair in keys.pairs(spoken)]
+    entries += [] if spoken else [(key, Role.PLAIN) for key in keys.verbatim(said)]
+    plurals = {stem(word) for word in said if word[-1] == "s" and is_plural(word)}
+    if "many" in said:
+        # "How many stars" asks for a field such as `stars_count`, not for a list.
+        entries += [(_COUNT, Role.RELATED), *((f"{term} {_COUNT}", Role.PAIR) for term in sorted(plurals))]
+        plurals = set()
+    elif said[:1] == ["who"] or "list" in said:
+        plurals = set(spoken)
+    yes_or_no = not _YES_OR_NO.isdisjoint(said[:1]) or "if" in said or "whether" in said
+    foreign = not (all(map(str.isascii, said)) and FOREIGN_WORDS.isdisjoint(said))
+    actions, question = requested_actions(plain, said)
+    roles = _roles(entries)
+    if (verb := unlisted_verb(said)) and roles.get(stem(verb)) == Role.PLAIN:
+        roles[stem(verb)] = Role.VERB
+    return Ask(roles, actions, kinds, bool(_OWN.search(plain)), question, yes_or_no, plurals, foreign)
+
+
+def joined(asks: Sequence[Ask], concepts: Sequence[str]) -> Ask:
+    """The whole request: its clauses, and the concepts that the caller or a model adds."""
+    if len(asks) == 1 and not concepts:
+        return asks[0]
+    entries: list[_Entry] = [(term, Role.PLAIN) for concept in concepts for term in terms(concept)]
+    kinds = 0
+    for ask in asks:
+        entries += ask.roles.items()
+        kinds |= ask.kinds
+    actions = frozenset().union(*(ask.actions for ask in asks))
+    own, question = any(ask.own for ask in asks), any(ask.question for ask in asks)
+    yes_or_no, plurals = any(ask.yes_or_no for ask in asks), set().union(*(ask.plurals for ask in asks))
+    return Ask(
+        _roles(entries), actions, kinds, own, question, yes_or_no, plurals, all(ask.foreign for ask in asks)
+    )
+
+
+def _roles(entries: list[_Entry]) -> dict[str, int]:
+    entries.sort(key=itemgetter(1), reverse=True)
+    return dict(entries)
+
+
+def _without_values(text: str, entries: list[_Entry]) -> tuple[str, int]:
+    """Words in a title or an address are passed on to the tool; they say little about which tool."""
+    kinds = 0
+
+    def take(found: re.Match[str]) -> str:
+        nonlocal kinds
+        inner = shapes.VALUES.fullmatch(found[0][1:-1]) if found.lastgroup == "quoted" else None
+        kind = shapes.KINDS[(inner or found).lastgroup or ""]
+        kinds |= kind
+        if kind in _SHAPE_TERMS:
+            entries.append((_SHAPE_TERMS[kind], Role.SHAPE))
+        if kind == shapes.PATH and "." not in found[0][-6:-1]:
+            entries.append((_DIRECTORY, Role.SHAPE))
+        if kind not in (shapes.DATE, shapes.TIME):
+            held = terms(found[0])
+            entries.extend((term, Role.NUMBER if term.isdigit() else Role.VALUE) for term in held)
+            if kind == shapes.TEXT and any(map(str.isdigit, held)):
+                kinds |= shapes.NUMBER | shapes.ID
+        return " "
+
+    return shapes.VALUES.sub(take, shapes.unquoted(text)), kinds
+
+
+def _token(token: str, opens: bool) -> tuple[list[str], list[str], list[_Entry], int]:
+    """The words, terms, keys and kinds of value in one run of characters between spaces."""
+    said, kinds = words(token), 0
+    spoken: list[str] = []
+    entries: list[_Entry] = []
+    is_name = token[0].isupper() and not opens
+    for word in said:
+        if word in STOP_WORDS:
+            continue
+        term = stem(word)
+        spoken.append(term)
+        kinds |= _WORD_KINDS.get(word, 0)
+        if word.isdigit():
+            role, kinds = Role.NUMBER, kinds | shapes.NUMBER | shapes.ID
+        elif is_name:
+            role = Role.NAME
+        else:
+            # "Merge" and "restart" say as much about the tool as a noun does.
+            general = VERBS.get(word, Action.OTHER) is not Action.OTHER
+            role = Role.VERB if general else Role.COMMON if term in COMMON else Role.PLAIN
+        entries.append((term, role))
+        if role in (Role.PLAIN, Role.VERB):
+            entries += [(other, Role.RELATED) for other in RELATED.get(term, ())]
+        if role in (Role.PLAIN, Role.NAME):
+            entries += [(key, Role.PREFIX)] if (key := keys.prefix(term)) else []
+    return said, spoken, entries, kinds
+
+
+_cached = lru_cache(maxsize=8_192)(_token)

@@ -1,0 +1,114 @@
+"""The inverted index over one snapshot."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from routebus.catalog.routes import Route
+from routebus.catalog.snapshot import Snapshot
+from routebus.config.planning import RouteSettings
+from routebus.ranking.documents import DESTRUCTIVE, IN_NAME, IN_SUMMARY, Profile, document, taught
+from routebus.ranking.postings import FULL_WEIGHT, Batch, Integers, Postings
+from routebus.text.actions import Action
+from routebus.text.words import words
+
+FULL_RARITY = 256
+# As if the catalog had this many more endpoints, so that a word is not common for being in two of three.
+_UNSEEN_ENDPOINTS = 20
+_SLACK = FULL_RARITY // 4
+_TITLE_IMPACT = 0.75 * FULL_RARITY * FULL_WEIGHT
+_PASSAGE_CHARS = 400
+_WILDCARD = re.compile(r"[*?\[]")
+
+
+class Index:
+    """Immutable. Scores are the same whether it was built afresh or from `previous`.
+
+    An endpoint's slot is its place in the order of route ids, which also settles ties.
+    """
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        routes: Mapping[str, RouteSettings] | None = None,
+        previous: "Index | None" = None,
+    ) -> None:
+        self.snapshot = snapshot
+        self.routes = dict(routes or {})
+        self._patterns = [pattern for pattern in self.routes if _WILDCARD.search(pattern)]
+        self._order = {pattern: at for at, pattern in enumerate(self.routes)}
+        if previous and list(previous.routes.items()) != list(self.routes.items()):
+            previous = None
+        self._build(previous)
+        self.actions, self.marks, self.takes, self.needs = self._traits
+        self._measure()
+
+    def _build(self, previous: "Index | None") -> None:
+        entries, before = self.snapshot.entries, previous.snapshot.entries if previous else {}
+        batch, added = Batch(), []
+        for key, entry in entries.items():
+            for route in entry.routes.values() if before.get(key) is not entry else ():
+                batch.add(made := document(route, self._sections(route)))
+                added.append(made.profile)
+        profiles, ids = added, [profile.route.id for profile in added]
+        traits = np.array([(p.action, p.marks, p.takes, p.needs) for p in added], np.intp).reshape(-1, 4).T
+        stays = np.ones(len(previous.ids) if previous else 0, bool)
+        self.lookups: dict[str, dict[str, list[Profile]]] = {}
+        if previous:
+            gone = (entry for key, entry in before.items() if entries.get(key) is not entry)
+            stays[[previous.slot(route) for entry in gone for route in entry.routes.values()]] = False
+            profiles, ids = previous.profiles + added, previous.ids + ids
+            traits = np.hstack([previous._traits, traits])
+        order = np.flatnonzero(np.append(stays, np.ones(len(added), bool))).tolist()
+        order.sort(key=ids.__getitem__)
+        self.profiles: list[Profile] = list(map(profiles.__getitem__, order))
+        self.ids: list[str] = list(map(ids.__getitem__, order))
+        self._traits: Integers = np.ascontiguousarray(traits[:, order])
+        moved = np.full(len(ids), -1)
+        moved[order] = np.arange(len(order))
+        earlier = previous.postings if previous else None
+        self.postings: Postings = batch.merged(moved[len(stays) :], earlier, moved[: len(stays)])
+
+    def _measure(self) -> None:
+        """What depends on the whole catalog: each key's rarity, and its sum over each name and summary."""
+        size, postings = len(self.ids), self.postings
+        holders = np.arange(size + 1)
+        idf = np.log1p((size + _UNSEEN_ENDPOINTS - holders + 0.5) / (holders + 0.5))
+        # The square root: in a catalog, a word is often rare by chance.
+        self.rarity = np.rint(FULL_RARITY * np.sqrt(np.minimum(idf / idf[min(1, size)], 1)))
+        rows = np.flatnonzero(postings.places & (IN_NAME | IN_SUMMARY))
+        counts = np.diff(postings.starts)
+        rarity = self.rarity[np.repeat(counts.astype(np.int32), counts)[rows]]
+        slots, places = postings.slots[rows], postings.places[rows]
+        within = np.array([places & IN_NAME > 0, places & IN_SUMMARY > 0])
+        self.totals = np.array([np.bincount(slots, rarity * held, size) for held in within]) + _SLACK
+        # The first stage favours a word that is most of a name, or short names would miss the short list.
+        self.impacts = postings.weights.astype(np.uint16)
+        shares = (_TITLE_IMPACT // self.totals).astype(np.uint16).take(slots, axis=1)
+        self.impacts[rows] += (within * shares).sum(axis=0, dtype=np.uint16)
+        self.harmless: NDArray[np.bool_] = self.marks & DESTRUCTIVE == 0
+        self.listable: NDArray[np.bool_] = self.harmless & (self.actions != Action.CREATE)
+
+    def slot(self, route: Route) -> int:
+        at = bisect_left(self.ids, route.id)
+        # Dots in names let two tools spell one id.
+        while self.profiles[at].route is not route:
+            at += 1
+        return at
+
+    def passages(self, route: Route) -> list[str]:
+        """The texts that an encoder embeds for a route."""
+        name = words(route.endpoint.name)
+        title = [word for word in words(route.tool.name) if word not in name] + name
+        own = f"{' '.join(title)}. {route.endpoint.description[:_PASSAGE_CHARS]}"
+        return [own, *taught(route, self._sections(route))]
+
+    def _sections(self, route: Route) -> dict[str, RouteSettings]:
+        """Those that may match: with every route taught by name, trying them all would be quadratic."""
+        found = self._patterns
+        if route.id in self.routes:
+            found = sorted([*found, route.id], key=self._order.__getitem__)
+        return {pattern: self.routes[pattern] for pattern in found}

@@ -1,0 +1,191 @@
+"""Ranking routes for a request."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from routebus.base.steps import Steps
+from routebus.catalog.routes import Route
+from routebus.config.planning import RetrievalSettings
+from routebus.ranking.asks import Role
+from routebus.ranking.confidence import confidence, evidence
+from routebus.ranking.index import Index
+from routebus.ranking.matches import UNIT, Allowed, Floats, best
+from routebus.ranking.shortlist import Shortlist, gather
+from routebus.ranking.suppliers import first_supplier
+from routebus.ranking.weights import SCORE, THRESHOLD
+from routebus.text import shapes
+from routebus.text.actions import READS, Action
+from routebus_contracts.analysis import QueryIntent
+from routebus_contracts.plans import PlanRequest, ScoreComponent
+
+_DIGITS = 4
+_PREFERENCE = 100.0
+_SUPPLIED = 2
+
+
+@dataclass(slots=True)
+class Ranked:
+    route: Route
+    score: float
+    components: Iterable[ScoreComponent]
+
+
+@dataclass(slots=True)
+class ClauseRanking:
+    start: int
+    end: int
+    candidates: list[Ranked]
+    confidence: float
+
+
+@dataclass(slots=True)
+class Ranking:
+    candidates: list[Ranked]
+    confidence: float
+    threshold: float
+    clauses: list[ClauseRanking]
+    warnings: list[str] = field(default_factory=list)
+
+
+def rank(
+    index: Index,
+    request: PlanRequest,
+    intent: QueryIntent,
+    settings: RetrievalSettings,
+    *,
+    allowed: Allowed,
+    limit: int,
+    exhaustive: bool = False,
+) -> Steps[Ranking]:
+    """The best `limit` routes for the whole request and for each clause. A longer list begins the same."""
+    found = yield from gather(index, request, intent, settings, allowed, exhaustive)
+    return order(index, found, settings, allowed, limit)
+
+
+def order(
+    index: Index, found: Shortlist, settings: RetrievalSettings, allowed: Allowed, limit: int
+) -> Ranking:
+    default = THRESHOLD[mode(found, 0)]
+    threshold = default if settings.threshold is None else settings.threshold
+    rows = [_ranked(index, found, row, scores, limit) for row, scores in enumerate(score(found))]
+    candidates, sure = rows[0]
+    parts = rows[1:] or rows
+    clauses = [ClauseRanking(c.start, c.end, *part) for c, part in zip(found.clauses, parts, strict=True)]
+    if candidates:
+        leads = [ranked[0] for ranked, clause_sure in rows[1:] if ranked and clause_sure >= default]
+        candidates = _interleaved(index, found, candidates, leads, allowed)[:limit]
+        candidates += _beyond(index, found, candidates, allowed, limit)
+    return Ranking(candidates, sure, threshold, clauses, found.warnings)
+
+
+def mode(found: Shortlist, row: int) -> str:
+    return "hybrid" if row < found.hybrid else "lexical"
+
+
+def score(found: Shortlist) -> Floats:
+    """A row for each ask, with minus infinity for what it may not choose."""
+    values = found.signals.values
+    weights = [[SCORE[mode(found, row)].get(name, 0.0) for row in range(len(found.open))] for name in values]
+    scores: Floats = (found.signals.stacked * np.array(weights)[:, :, None]).sum(axis=0)
+    if found.preference is not None:
+        scores += _PREFERENCE * found.preference
+    scores[~found.open] = -np.inf
+    return scores.round(_DIGITS)
+
+
+def lead(scores: Floats, order: list[int]) -> float:
+    return float(scores[order[0]] - scores[order[1]]) if len(order) > 1 else np.inf
+
+
+def _ranked(
+    index: Index, found: Shortlist, row: int, scores: Floats, limit: int
+) -> tuple[list[Ranked], float]:
+    order: list[int] = (-scores).argsort(kind="stable")[: max(limit, 2)].tolist()
+    listed = zip(order, found.signals.slots[order].tolist(), scores[order].tolist(), strict=True)
+    ranked = [
+        Ranked(index.profiles[slot].route, value, _Components(found, row, column))
+        for column, slot, value in listed
+        if value > -np.inf
+    ]
+    if not ranked:
+        return [], 0.0
+    # Whoever names an endpoint has read the request better than a count of words can.
+    if found.preference is not None and found.preference[order[0]] > 1:
+        return ranked[:limit], 1.0
+    # With the delete absent or hidden, a read of the same thing would pass for success.
+    deleting = found.signals.matches.asks[row].actions == {Action.DELETE}
+    if deleting and index.profiles[found.signals.slots[order[0]]].action in READS:
+        return ranked[:limit], 0.0
+    known = evidence(found.signals, row, order[0], lead(scores, order))
+    return ranked[:limit], confidence(known, mode(found, row))
+
+
+def _interleaved(
+    index: Index, found: Shortlist, ranked: list[Ranked], leads: list[Ranked], allowed: Allowed
+) -> list[Ranked]:
+    """The best route, then each clause's, then the rest; the first few are followed by their suppliers."""
+    merged = {each.route: each for each in reversed([*leads, *ranked])}
+    routes = list(dict.fromkeys(each.route for each in [ranked[0], *leads, *ranked]))
+    merged.update((each.route, each) for each in ranked)
+    # A name in the request is something to look an id up by.
+    if (found.signals.given[0] & shapes.TEXT).any():
+        for route in routes[:_SUPPLIED]:
+            needs_id = index.needs[index.slot(route)] & shapes.ID
+            source = first_supplier(index, route, allowed) if needs_id else None
+            if source and source not in routes[: routes.index(route)]:
+                routes = [each for each in routes if each is not source]
+                routes.insert(routes.index(route) + 1, source)
+    # Scores never rise down the list: a route that is moved up is given the score of the one that it passes.
+    listed: list[Ranked] = []
+    for route in reversed(routes):
+        each = merged.get(route) or Ranked(route, ranked[-1].score, [])
+        listed.append(each)
+    listed.reverse()
+    levels = sorted((min(each.score, ranked[0].score) for each in listed), reverse=True)
+    return [
+        each if each.score == level else replace(each, score=level)
+        for each, level in zip(listed, levels, strict=True)
+    ]
+
+
+def _beyond(
+    index: Index, found: Shortlist, ranked: list[Ranked], allowed: Allowed, limit: int
+) -> list[Ranked]:
+    """When the short list is too short for the caller: the next matches by words, at the lowest score."""
+    if len(ranked) >= limit:
+        return []
+    listed = {each.route for each in ranked}
+    routes = (index.profiles[slot].route for slot in best(index, found.lexical, limit, allowed))
+    return [Ranked(route, ranked[-1].score, []) for route in routes if route not in listed][
+        : limit - len(ranked)
+    ]
+
+
+@dataclass(slots=True)
+class _Components:
+    """The parts of a score, worked out only for a route that becomes a call."""
+
+    found: Shortlist
+    row: int
+    column: int
+
+    def __iter__(self) -> Iterator[ScoreComponent]:
+        signals, weights = self.found.signals, SCORE[mode(self.found, self.row)]
+        matches = signals.matches
+        shares = matches.strengths[self.row] * signals.weights[:, self.column] * (weights["terms"] / UNIT)
+        parts: list[tuple[str, float, str | None]] = []
+        indirect = 0.0
+        keyed = zip(shares.tolist(), matches.roles[self.row].tolist(), matches.keys, strict=True)
+        for share, role, key in reversed([each for each in keyed if each[0]]):
+            if role < Role.RELATED:
+                parts.append(("term", share, key))
+            else:
+                indirect += share
+        parts.append(("wording", indirect, None))
+        values = signals.of(self.row, self.column)
+        parts += [(name, weight * values[name], None) for name, weight in weights.items() if name != "terms"]
+        if self.found.preference is not None:
+            parts.append(("preferred", _PREFERENCE * float(self.found.preference[self.column]), None))
+        return (ScoreComponent(kind=k, value=round(v, _DIGITS), matched=m) for k, v, m in parts if v)

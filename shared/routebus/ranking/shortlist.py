@@ -1,0 +1,143 @@
+"""Gathering the endpoints worth a closer look, by words, by meaning and by the caller's preference."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from routebus.base.steps import Steps
+from routebus.catalog.routes import Route
+from routebus.config.planning import RetrievalSettings
+from routebus.ranking.asks import joined, read
+from routebus.ranking.index import Index
+from routebus.ranking.matches import Allowed, Floats, Matches, best, permitted, union
+from routebus.ranking.signals import Signals
+from routebus.reading.clauses import split_clauses
+from routebus_contracts.analysis import Clause, QueryIntent
+from routebus_contracts.plans import MAX_CALLS, PlanRequest
+from routebus_contracts.questions import Compare, Compared, Failed
+
+# Fixed, so that the best route does not depend on how many candidates the caller wants listed.
+BY_WORDS, BY_CLAUSE, BY_MEANING = 40, 12, 12
+_FAR = 0.1
+_FURTHEST = 1_000
+_MAX_CONCEPTS = 200
+
+
+@dataclass(slots=True)
+class Shortlist:
+    """Row 0 is the whole request; with several `clauses`, each has a row after it.
+
+    The first `hybrid` rows have the signals `meaning` and `nearness`. `open` says which endpoints a row may
+    choose, and `lexical` holds the whole request's first-stage scores.
+    """
+
+    clauses: list[Clause]
+    signals: Signals
+    open: NDArray[np.bool_]
+    preference: Floats | None
+    lexical: Floats
+    hybrid: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+def gather(
+    index: Index,
+    request: PlanRequest,
+    intent: QueryIntent,
+    settings: RetrievalSettings,
+    allowed: Allowed,
+    exhaustive: bool = False,
+) -> Steps[Shortlist]:
+    clauses = _clauses(request.query, intent)
+    asks = [read(request.query[clause.start : clause.end]) for clause in clauses]
+    whole = joined(asks, (intent.concepts or request.concepts)[:_MAX_CONCEPTS])
+    matches = Matches(index, [whole, *asks] if len(asks) > 1 else [whole], scan=exhaustive)
+    lexical = matches.scores(0)
+    by_words = best(index, lexical, BY_WORDS, allowed)
+    by_clause = (best(index, matches.scores(n), BY_CLAUSE, allowed) for n in range(1, len(matches.asks)))
+    endpoints, tools = _preferred(index, request, intent, lexical, allowed)
+    slots = union(by_words, *by_clause, endpoints, tools)
+
+    warnings: list[str] = []
+    similar: list[dict[str, float]] = []
+    if settings.retrieval == "hybrid":
+        vectors = intent.vectors if len(intent.vectors) == len(matches.asks) else intent.vectors[:1]
+        if vectors and intent.encoder == settings.encoder:
+            similar, nearest = yield from _compare(index, vectors, slots, allowed, warnings)
+            slots = union(slots, nearest)
+        else:
+            warnings.append(
+                f"ranked by words alone: the analyzer does not use the encoder {settings.encoder!r}"
+            )
+
+    columns = np.array(sorted(slots), np.intp)
+    signals = Signals(matches, columns)
+    may_choose = signals.values["terms"] > 0
+    if similar:
+        meaning = np.zeros(may_choose.shape)
+        ids = [index.ids[slot] for slot in columns.tolist()]
+        meaning[: len(similar)] = [[row.get(route, 0.0) for route in ids] for row in similar]
+        signals.values["meaning"] = meaning
+        signals.values["nearness"] = meaning / meaning.max(axis=1, keepdims=True, initial=_FAR)
+        may_choose[: len(similar)] = True
+    preference = None
+    if endpoints or tools:
+        preference = 2.0 * np.isin(columns, endpoints) + np.isin(columns, tools)
+        may_choose[0] |= preference > 0
+    for row, ask in zip(may_choose, matches.asks, strict=True):
+        if (eligible := permitted(index, ask)) is not None:
+            row &= eligible[columns]
+    return Shortlist(clauses, signals, may_choose, preference, lexical, len(similar), warnings)
+
+
+def _clauses(query: str, intent: QueryIntent) -> list[Clause]:
+    """The analyzer's, if they are stretches of this request in order."""
+    cuts = [0, *(cut for clause in intent.clauses for cut in (clause.start, clause.end)), len(query)]
+    usable = 0 < len(intent.clauses) <= MAX_CALLS and cuts == sorted(cuts)
+    return intent.clauses if usable else split_clauses(query)
+
+
+def _preferred(
+    index: Index, request: PlanRequest, intent: QueryIntent, scores: Floats, allowed: Allowed
+) -> tuple[list[int], list[int]]:
+    """The slots of the preferred endpoints, and of the best in the preferred tools."""
+    keys = dict.fromkeys([*request.preferred_tools, *intent.preferred_tools])
+    if not (keys or intent.preferred_endpoints):
+        return [], []
+    routes = filter(None, map(index.snapshot.route, intent.preferred_endpoints))
+    endpoints = [index.slot(route) for route in islice(filter(allowed, routes), BY_WORDS)]
+    within = np.zeros(len(scores))
+    for entry in filter(None, map(index.snapshot.entries.get, keys)):
+        within[[index.slot(route) for route in entry.routes.values()]] = 1
+    return endpoints, best(index, (scores + 1) * within, BY_WORDS, allowed)
+
+
+def _compare(
+    index: Index, vectors: list[bytes], slots: Sequence[int], allowed: Allowed, warnings: list[str]
+) -> Steps[tuple[list[dict[str, float]], list[int]]]:
+    """Similarities by route, and the slots of the nearest routes; neither where words must decide alone."""
+    listed, limit = [index.ids[slot] for slot in slots], BY_MEANING
+    while True:
+        answer = yield Compare(vectors=vectors, routes=listed, limit=limit)
+        if not isinstance(answer, Compared) or len(answer.similarities) != len(vectors):
+            reason = answer.message if isinstance(answer, Failed) else "the answer holds no similarities"
+            warnings.append(f"ranked by words alone: {reason}")
+            return [], []
+        if listed and listed[0] not in answer.similarities[0]:
+            warnings.append("ranked by words alone: the best match is still being embedded")
+            return [], []
+        nearest = [_nearest(index, row, allowed) for row in answer.similarities]
+        # Where most routes are hidden from this request, the nearest may all be among them.
+        hidden = allowed and len(nearest[0]) < BY_MEANING
+        if not hidden or limit >= min(_FURTHEST, len(index.ids)):
+            return answer.similarities, [index.slot(r) for routes in nearest for r in routes[:BY_MEANING]]
+        limit = min(limit * 10, _FURTHEST)
+
+
+def _nearest(index: Index, similarities: dict[str, float], allowed: Allowed) -> list[Route]:
+    # A recorded answer may come back with its keys in another order.
+    ordered = sorted(sorted(similarities), key=similarities.__getitem__, reverse=True)
+    return list(islice(filter(allowed, filter(None, map(index.snapshot.route, ordered))), BY_MEANING))

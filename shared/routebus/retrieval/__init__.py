@@ -1,1 +1,0 @@
-"""Finding the routes that answer a request."""

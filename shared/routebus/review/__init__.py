@@ -1,0 +1,1 @@
+"""Conclusions from the audit log and labelled cases: verify, replay, what-if, reports and evaluation."""

@@ -1,0 +1,49 @@
+"""What the library needs from storage: write-once keys, and slots that are held for a time."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+
+class Store(Protocol):
+    """A key is written once and never changes. Creation is the only arbiter between racing writers."""
+
+    async def create(self, key: str, value: bytes) -> bytes:
+        """Return the value that stands: `value` if this write won."""
+
+    async def create_many(self, values: Mapping[str, bytes]) -> None: ...
+    async def get(self, key: str) -> bytes | None: ...
+    async def get_many(self, keys: Sequence[str]) -> list[bytes | None]: ...
+    async def keys(self, prefix: str) -> list[str]: ...
+
+
+class MemoryStore:
+    def __init__(self) -> None:
+        self._values: dict[str, bytes] = {}
+
+    async def create(self, key: str, value: bytes) -> bytes:
+        return self._values.setdefault(key, value)
+
+    async def create_many(self, values: Mapping[str, bytes]) -> None:
+        for key, value in values.items():
+            self._values.setdefault(key, value)
+
+    async def get(self, key: str) -> bytes | None:
+        return self._values.get(key)
+
+    async def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
+        return [self._values.get(key) for key in keys]
+
+    async def keys(self, prefix: str) -> list[str]:
+        return [key for key in list(self._values) if key.startswith(f"{prefix}.")]
+
+
+class Hold(NamedTuple):
+    """`ticket` is set if the asker got the slot; either way it is held until `until`."""
+
+    ticket: int | None
+    until: float
+
+
+class Slots(Protocol):
+    async def take(self, key: str, until: float) -> Hold: ...
+    async def release(self, ticket: int) -> None: ...

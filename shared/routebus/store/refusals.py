@@ -1,0 +1,64 @@
+"""Turning NATS's refusals into errors. Left alone, a request without permission only times out."""
+
+import asyncio
+import re
+from typing import Any
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from routebus.base.errors import ForbiddenError
+from routebus_contracts import subjects
+
+_REFUSED = re.compile(r'permissions violation for publish to "(.*?)"', re.IGNORECASE)
+
+
+def _names(error: Exception | None, subject: str) -> bool:
+    found = _REFUSED.search(str(error))
+    return bool(found and found[1].lower() == subject.lower())  # nats-py lowers the server's text
+
+
+class UserClient(Client):
+    """The connection of a named user. Give `notice` every error that NATS reports."""
+
+    def __init__(self, user: str) -> None:
+        super().__init__()
+        self._user = user
+        self._asking: dict[asyncio.Timeout, str] = {}
+
+    async def request(self, subject: str, *args: Any, **kwargs: Any) -> Msg:
+        waiting = asyncio.timeout(None)
+        try:
+            async with waiting:
+                self._asking[waiting] = subject
+                return await super().request(subject, *args, **kwargs)
+        except TimeoutError:
+            if waiting.expired():
+                raise self.refusal(subject) from None
+            raise
+        finally:
+            self._asking.pop(waiting, None)
+
+    def notice(self, error: Exception) -> None:
+        for waiting, subject in list(self._asking.items()):
+            if _names(error, subject):
+                del self._asking[waiting]
+                waiting.reschedule(0)
+
+    def refusal(self, subject: str) -> ForbiddenError:
+        match subject.split("."):
+            case ["routebus", _, subjects.ANONYMOUS]:
+                why = "this server knows no anonymous caller"
+            case ["routebus", _, caller] if caller != self._user:
+                why = f"it cannot act as {caller}"
+            case ["routebus", "approvals" | "unknown", _]:
+                why = "that takes an approver or an admin"
+            case _:
+                why = "that takes an admin"
+        return ForbiddenError(f"the NATS user {self._user} may not publish to {subject}: {why}")
+
+
+def raise_if_refused(nc: Client, subject: str) -> None:
+    """For a message that went unanswered and was not sent by `request`."""
+    if isinstance(nc, UserClient) and _names(nc.last_error, subject):
+        raise nc.refusal(subject)

@@ -1,0 +1,77 @@
+"""JetStream calls that ride out a leader election."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import ParamSpec, TypeVar
+
+import nats.errors
+from nats.js import JetStreamContext, api
+from nats.js.errors import APIError, NoStreamResponseError, NotFoundError, ServiceUnavailableError
+
+from routebus.base.errors import UnavailableError
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+PATIENCE = 20.0
+"""Seconds. An election pauses writes for up to about ten."""
+
+_NO_MESSAGE = 10037
+_NO_PEERS = 10005
+_NO_JETSTREAM = (10039, 10076)
+_TRANSIENT = (
+    TimeoutError,
+    nats.errors.NoRespondersError,
+    nats.errors.OutboundBufferLimitError,
+    NoStreamResponseError,
+    ServiceUnavailableError,
+)
+
+
+async def persistently(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Repeat a call that is safe to repeat until JetStream answers it."""
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            return await call(*args, **kwargs)
+        except (*_TRANSIENT, APIError, nats.errors.ConnectionClosedError) as error:
+            code = getattr(error, "err_code", None)
+            if code in _NO_JETSTREAM:
+                raise UnavailableError(
+                    "JetStream is off for this server or user; start it with -js"
+                ) from None
+            if isinstance(error, nats.errors.ConnectionClosedError):
+                raise UnavailableError("the connection to NATS is closed") from None
+            if not isinstance(error, _TRANSIENT) and code != _NO_PEERS:
+                raise
+            if time.monotonic() > deadline:
+                raise UnavailableError(
+                    "JetStream does not answer; check that the server runs with -js and this user may use it"
+                ) from error
+            await asyncio.sleep(0.1)
+
+
+async def ensure_stream(js: JetStreamContext, config: api.StreamConfig) -> api.StreamInfo:
+    """Create the stream if it is absent. An existing one keeps its limits: lowering them erases data."""
+
+    async def attempt() -> api.StreamInfo:
+        try:
+            return await js.stream_info(config.name or "")
+        except NotFoundError:
+            return await js.add_stream(config)
+
+    try:
+        return await persistently(attempt)
+    except APIError as error:
+        raise UnavailableError(f"cannot create the stream {config.name}: {error.description}") from None
+
+
+async def last_message(js: JetStreamContext, stream: str, subject: str) -> api.RawStreamMsg | None:
+    """The leader's newest message on a subject."""
+    try:
+        return await persistently(js.get_msg, stream, subject=subject)
+    except NotFoundError as error:
+        if error.err_code == _NO_MESSAGE:
+            return None
+        raise UnavailableError(f"{stream}: {error.description}") from None

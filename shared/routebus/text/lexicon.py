@@ -1,0 +1,145 @@
+"""General English: words that say little about what is wanted, and words that stand for each other."""
+
+from routebus.text.words import terms, words
+
+# A catalog is too small a sample to show that these are common, so a match on one would look telling.
+COMMON = frozenset(
+    terms("""able above according across actually after afterwards again against ahead all allow almost along
+    already although always among another anyone anything appreciate around ask assist assistance available
+    back based before below best better between both bring certain come consider considering could currently
+    curious data detail different done down during each either else enough ensure especially even ever every
+    everything few finally first following further get give given go going good great happen help helpful
+    hope however idea include including information instead interested keep kind know last lastly later least
+    less like little long look looking lot made make many maybe more most much name named need never new next
+    no nor not now off often ok okay once one only other out over own particular per perhaps possible provide
+    put quick quickly quite rather really regarding related relevant right same say see set several since
+    someone something soon specific specified specify still sure take tell thing think though three through
+    together try two type under understand until up upon use used using various want way well whatever within
+    without wonder would yes yet additionally""")
+)
+
+# Frequent in Spanish, Portuguese, French, Italian or German, and rare in English sentences and names.
+FOREIGN_WORDS = frozenset(
+    words("""una por para que uma qual les une pour avec dans che della sono der das den dem ein
+    eine einen und ist ich fur bitte""")
+)
+
+# Each line's words can stand for one another in a request.
+_GROUPS = """
+    image photo picture photograph pic
+    movie film cinema
+    song music track tune album
+    video clip footage
+    tv television series
+    buy purchase shop order
+    book reserve reservation booking
+    price cost fare pricing
+    cheap affordable discount deal bargain coupon
+    pay payment bill invoice
+    money currency cash fund
+    stock equity ticker share
+    invest investment portfolio
+    finance financial
+    crypto cryptocurrency bitcoin
+    salary wage income earnings
+    job career employment vacancy hiring
+    resume cv
+    company business firm corporation
+    employee staff worker personnel
+    customer client
+    product item goods merchandise
+    house home apartment property housing
+    hotel accommodation lodging stay
+    trip travel journey vacation holiday tour itinerary
+    flight fly airline plane
+    car vehicle automobile auto
+    taxi cab ride
+    route directions navigate
+    location place position where
+    near nearby nearest closest local
+    restaurant dining eatery dine
+    food meal dish cuisine
+    recipe cook bake
+    weather forecast temperature rain snow
+    doctor physician medical
+    drug medicine medication
+    disease illness sickness
+    exercise workout fitness
+    law legal legislation lawsuit
+    news headline article
+    paper publication article literature
+    research academic scholarly scientific
+    learn study course lesson education teach
+    book novel
+    word vocabulary term
+    meaning definition define
+    translate translation translator
+    summary summarize overview
+    email mail inbox
+    message text sms
+    phone telephone mobile
+    chat conversation
+    meeting appointment event
+    calendar schedule agenda
+    remind reminder alarm
+    task todo
+    website site webpage web
+    url link
+    chart graph plot diagram
+    game match play
+    score result
+    review rating feedback
+    recommend suggest suggestion recommendation advice
+    popular trending top
+    latest recent newest
+    current now present
+    history historical past
+    future upcoming
+    predict forecast estimate prediction
+    calculate compute determine
+    convert conversion exchange transform
+    compare comparison difference diff versus
+    average mean
+    sum total
+    count number
+    size length
+    big large
+    speed velocity
+    weight mass
+    start begin launch
+    stop halt end kill terminate shutdown
+    restart reboot
+    run execute
+    check verify validate
+    search find lookup discover
+    create add new make generate
+    update edit change modify
+    delete remove erase
+    send submit
+    save store
+    copy duplicate clone
+    error bug failure problem issue
+    status state
+    setting configuration preference option
+    login signin authenticate
+    user account profile
+    permission access privilege
+    group team
+    category genre kind
+    author writer
+    child kid children
+    city town
+    country nation
+    gift present
+"""
+
+
+def _related() -> dict[str, tuple[str, ...]]:
+    found: dict[str, dict[str, None]] = {}
+    for group in map(terms, _GROUPS.splitlines()):
+        for term in group:
+            found.setdefault(term, {}).update(dict.fromkeys(other for other in group if other != term))
+    return {term: tuple(others) for term, others in found.items()}
+
+
+RELATED = _related()
