@@ -594,6 +594,11 @@ components:
           items:
             $ref: '#/components/schemas/ToolCall'
           default: []
+        unplaced:
+          type: array
+          items:
+            $ref: '#/components/schemas/Unplaced'
+          default: []
         candidates:
           type: array
           items:
@@ -631,7 +636,12 @@ components:
       - registry_version
     ToolCall:
       title: ToolCall
-      description: '`suppliers` names, for a missing argument, a route whose output can provide it.'
+      description: '`suppliers` names, for a missing argument, a route whose output can provide it.
+
+
+        `condition` reads one record just before the call, which is sent only if the record passes its `where`.
+
+        `all` fetches every page of a list.'
       type: object
       properties:
         tool:
@@ -653,6 +663,24 @@ components:
           additionalProperties:
             type: string
           default: {}
+        lookups:
+          type: array
+          items:
+            $ref: '#/components/schemas/Lookup'
+          default: []
+        condition:
+          anyOf:
+          - $ref: '#/components/schemas/Lookup'
+          - type: 'null'
+          default: null
+        select:
+          anyOf:
+          - $ref: '#/components/schemas/Select'
+          - type: 'null'
+          default: null
+        all:
+          type: boolean
+          default: false
         fields:
           type: array
           items:
@@ -679,6 +707,138 @@ components:
       - tool
       - endpoint
       - schema_fingerprint
+    Lookup:
+      title: Lookup
+      description: 'A read of `route`, whose one record that passes `where` gives `field`.
+
+
+        `argument` is the path of the call''s argument that gets the value, outermost name first. `use` says how:
+
+
+        - `set`: it is the value.
+
+        - `member`: it joins the argument''s list.
+
+        - `keep`: it is a list, and the argument''s members are added to it.
+
+        - `drop`: it is a list, and the argument''s members are taken out of it.
+
+        - `append`, `prepend`: it is a text, and the argument''s text goes after or before it.
+
+
+        `inherits` gives arguments of the read from those of the call, as earlier look-ups left them. With
+
+        `from_call`, nothing is read: the record is the result of that earlier call of the same plan.'
+      type: object
+      properties:
+        route:
+          type: string
+          default: ''
+        arguments:
+          type: object
+          default: {}
+        inherits:
+          type: object
+          additionalProperties:
+            type: string
+          default: {}
+        from_call:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        where:
+          type: array
+          items:
+            $ref: '#/components/schemas/Where'
+          maxItems: 32
+          default: []
+        field:
+          type: string
+          default: ''
+        argument:
+          type: array
+          items:
+            type: string
+          default: []
+        use:
+          enum:
+          - append
+          - drop
+          - keep
+          - member
+          - prepend
+          - set
+          default: set
+      required: []
+    Where:
+      title: Where
+      description: 'A test on a record. It passes if it holds for `field` or for any of `or_fields`.
+
+
+        `is` ignores case, and holds for a list when one member matches. `contains` wants every word of the value.
+
+        `is_not` and `lacks` are their exact opposites. `empty` is null, absent, false, zero, "" or no members.
+
+        `lookup` supplies the value in place of `value`, as for "me".'
+      type: object
+      properties:
+        field:
+          type: string
+        op:
+          enum:
+          - above
+          - at_least
+          - at_most
+          - below
+          - contains
+          - empty
+          - is
+          - is_not
+          - lacks
+          - not_empty
+          default: is
+        value:
+          default: null
+        or_fields:
+          type: array
+          items:
+            type: string
+          default: []
+        lookup:
+          anyOf:
+          - $ref: '#/components/schemas/Lookup'
+          - type: 'null'
+          default: null
+      required:
+      - field
+    Select:
+      title: Select
+      description: Applied to a tool's whole list, in this order. A `-` before a field of `order` reverses it.
+      type: object
+      properties:
+        where:
+          type: array
+          items:
+            $ref: '#/components/schemas/Where'
+          maxItems: 32
+          default: []
+        order:
+          type: array
+          items:
+            type: string
+          maxItems: 32
+          default: []
+        limit:
+          anyOf:
+          - type: integer
+            minimum: 1
+          - type: 'null'
+          default: null
+        count:
+          type: boolean
+          default: false
+      required: []
     PlanExplanation:
       title: PlanExplanation
       type: object
@@ -756,6 +916,28 @@ components:
           default: null
       required:
       - origin
+    Unplaced:
+      title: Unplaced
+      description: '`query[start:end]` is a part of the request that no call serves.'
+      type: object
+      properties:
+        start:
+          type: integer
+        end:
+          type: integer
+        kind:
+          enum:
+          - action
+          - condition
+          - filter
+          - negation
+          - order
+          - thing
+          - value
+      required:
+      - start
+      - end
+      - kind
     Candidate:
       title: Candidate
       type: object

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from routebus_contracts.base import FORMAT, Message
+from routebus_contracts.selections import Lookup, Select
 
 MAX_QUERY_CHARS = 20_000
 MAX_CALLS = 32
@@ -102,7 +103,11 @@ class PlanExplanation(Message, kw_only=True):
 
 
 class ToolCall(Message, kw_only=True):
-    """`suppliers` names, for a missing argument, a route whose output can provide it."""
+    """`suppliers` names, for a missing argument, a route whose output can provide it.
+
+    `condition` reads one record just before the call, which is sent only if the record passes its `where`.
+    `all` fetches every page of a list.
+    """
 
     tool: str
     endpoint: str
@@ -110,6 +115,10 @@ class ToolCall(Message, kw_only=True):
     arguments: dict[str, Any] = {}
     missing_required_arguments: list[str] = []
     suppliers: dict[str, str] = {}
+    lookups: list[Lookup] = []
+    condition: Lookup | None = None
+    select: Select | None = None
+    all: bool = False
     fields: list[str] = []
     evidence: EvidenceRequirements = msgspec.field(default_factory=EvidenceRequirements)
     required_evidence: EvidenceRequirements = msgspec.field(default_factory=EvidenceRequirements)
@@ -145,11 +154,23 @@ class PlanCoverage(Message, kw_only=True):
     complete: bool = True
 
 
+UnplacedKind = Literal["value", "filter", "negation", "condition", "action", "order", "thing"]
+
+
+class Unplaced(Message, kw_only=True):
+    """`query[start:end]` is a part of the request that no call serves."""
+
+    start: int
+    end: int
+    kind: UnplacedKind
+
+
 class ExecutionPlan(Message, kw_only=True):
     id: str = ""
     query: str
     registry_version: int
     calls: list[ToolCall] = []
+    unplaced: list[Unplaced] = []
     candidates: list[Candidate] = []
     no_route: NoRouteReason | None = None
     confidence: float = 0.0
@@ -159,4 +180,4 @@ class ExecutionPlan(Message, kw_only=True):
 
     @property
     def executable(self) -> bool:
-        return bool(self.calls) and all(call.executable for call in self.calls)
+        return bool(self.calls) and not self.unplaced and all(call.executable for call in self.calls)
