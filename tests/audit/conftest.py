@@ -64,7 +64,7 @@ async def local(tmp_path):
                 return connection.execute(statement, values).fetchall()
 
         def history():
-            return History(reader, registry._log)
+            return History(reader, registry.log)
 
         yield SimpleNamespace(
             db=db, registry=registry, reader=reader, client=client, history=history, sql=sql

@@ -29,8 +29,8 @@ async def record(folder, db):
     config._path = None  # or the file's owner would be the policy's author
     with SQLiteRegistry(db) as registry:
         async with LocalClient(registry, config, caller="alice") as client:
-            registry._log.author, registry._log.on_commit = "operator", client._record_commit
-            await registry._log.put([shop.tool("shop"), shop.tool("sky")])
+            log = client.audited_log("operator")
+            await log.put([shop.tool("shop"), shop.tool("sky")])
             for route in ("get_order", "cancel_order", "refund_order"):
                 query = f"{route.replace('_', ' ')} 7"
                 _, execution = await client.run(query, only=[f"shop.{route}"], arguments={"order_id": 7})
@@ -38,7 +38,7 @@ async def record(folder, db):
             await client.run("log in", only=["shop.log_in"], arguments={"user": "a", "password": shop.SECRET})
             weather = await client.plan("weather forecast for the city 東京")
             await client.feedback(weather.id, correct=False, route="sky.air_quality")
-            await registry._log.remove(["sky"])
+            await log.remove(["sky"])
         async with LocalClient(registry, config, caller="alice") as client:
             await client.plan("compose a sonnet")
             try:

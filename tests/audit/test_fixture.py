@@ -73,7 +73,7 @@ async def test_every_kind_of_event_is_read_with_all_of_its_fields(reader):
 
 async def test_it_replays_whatever_the_ranking_has_become(reader, db):
     with SQLiteRegistry(db) as registry:
-        report = await replay(History(reader, registry._log))
+        report = await replay(History(reader, registry.log))
     assert report.identical + report.other_version == report.total == 6
     assert report.rulings.identical == report.rulings.total == 5
     pinned = {

@@ -51,6 +51,6 @@ async def test_a_hybrid_plan_replays_without_the_encoder(local, monkeypatch):
 async def test_what_if_tries_hybrid_retrieval_on_lexical_traffic(local, tmp_path):
     async with local.client() as client:
         await client.plan("drizzle")
-    proposal = Proposal(await local.registry._log.snapshot(), configured(tmp_path, HYBRID + shop.POLICY))
+    proposal = Proposal(await local.registry.log.snapshot(), configured(tmp_path, HYBRID + shop.POLICY))
     (change,) = (await what_if(local.history(), proposal)).changes
     assert (change.kind, change.after) == ("rerouted", "sky.forecast")

@@ -108,7 +108,7 @@ async def test_replay_says_where_redaction_limits_it(local):
 async def test_missing_history_fails_replay_rather_than_passing_unchecked(local):
     async with local.client() as client:
         await client.plan("status of order 7")
-    report = await replay(History(local.reader, InMemoryRegistry()._log))
+    report = await replay(History(local.reader, InMemoryRegistry().log))
     assert (report.unavailable, report.passed) == (1, False)
     local.sql('DELETE FROM audit_records WHERE instr(data, \'"kind":"policy"\')')
     assert "does not hold policy-" in (await replay(local.history())).examples[0].detail

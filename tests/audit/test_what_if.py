@@ -17,7 +17,7 @@ def attempt(local, tmp_path):
 
     async def attempt(toml=None, tools=(), removed=()):
         config = None if toml is None else configured(tmp_path, toml)
-        proposal = Proposal(await local.registry._log.snapshot(), config, tools, removed)
+        proposal = Proposal(await local.registry.log.snapshot(), config, tools, removed)
         attempt.report = await what_if(local.history(), proposal)
         return [(change.kind, change.before, change.after, change.count) for change in attempt.report.changes]
 

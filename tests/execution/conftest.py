@@ -27,7 +27,7 @@ class World:
         else:
             registry = self.stack.enter_context(SQLiteRegistry(self.folder / "routebus.db"))
             self.client = await self.stack.enter_async_context(LocalClient(registry, config))
-            self.registry, self.audit = registry._log, open_sqlite_reader(registry.path)
+            self.registry, self.audit = registry.log, open_sqlite_reader(registry.path)
             self.stack.push_async_callback(self.audit.store.aclose)
         if not restarting:
             self.registered = await self.registry.put([await self.shop.tool()])

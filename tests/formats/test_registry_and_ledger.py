@@ -38,7 +38,7 @@ async def opened(request, tmp_path, shop):
             registry = stack.enter_context(
                 SQLiteRegistry(shutil.copy(FIXTURES / "routebus.sqlite", tmp_path))
             )
-            yield await stack.enter_async_context(LocalClient(registry, config)), registry._log
+            yield await stack.enter_async_context(LocalClient(registry, config)), registry.log
         else:
             bus = await stack.enter_async_context(Bus(request.getfixturevalue("nats_server").url, config))
             await KVStore.open(bus.nc, LEDGER_BUCKET)

@@ -1,14 +1,14 @@
-"""Reading events: `audit tail`, `audit show` and `audit export`."""
+"""Reading events: `audit tail` and `audit show`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 from rich.text import Text
 from typer import Argument, Option
 
-from routebus_services.cli.audit_target import ByCaller, ByRoute, ByStatus, Export, Since, Until, open_reader
-from routebus_services.cli.options import ConfigFile, Db, Json, Server
+from routebus_services.cli.audit_target import AnyLog, Events, open_reader
+from routebus_services.cli.command import command
+from routebus_services.cli.options import Json
 from routebus_services.cli.output import emit, plain, say, warn
-from routebus_services.cli.target import asynchronous
 
 if TYPE_CHECKING:
     from routebus.journal.filters import Entry
@@ -26,27 +26,19 @@ def one_line(text: str, style: str = "") -> Text:
     return plain(text.replace("\n", "\\n"), style)
 
 
-@asynchronous
+@command
 async def tail(
+    events: Events,
+    log: AnyLog,
     lines: Annotated[int, Option("--lines", "-n", min=0, max=100_000, help="How many events.")] = 20,
     follow: Annotated[bool, Option("--follow", "-f", help="Keep printing new events.")] = False,
-    since: Since = None,
-    until: Until = None,
-    caller: ByCaller = None,
-    route: ByRoute = None,
-    status: ByStatus = None,
-    server: Server = None,
-    db: Db = None,
-    file: Export = None,
-    config: ConfigFile = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """The newest events, oldest first."""
-    from routebus.journal.filters import parse_filter
 
-    where, show = parse_filter(since, until, caller, route, status), emit if json else _print_entry
-    async with open_reader(server, db, file, config) as reader:
-        if follow and not file:
+    where, show = events.parse(), emit if as_json else _print_entry
+    async with open_reader(log) as reader:
+        if follow and not log.file:
             async for entry in reader.follow(where, backlog=lines):
                 show(entry)
         entries = await reader.newest(lines, where)
@@ -56,20 +48,17 @@ async def tail(
             warn("no events match")
 
 
-@asynchronous
+@command
 async def show(
+    log: AnyLog,
     id: Annotated[str, Argument(metavar="ID", help="A plan's, an execution's or an approval's id.")],
-    server: Server = None,
-    db: Db = None,
-    file: Export = None,
-    config: ConfigFile = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """One request's story: the candidates, who decided, which rule applied and what happened."""
     from routebus.review.story import tell
 
-    async with open_reader(server, db, file, config) as reader:
-        (emit if json else print_story)(await tell(reader, id.strip()))
+    async with open_reader(log) as reader:
+        (emit if as_json else print_story)(await tell(reader, id.strip()))
 
 
 def print_story(story: "Story") -> None:

@@ -12,10 +12,10 @@ import msgspec
 from typer import Option
 
 from routebus.base.errors import InputError
-from routebus_services.cli.audit_target import ByCaller, ByRoute, ByStatus, Export, Since, Until, open_reader
-from routebus_services.cli.options import ConfigFile, Db, Json, Server
+from routebus_services.cli.audit_target import AnyLog, Events, EventsOfAnyStatus, open_reader
+from routebus_services.cli.command import command
+from routebus_services.cli.options import Json
 from routebus_services.cli.output import warn
-from routebus_services.cli.target import asynchronous
 
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="A new file. Default: standard output.")
@@ -46,36 +46,28 @@ def writing(path: Path | None, *, replace: bool = False) -> Iterator[IO[bytes]]:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-@asynchronous
+@command
 async def export(
+    events: Events,
+    log: AnyLog,
     output: Output = None,
     format: Annotated[
         Format | None, Option("--format", help="Only jsonl can be verified. Default: csv for a .csv file.")
     ] = None,
-    since: Since = None,
-    until: Until = None,
-    caller: ByCaller = None,
-    route: ByRoute = None,
-    status: ByStatus = None,
-    server: Server = None,
-    db: Db = None,
-    file: Export = None,
-    config: ConfigFile = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Write events as signed JSON Lines, or as CSV that is safe in a spreadsheet."""
     from routebus.journal.export import json_lines
-    from routebus.journal.filters import parse_filter
     from routebus.review.export_csv import csv_lines
 
-    where = parse_filter(since, until, caller, route, status)
+    where = events.parse()
     as_csv = format is Format.csv if format else bool(output and output.suffix.lower() == ".csv")
-    if as_csv and json:
+    if as_csv and as_json:
         raise InputError("choose one of CSV and --json")
-    if file and not as_csv:
+    if log.file and not as_csv:
         raise InputError("--file is an export already; it can only be converted, with --format csv")
     count = -as_csv
-    async with open_reader(server, db, file, config) as reader:
+    async with open_reader(log) as reader:
         with writing(output) as sink:
             async with aclosing((csv_lines if as_csv else json_lines)(reader, where)) as lines:
                 async for line in lines:
@@ -85,28 +77,21 @@ async def export(
         warn(f"{count:,} events written to {output}" if output else "no events match", "")
 
 
-@asynchronous
+@command
 async def feedback(
+    events: EventsOfAnyStatus,
+    log: AnyLog,
     examples: Annotated[
         bool, Option("--examples", help="Write `[routes]` sections for routebus.toml instead of cases.")
     ] = False,
     output: Output = None,
-    since: Since = None,
-    until: Until = None,
-    caller: ByCaller = None,
-    route: ByRoute = None,
-    server: Server = None,
-    db: Db = None,
-    file: Export = None,
-    config: ConfigFile = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Write callers' feedback as cases for `eval` and `calibrate`, or as example requests."""
-    from routebus.journal.filters import parse_filter
     from routebus.review.feedback import as_toml, examples_of, feedback_cases
 
-    where = parse_filter(since, until, caller, route)
-    async with open_reader(server, db, file, config) as reader:
+    where = events.parse()
+    async with open_reader(log) as reader:
         cases = [case async for case in feedback_cases(reader, where)]
     if not cases:
         warn("no plan has feedback; give some with `routebus feedback`")
@@ -116,7 +101,7 @@ async def feedback(
     if examples:
         rows = [{"route": name, "examples": queries} for name, queries in examples_of(cases).items()]
     with writing(output) as sink:
-        toml = examples and not json
+        toml = examples and not as_json
         sink.write(
             as_toml(examples_of(cases)).encode() if toml else msgspec.json.Encoder().encode_lines(rows)
         )

@@ -8,18 +8,20 @@ from typer import Argument, Option
 from routebus.base.errors import InputError
 from routebus_services.cli.audit_events import one_line
 from routebus_services.cli.audit_export import writing
-from routebus_services.cli.audit_target import Export, open_audited
-from routebus_services.cli.options import ConfigFile, Db, Json, Server
+from routebus_services.cli.audit_target import AnyLog, open_audited
+from routebus_services.cli.command import command
+from routebus_services.cli.options import ConfigFile, Json, Stored, Where
 from routebus_services.cli.output import DONE, FAILED, emit, plain, say, warn
-from routebus_services.cli.target import asynchronous, read_config
+from routebus_services.cli.target import read_config
 
 if TYPE_CHECKING:
     from routebus.journal.store import Retention
     from routebus.review.verifier import Verification
 
 
-@asynchronous
+@command
 async def verify(
+    log: AnyLog,
     export: Annotated[
         Path | None, Argument(metavar="[FILE]", help="An export, in place of a target.")
     ] = None,
@@ -34,11 +36,7 @@ async def verify(
     ] = None,
     expired: Annotated[bool, Option("--expired", help="Accept that the oldest records are gone.")] = False,
     partial: Annotated[bool, Option("--partial", help="Accept gaps, as in a filtered export.")] = False,
-    server: Server = None,
-    db: Db = None,
-    file: Export = None,
-    config: ConfigFile = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> int:
     """Check every signature and chain. Exits 1 on damage."""
     from routebus.config.audit import public_key_text
@@ -47,7 +45,7 @@ async def verify(
     from routebus.review.verifier import Expectations
     from routebus.review.verify import verify_export, verify_store
 
-    if sum(given is not None for given in (server, db, export, file)) > 1:
+    if sum(given is not None for given in (log.server, log.db, export, log.file)) > 1:
         raise InputError("choose one of --server, --db and an export")
     if partial and (checkpoint or save_checkpoint):
         raise InputError("a checkpoint needs the whole log; leave out --partial")
@@ -61,7 +59,7 @@ async def verify(
         and not (checkpoint and _same(checkpoint, save_checkpoint))
     ):
         raise InputError(f"{save_checkpoint} exists; to renew it, give it as --checkpoint too")
-    async with open_audited(server, db, config) as target:
+    async with open_audited(log) as target:
         settings = target.config.audit
         expected = Expectations(
             keys={*keys, *settings.trusted_keys},
@@ -70,11 +68,11 @@ async def verify(
             expired=expired,
             partial=partial,
         )
-        if path := export or file:
+        if path := export or log.file:
             found, heads = verify_export(path, expected)
         else:
             found, heads = await verify_store((await target.reader()).store, expected)
-    (emit if json else _print_verification)(found)
+    (emit if as_json else _print_verification)(found)
     if path and {damage.kind for damage in found.damage} == {"removed"}:
         warn("if this export was filtered on purpose, check what it holds with --partial", "")
     if save_checkpoint and found.intact:
@@ -113,38 +111,36 @@ def _print_verification(found: "Verification") -> None:
             say(plain(f"  {note}", "yellow"))
 
 
-def key(config: ConfigFile = None, json: Json = False) -> None:
+def key(config: ConfigFile = None, as_json: Json = False) -> None:
     """Print the public half of this machine's signing key, for `trusted_keys`."""
     from routebus.journal.keys import key_path, load_key, public_key
 
-    settings = read_config(config).audit
+    settings = read_config(Where(config=config)).audit
     public = public_key(load_key(settings))
-    if json:
+    if as_json:
         emit({"key": public, "key_file": str(key_path(settings))})
     else:
         say(public)
 
 
-@asynchronous
+@command
 async def retention(
+    where: Stored,
     apply: Annotated[
         bool, Option("--apply", help="Put the configured limits on the log. Older events are then deleted.")
     ] = False,
-    server: Server = None,
-    db: Db = None,
-    config: ConfigFile = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """The log's size and limits."""
     from routebus.journal.store import Retention, Store
 
-    async with open_audited(server, db, config) as target:
+    async with open_audited(where) as target:
         store, wanted = (await target.reader()).store, Retention.of(target.config.audit)
         if apply and isinstance(store, Store):
             await store.retain(wanted)
         extent = await store.extent()
     records = max(extent.last - extent.first + 1, 0)
-    if json:
+    if as_json:
         return emit(
             {"records": records, "bytes": extent.size, "in_force": extent.retention, "configured": wanted}
         )

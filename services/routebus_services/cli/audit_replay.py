@@ -1,5 +1,6 @@
 """Running recorded traffic again: `audit replay` and `audit what-if`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,10 +8,10 @@ from typer import Option
 
 from routebus.base.errors import InputError
 from routebus_services.cli.audit_events import one_line
-from routebus_services.cli.audit_target import ByCaller, ByRoute, ByStatus, Export, Since, Until, open_audited
-from routebus_services.cli.options import ConfigFile, Db, Json, Server
+from routebus_services.cli.audit_target import AnyLog, Events, LogAlone, open_audited
+from routebus_services.cli.command import command
+from routebus_services.cli.options import Json
 from routebus_services.cli.output import DONE, FAILED, emit, err, plain, say, warn
-from routebus_services.cli.target import asynchronous
 
 if TYPE_CHECKING:
     from routebus.catalog.snapshot import Snapshot
@@ -23,30 +24,18 @@ _CHANGE = "Change"
 _GROUPS_SHOWN = 10
 
 
-@asynchronous
-async def replay(
-    since: Since = None,
-    until: Until = None,
-    caller: ByCaller = None,
-    route: ByRoute = None,
-    status: ByStatus = None,
-    server: Server = None,
-    db: Db = None,
-    file: Export = None,
-    config: ConfigFile = None,
-    json: Json = False,
-) -> int:
+@command
+async def replay(events: Events, log: AnyLog, as_json: Json = False) -> int:
     """Compute recorded plans and policy rulings again, calling no model or tool. Exits 1 if any differ."""
-    from routebus.journal.filters import parse_filter
     from routebus.review import replay as replaying
     from routebus.review.history import History
 
-    where = parse_filter(since, until, caller, route, status)
-    async with open_audited(server, db, config) as target:
-        reader = await target.reader(file)
+    where = events.parse()
+    async with open_audited(log) as target:
+        reader = await target.reader(log.file)
         with err.status("replaying"):
             report = await replaying.replay(History(reader, await target.registry()), where)
-    (emit if json else _print_replay)(report)
+    (emit if as_json else _print_replay)(report)
     return DONE if report.passed and not reader.unreadable else FAILED
 
 
@@ -73,8 +62,10 @@ def _tally(counts: "Counts", noun: str) -> str:
     return "; ".join(parts + [f"{count:,} {words}" for count, words in others if count])
 
 
-@asynchronous
+@command
 async def what_if(
+    events: Events,
+    log: LogAlone,
     config: Annotated[
         Path | None,
         Option("--config", metavar="FILE", help="The proposed routebus.toml.", rich_help_panel=_CHANGE),
@@ -93,38 +84,26 @@ async def what_if(
     allow: Annotated[
         list[str] | None, Option("--allow", metavar="KIND", help="A kind of change that does not exit 1.")
     ] = None,
-    since: Since = None,
-    until: Until = None,
-    caller: ByCaller = None,
-    route: ByRoute = None,
-    status: ByStatus = None,
-    server: Server = None,
-    db: Db = None,
-    file: Export = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> int:
     """Try a change on recorded traffic, deploying nothing. Exits 1 if any request would fare otherwise."""
-    from routebus.journal.filters import parse_filter
     from routebus.review import what_if as trying
     from routebus.review.history import History
     from routebus.review.proposal import Proposal
 
-    where, allowed = (
-        parse_filter(since, until, caller, route, status),
-        {k.replace("-", "_") for k in allow or ()},
-    )
+    where, allowed = events.parse(), {kind.replace("-", "_") for kind in allow or ()}
     for kind in allowed - {*trying.KINDS, "unavailable"}:
         raise InputError(f"--allow takes {', '.join(trying.KINDS)} or unavailable, not {kind!r}")
     if name and not tool:
         raise InputError("--name goes with --tool")
-    async with open_audited(server, db, config) as target:
-        history = History(await target.reader(file), await target.registry())
+    async with open_audited(replace(log, config=config)) as target:
+        history = History(await target.reader(log.file), await target.registry())
         current = await history.registry.snapshot()
         tools = await _load(tool, name, current, target.config) if tool else []
         proposal = Proposal(current, target.config if config else None, tools, remove or ())
         with err.status("planning recorded requests again"):
             report = await trying.what_if(history, proposal, where)
-    (emit if json else _print_what_if)(report)
+    (emit if as_json else _print_what_if)(report)
     if not report.requests:
         warn("no recorded request could be tried, so this says nothing about the change")
         return FAILED

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from routebus_services.cli.audit_events import one_line
-from routebus_services.cli.audit_target import ByCaller, ByRoute, ByStatus, Export, Since, Until, open_reader
-from routebus_services.cli.options import ConfigFile, Db, Json, Server
+from routebus_services.cli.audit_target import AnyLog, Events, EventsOfAnyStatus, open_reader
+from routebus_services.cli.command import command
+from routebus_services.cli.options import Json
 from routebus_services.cli.output import emit, say, table, warn
-from routebus_services.cli.target import asynchronous
 
 if TYPE_CHECKING:
     from routebus.review.latency import Latency
@@ -16,28 +16,20 @@ if TYPE_CHECKING:
     from routebus.review.views import Stats
 
 
-@asynchronous
+@command
 async def stats(
+    events: Events,
+    log: AnyLog,
     top: Annotated[int, Option("--top", min=1, help="Rows in each table; --json has them all.")] = 10,
-    since: Since = None,
-    until: Until = None,
-    caller: ByCaller = None,
-    route: ByRoute = None,
-    status: ByStatus = None,
-    server: Server = None,
-    db: Db = None,
-    file: Export = None,
-    config: ConfigFile = None,
-    json: Json = False,
+    as_json: Json = False,
 ) -> None:
     """Counts by route, caller and status, requests with no route, bytes saved, and latency."""
-    from routebus.journal.filters import parse_filter
     from routebus.review.views import Views
 
-    views = Views(parse_filter(since, until, caller, route, status))
-    async with open_reader(server, db, file, config) as reader:
+    views = Views(events.parse())
+    async with open_reader(log) as reader:
         found = await views.catch_up(reader)
-    if json:
+    if as_json:
         emit(found)
     else:
         _print_stats(found, top)
@@ -77,29 +69,18 @@ def _timings(latency: "Latency | None") -> str:
     return ", ".join(f"{name} {milliseconds(getattr(latency, name))}" for name in ("p50", "p95", "p99"))
 
 
-@asynchronous
-async def shadow(
-    since: Since = None,
-    until: Until = None,
-    caller: ByCaller = None,
-    route: ByRoute = None,
-    server: Server = None,
-    db: Db = None,
-    file: Export = None,
-    config: ConfigFile = None,
-    json: Json = False,
-) -> None:
+@command
+async def shadow(events: EventsOfAnyStatus, log: AnyLog, as_json: Json = False) -> None:
     """Each shadow backend's agreement with the active one, and its latency."""
-    from routebus.journal.filters import parse_filter
     from routebus.review.shadow_report import shadow_reports
 
-    where = parse_filter(since, until, caller, route)
-    async with open_reader(server, db, file, config) as reader:
+    where = events.parse()
+    async with open_reader(log) as reader:
         reports = await shadow_reports(reader, where)
     if not reports:
         warn("no shadow has answered; name backends in `shadow` under [decision] and start their workers")
     for report in reports:
-        (emit if json else _print_shadow)(report)
+        (emit if as_json else _print_shadow)(report)
 
 
 def _print_shadow(report: "ShadowReport") -> None:

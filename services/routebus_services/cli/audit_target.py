@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from routebus.base.errors import InputError
+from routebus_services.cli.command import Group
+from routebus_services.cli.options import Where
 from routebus_services.cli.output import warn
 from routebus_services.cli.target import read_config
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from nats.aio.client import Client
 
     from routebus.config.load import Config
+    from routebus.journal.filters import Filter
     from routebus.journal.reader import AuditReader
     from routebus.registry.log import CommitLog
 
@@ -38,6 +41,35 @@ ByStatus = Annotated[
     str | None,
     Option("--status", metavar="STATUS", help="Such as ok, denied or no_route.", rich_help_panel=_FILTER),
 ]
+
+
+@dataclass(frozen=True)
+class Log(Where):
+    """Which log to read."""
+
+    file: Export = None
+
+
+@dataclass(frozen=True)
+class Chosen:
+    """Which of its events."""
+
+    since: Since = None
+    until: Until = None
+    caller: ByCaller = None
+    route: ByRoute = None
+    status: ByStatus = None
+
+    def parse(self) -> "Filter":
+        from routebus.journal.filters import parse_filter
+
+        return parse_filter(self.since, self.until, self.caller, self.route, self.status)
+
+
+AnyLog = Annotated[Log, Group("server", "db", "file", "config")]
+LogAlone = Annotated[Log, Group("server", "db", "file")]
+Events = Annotated[Chosen, Group("since", "until", "caller", "route", "status")]
+EventsOfAnyStatus = Annotated[Chosen, Group("since", "until", "caller", "route")]
 
 
 @dataclass
@@ -65,7 +97,7 @@ class Audited:
         from routebus.registry.local import SQLiteRegistry
 
         if self.db:
-            return self.stack.enter_context(SQLiteRegistry(self.db))._log
+            return self.stack.enter_context(SQLiteRegistry(self.db)).log
         return await self.stack.enter_async_context(open_log(await self._connection(), self.config))
 
     async def _connection(self) -> "Client":
@@ -78,25 +110,21 @@ class Audited:
 
 
 @asynccontextmanager
-async def open_audited(server: str | None, db: Path | None, config: Path | None) -> AsyncIterator[Audited]:
-    if server and db:
+async def open_audited(where: Where) -> AsyncIterator[Audited]:
+    if where.server and where.db:
         raise InputError("choose one of --server and --db")
-    if db and not db.is_file():
-        raise InputError(f"{db} does not exist; check --db")
-    settings = read_config(config)
-    settings.server = server or settings.server
+    if where.db and not where.db.is_file():
+        raise InputError(f"{where.db} does not exist; check --db")
     async with AsyncExitStack() as stack:
-        yield Audited(settings, db, stack)
+        yield Audited(read_config(where), where.db, stack)
 
 
 @asynccontextmanager
-async def open_reader(
-    server: str | None, db: Path | None, file: Path | None, config: Path | None
-) -> AsyncIterator["AuditReader"]:
-    if file and (server or db):
+async def open_reader(log: Log) -> AsyncIterator["AuditReader"]:
+    if log.file and (log.server or log.db):
         raise InputError("choose one of --server, --db and --file")
-    async with open_audited(server, db, config) as target:
-        yield await target.reader(file)
+    async with open_audited(log) as target:
+        yield await target.reader(log.file)
 
 
 def _report_unreadable(reader: "AuditReader") -> None:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option, Typer
 
 from routebus_services.cli import options, typed
+from routebus_services.cli.command import command
 from routebus_services.cli.output import DENIED, DONE, emit, plain, say, warn
 from routebus_services.cli.render import show_execution
-from routebus_services.cli.target import asynchronous, open_target
+from routebus_services.cli.target import open_target
 
 if TYPE_CHECKING:
     from routebus.client import Client
@@ -40,8 +41,9 @@ async def _arguments(
     return typed.read_object(whole) | await typed.typed_for(client, [route], typed.split_pairs(pairs))
 
 
-@asynchronous
+@command
 async def call(
+    where: options.Calling,
     route: Route,
     args: typed.Object = None,
     arg: typed.Pairs = None,
@@ -51,53 +53,40 @@ async def call(
     idempotency_key: Key = None,
     wait: Wait = False,
     as_json: options.Json = False,
-    timeout: options.Timeout = 60,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> int:
     """Call one route by name, under the same checks and policy as a plan."""
-    async with open_target(server, db, None, config, caller=caller, timeout=timeout) as target:
+    async with open_target(where) as target:
         client = target.client
         arguments = await _arguments(client, route, args, arg)
         execution = await client.call(route, arguments, fields=field or (), idempotency_key=idempotency_key)
         return show_execution(await awaited(client, execution, wait), as_json)
 
 
-@asynchronous
+@command
 async def result(
+    where: options.Calling,
     id: Annotated[str, Argument(metavar="ID", help="An execution's id, or an approval's.")],
     wait: Wait = False,
     as_json: options.Json = False,
-    timeout: options.Timeout = 60,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> int:
     """Fetch the current state of one of your executions."""
-    async with open_target(server, db, None, config, caller=caller, timeout=timeout) as target:
+    async with open_target(where) as target:
         return show_execution(await awaited(target.client, await target.client.result(id), wait), as_json)
 
 
 @policy.command()
-@asynchronous
+@command
 async def explain(
+    where: options.Browsing,
     route: Route,
     args: typed.Object = None,
     arg: typed.Pairs = None,
     as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    catalog: options.Catalog = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> int:
     """Say what policy would do with a call. Nothing is sent."""
     from routebus.policy.authority import Authority
 
-    async with open_target(server, db, catalog, config, caller=caller) as target:
+    async with open_target(where) as target:
         ruling = await target.client.explain(route, await _arguments(target.client, route, args, arg))
     if target.config.path and ruling.policy_version != Authority.from_config(target.config).version:
         warn(

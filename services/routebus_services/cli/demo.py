@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from routebus.base.errors import RoutebusError
+from routebus_services.cli.command import command
+from routebus_services.cli.options import Where
 from routebus_services.cli.output import compact, out, plain, say, warn
 from routebus_services.cli.render import show_execution, show_plan
-from routebus_services.cli.target import asynchronous, open_target
+from routebus_services.cli.target import open_target
 
 if TYPE_CHECKING:
     from routebus.client import Client
@@ -52,7 +54,7 @@ async def _take(client: "Client", step: Step) -> str:
     return plan.id
 
 
-@asynchronous
+@command
 async def demo() -> None:
     """A tour on real tools: mcp-server-time, mcp-server-git and a Jupyter Server, in a scratch folder."""
     import asyncio
@@ -70,7 +72,7 @@ async def demo() -> None:
         say("Starting NATS, the analyzer, the planner, the executor and three real tools…")
         async with until_signalled(hurry), playground(folder) as (config, repository):
             stack = Stack(load_config(config), folder / "data", 0, warn, hurry=hurry)
-            async with stack.running(), open_target(stack.url, config=config) as target:
+            async with stack.running(), open_target(Where(stack.url, config=config)) as target:
                 if failed := [outcome.reason for outcome in stack.synced if outcome.state == "failed"]:
                     raise RoutebusError(failed[0])
                 say("Registered", ", ".join(f"{s.tool} ({s.endpoints} endpoints)" for s in stack.synced))

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from routebus.base.errors import RoutebusError
 from routebus_services.cli import options
+from routebus_services.cli.command import command
 from routebus_services.cli.output import DONE, FAILED, emit, plain, say
-from routebus_services.cli.target import Target, asynchronous, open_target, read_config
+from routebus_services.cli.target import Target, open_target, read_config
 
 if TYPE_CHECKING:
     from nats.aio.client import Client
@@ -99,15 +100,15 @@ async def _registry(target: Target) -> AsyncIterator[Finding]:
         yield Finding("reach", "note", f"this configuration cannot call {some(beyond)}; {advice}")
 
 
-async def _findings(server: str | None, db: Path | None, config: Path | None) -> AsyncIterator[Finding]:
+async def _findings(where: options.Where) -> AsyncIterator[Finding]:
     from routebus_services.stack.programs import nats_server
 
     check = "configuration"
     try:
-        for finding in _local(read_config(config)):
+        for finding in _local(read_config(where)):
             yield finding
-        check = "database" if db else "nats"
-        async with open_target(server, db, None, config) as target:
+        check = "database" if where.db else "nats"
+        async with open_target(where) as target:
             if target.nc:
                 async for finding in _bus(target.nc, target.config):
                     yield finding
@@ -123,16 +124,11 @@ async def _findings(server: str | None, db: Path | None, config: Path | None) ->
                 yield Finding("nats-server", "note", str(missing))
 
 
-@asynchronous
-async def doctor(
-    as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-) -> int:
+@command
+async def doctor(where: options.Stored, as_json: options.Json = False) -> int:
     """Check the configuration, the server, the services and the registry."""
     code = DONE
-    async for finding in _findings(server, db, config):
+    async for finding in _findings(where):
         if as_json:
             emit(finding._asdict())
         else:

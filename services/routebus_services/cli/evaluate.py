@@ -1,8 +1,7 @@
 """`routebus eval` and `routebus calibrate`."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager
-from functools import partial
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,8 +9,9 @@ from typer import Argument, Option
 
 from routebus.base.errors import InputError
 from routebus_services.cli import options
+from routebus_services.cli.command import command
 from routebus_services.cli.output import compact, emit, err, say, table, warn
-from routebus_services.cli.target import Target, asynchronous, open_target
+from routebus_services.cli.target import open_target
 
 if TYPE_CHECKING:
     from routebus.client import Client
@@ -27,37 +27,29 @@ Cases = Annotated[
         "or a folder of such folders.",
     ),
 ]
-_Opener = Callable[..., AbstractAsyncContextManager[Target]]
 _RATES_SHOWN = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 _PAGE = 500
 
 
-@asynchronous
+@command
 async def evaluate(
+    where: options.Planning,
     cases: Cases,
     misses: Annotated[bool, Option("--misses", help="Also list each case that went wrong.")] = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    catalog: options.Catalog = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
-    retrieval: options.RetrievalMode = None,
-    encoder: options.Encoder = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Measure routing and arguments on labelled requests. No tool is called."""
     from routebus.review.evaluation.scores import TITLES, mean, score
 
-    opener = partial(open_target, config=config, caller=caller, retrieval=retrieval, encoder=encoder)
     rows, english = [], []
-    async for name, outcomes in _planned(cases, opener, server, db, catalog, arguments=True):
+    async for name, outcomes in _planned(cases, where, arguments=True):
         rows.append(score(name, outcomes))
         english += rows[-1:] if all(outcome.case.english for outcome in outcomes) else []
         for outcome in outcomes if misses else ():
-            _report_miss(name, outcome, json)
+            _report_miss(name, outcome, as_json)
     if len(english) > 1:
         rows.append(mean("English mean" if len(english) < len(rows) else "mean", english))
-    if json:
+    if as_json:
         for row in rows:
             emit(row)
     else:
@@ -67,8 +59,9 @@ async def evaluate(
         table(["suite", "cases", *TITLES.values()], cells)
 
 
-@asynchronous
+@command
 async def calibrate(
+    where: options.Planning,
     cases: Cases,
     false_route_rate: Annotated[
         float,
@@ -77,14 +70,7 @@ async def calibrate(
     curve: Annotated[
         Path | None, Option(metavar="FILE", help="Also draw the trade-off curve in this SVG file.")
     ] = None,
-    server: options.Server = None,
-    db: options.Db = None,
-    catalog: options.Catalog = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
-    retrieval: options.RetrievalMode = None,
-    encoder: options.Encoder = None,
-    json: options.Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Fit the confidence threshold to labelled requests. No tool is called."""
     import msgspec
@@ -94,15 +80,14 @@ async def calibrate(
 
     if curve and curve.suffix.lower() != ".svg":
         raise InputError(f"--curve writes an SVG picture; name it {curve.stem}.svg")
-    opener = partial(open_target, config=config, caller=caller, retrieval=retrieval, encoder=encoder)
-    suites = _planned(cases, opener, server, db, catalog, arguments=False)
+    suites = _planned(cases, where, arguments=False)
     outcomes = [outcome async for _, found in suites for outcome in found]
     points = trade_off(outcomes)
     chosen = choose(points, false_route_rate)
     off_topic = sum(not outcome.case.expected for outcome in outcomes)
     if off_topic * false_route_rate < 1:
         warn(f"{off_topic} no-route cases are too few to measure a rate of {false_route_rate:.1%}; add more")
-    if json:
+    if as_json:
         emit(msgspec.structs.asdict(chosen) | {"curve": points})
     else:
         reachable = (rate for rate in _RATES_SHOWN if rate >= points[-1].false_routes)
@@ -115,7 +100,7 @@ async def calibrate(
 
 
 async def _planned(
-    path: Path, opener: _Opener, server: str | None, db: Path | None, catalog: str | None, *, arguments: bool
+    path: Path, where: options.Where, *, arguments: bool
 ) -> AsyncIterator[tuple[str, list["Outcome"]]]:
     """Each suite's outcomes. A target that the user names takes the place of a suite's own catalog."""
     from rich.markup import escape
@@ -125,8 +110,10 @@ async def _planned(
     from routebus.review.evaluation.outcomes import run_case
 
     for suite in read_suites(path):
-        own = str(suite.catalog) if suite.catalog and not (server or db or catalog) else None
-        async with opener(server, db, own or catalog) as target:
+        own = (
+            str(suite.catalog) if suite.catalog and not (where.server or where.db or where.catalog) else None
+        )
+        async with open_target(replace(where, catalog=own or where.catalog)) as target:
             await _check_labels(target.client, suite)
             shown = track(
                 suite.cases, escape(suite.name), console=err, transient=True, disable=not err.is_terminal
@@ -150,12 +137,12 @@ async def _check_labels(client: "Client", suite: "Suite") -> None:
         warn(message)
 
 
-def _report_miss(suite: str, outcome: "Outcome", json: bool) -> None:
+def _report_miss(suite: str, outcome: "Outcome", as_json: bool) -> None:
     case = outcome.case
     bad_arguments = outcome.arguments is not None and not outcome.exact_arguments
     if outcome.right and not bad_arguments:
         return
-    if json:
+    if as_json:
         found = {"routed": outcome.routed, "candidates": outcome.candidates, "filled": outcome.arguments}
         emit({"suite": suite, "miss": case, "confidence": outcome.confidence} | found)
         return

@@ -14,7 +14,6 @@ from routebus_services.cli import (
     demo,
     doctor,
     evaluate,
-    mcp,
     operations,
     output,
     planning,
@@ -38,7 +37,7 @@ _START, _ROUTE, _OPERATE = "Start", "Route", "Operate"
 app.command(rich_help_panel=_START)(demo.demo)
 app.command(rich_help_panel=_START)(serving.up)
 app.command(rich_help_panel=_START)(serving.serve)
-app.command(rich_help_panel=_START)(mcp.mcp)
+app.command(rich_help_panel=_START)(serving.mcp)
 app.command(rich_help_panel=_START)(doctor.doctor)
 app.add_typer(tools.app, name="tools", rich_help_panel=_ROUTE)
 app.command(rich_help_panel=_ROUTE)(planning.plan)

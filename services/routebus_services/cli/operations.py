@@ -8,9 +8,10 @@ from typing import Annotated, TypeVar
 from typer import Argument, Option, Typer
 
 from routebus_services.cli import options
+from routebus_services.cli.command import command
 from routebus_services.cli.output import DONE, compact, emit, plain, say
 from routebus_services.cli.render import show_execution
-from routebus_services.cli.target import asynchronous, open_target
+from routebus_services.cli.target import open_target
 
 T = TypeVar("T")
 
@@ -46,16 +47,10 @@ def _show_all(items: Sequence[T], as_json: bool, lines: Callable[[T], Sequence[s
 
 
 @approvals.command("list")
-@asynchronous
-async def list_approvals(
-    as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
-) -> None:
+@command
+async def list_approvals(where: options.Acting, as_json: options.Json = False) -> None:
     """The calls that await approval, oldest first."""
-    async with open_target(server, db, None, config, caller=caller) as target:
+    async with open_target(where) as target:
         pending = await target.client.approvals()
     _show_all(
         pending,
@@ -70,50 +65,27 @@ async def list_approvals(
 
 
 @approvals.command()
-@asynchronous
-async def approve(
-    id: Id,
-    note: Note = "",
-    as_json: options.Json = False,
-    timeout: options.Timeout = 60,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
-) -> int:
+@command
+async def approve(where: options.Calling, id: Id, note: Note = "", as_json: options.Json = False) -> int:
     """Let the call run, once, and show how it ended."""
-    async with open_target(server, db, None, config, caller=caller, timeout=timeout) as target:
+    async with open_target(where) as target:
         return show_execution(await target.client.approve(id, note=note), as_json)
 
 
 @approvals.command()
-@asynchronous
-async def reject(
-    id: Id,
-    note: Note = "",
-    as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
-) -> int:
+@command
+async def reject(where: options.Acting, id: Id, note: Note = "", as_json: options.Json = False) -> int:
     """Refuse the call for good."""
-    async with open_target(server, db, None, config, caller=caller) as target:
+    async with open_target(where) as target:
         show_execution(await target.client.reject(id, note=note), as_json)
     return DONE
 
 
 @unknown.command("list")
-@asynchronous
-async def list_unknown(
-    as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
-) -> None:
+@command
+async def list_unknown(where: options.Acting, as_json: options.Json = False) -> None:
     """The writes that ended unknown and that nobody has settled."""
-    async with open_target(server, db, None, config, caller=caller) as target:
+    async with open_target(where) as target:
         calls = await target.client.unknown_calls()
     _show_all(
         calls,
@@ -124,33 +96,29 @@ async def list_unknown(
 
 
 @unknown.command()
-@asynchronous
+@command
 async def settle(
+    where: options.Acting,
     id: Id,
     status: Annotated[Finding, Argument(help="What the tool's own records show.", show_default=False)],
     note: Note = "",
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> None:
     """Record what an unknown write turned out to have done. Nothing is sent."""
-    async with open_target(server, db, None, config, caller=caller) as target:
+    async with open_target(where) as target:
         await target.client.settle(id, status.value, note=note)
     say(f"settled {id} as {status.value}")
 
 
-@asynchronous
+@command
 async def dead_letters(
+    where: options.OnTheBus,
     limit: Annotated[int, Option("--limit", metavar="N", min=1, help="The newest N.")] = 50,
     as_json: options.Json = False,
-    server: options.Server = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Queue messages that no executor could handle."""
     from routebus.bus.dead_letters import newest_letters
 
-    async with open_target(server, None, None, config) as target:
+    async with open_target(where) as target:
         assert target.nc
         letters = await newest_letters(target.nc, limit)
     _show_all(letters, as_json, lambda d: (_local(d.at), d.reason, d.body), "there are no dead letters")

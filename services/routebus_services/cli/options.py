@@ -1,10 +1,13 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the groups in which commands take them."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
+
+from routebus_services.cli.command import Group
 
 
 class Retrieval(StrEnum):
@@ -60,3 +63,32 @@ RetrievalMode = Annotated[
 Encoder = Annotated[str | None, Option("--encoder", metavar="MODEL", help="A hub name or a folder.")]
 Timeout = Annotated[float, Option("--timeout", metavar="SECONDS", min=0.001, help="For each request.")]
 Json = Annotated[bool, Option("--json", help="One JSON object a line on standard output.")]
+
+
+@dataclass(frozen=True)
+class Where:
+    """What a command works against, and as whom."""
+
+    server: Server = None
+    db: Db = None
+    catalog: Catalog = None
+    config: ConfigFile = None
+    caller: Caller = None
+    timeout: Timeout = 60
+    retrieval: RetrievalMode = None
+    encoder: Encoder = None
+
+
+_STORED = ("server", "db", "config")
+_RANKING = ("retrieval", "encoder")
+
+Starting = Annotated[Where, Group("config", *_RANKING)]
+Serving = Annotated[Where, Group("server", "config", *_RANKING)]
+OnTheBus = Annotated[Where, Group("server", "config")]
+Stored = Annotated[Where, Group(*_STORED)]
+Anywhere = Annotated[Where, Group(*_STORED, "catalog")]
+Browsing = Annotated[Where, Group(*_STORED, "catalog", "caller")]
+Acting = Annotated[Where, Group(*_STORED, "caller")]
+Calling = Annotated[Where, Group(*_STORED, "caller", "timeout")]
+Running = Annotated[Where, Group(*_STORED, "caller", "timeout", *_RANKING)]
+Planning = Annotated[Where, Group(*_STORED, "catalog", "caller", "timeout", *_RANKING)]

@@ -8,9 +8,10 @@ from routebus.base import tracing
 from routebus.base.errors import InputError
 from routebus_services.cli import options, typed
 from routebus_services.cli.calling import Key, Wait, awaited
+from routebus_services.cli.command import command
 from routebus_services.cli.output import DONE, NO_ROUTE, say
 from routebus_services.cli.render import show_execution, show_plan
-from routebus_services.cli.target import asynchronous, open_target
+from routebus_services.cli.target import open_target
 
 if TYPE_CHECKING:
     from routebus.client import Client
@@ -31,8 +32,9 @@ async def _plan(client: "Client", query: str, pairs: list[str] | None, **request
     return made if arguments == guess else await client.plan(query, arguments=arguments, **request)
 
 
-@asynchronous
+@command
 async def plan(
+    where: options.Planning,
     query: Annotated[str | None, _QUERY] = None,
     arg: typed.Pairs = None,
     only: Only = None,
@@ -44,23 +46,13 @@ async def plan(
             "--batch", metavar="FILE", help="JSON Lines of requests (- for standard input); a plan a line."
         ),
     ] = None,
-    retrieval: options.RetrievalMode = None,
-    encoder: options.Encoder = None,
     as_json: options.Json = False,
-    timeout: options.Timeout = 60,
-    server: options.Server = None,
-    db: options.Db = None,
-    catalog: options.Catalog = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> int:
     """Choose the call for a request, and run nothing."""
     if (query is None) == (batch is None):
         raise InputError("give a request in quotes, or --batch FILE")
     request: dict[str, Any] = {"only": only or [], "max_calls": max_calls, "top_k": top_k}
-    async with open_target(
-        server, db, catalog, config, caller=caller, retrieval=retrieval, encoder=encoder, timeout=timeout
-    ) as target:
+    async with open_target(where) as target:
         if batch is not None:
             from routebus_services.cli.batch import plan_batch
 
@@ -71,27 +63,19 @@ async def plan(
     return DONE if made.executable else NO_ROUTE
 
 
-@asynchronous
+@command
 async def run(
+    where: options.Running,
     query: Annotated[str, _QUERY],
     arg: typed.Pairs = None,
     only: Only = None,
     max_calls: MaxCalls = 1,
     idempotency_key: Key = None,
     wait: Wait = False,
-    retrieval: options.RetrievalMode = None,
-    encoder: options.Encoder = None,
     as_json: options.Json = False,
-    timeout: options.Timeout = 60,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> int:
     """Plan a request, then execute it. Where nothing can run, the plan is printed instead."""
-    async with open_target(
-        server, db, None, config, caller=caller, retrieval=retrieval, encoder=encoder, timeout=timeout
-    ) as target:
+    async with open_target(where) as target:
         with tracing.span("run"):
             made = await _plan(target.client, query, arg, only=only or [], max_calls=max_calls, runnable=True)
             if not made.executable:
@@ -103,19 +87,16 @@ async def run(
             return show_execution(await awaited(target.client, execution, wait), as_json)
 
 
-@asynchronous
+@command
 async def feedback(
+    where: options.Acting,
     plan_id: Annotated[str, Argument(metavar="PLAN_ID", help="One of your plans.")],
     right: Annotated[bool, Option("--right/--wrong", help="Was it the right route?", show_default=False)],
     route: Annotated[
         str | None, Option("--route", metavar="ROUTE", help="The right one. Leave out if none was.")
     ] = None,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> None:
     """Mark a plan right or wrong."""
-    async with open_target(server, db, None, config, caller=caller) as target:
+    async with open_target(where) as target:
         await target.client.feedback(plan_id, correct=right, route=route)
     say(f"recorded {plan_id} as {'right' if right else 'wrong'}")

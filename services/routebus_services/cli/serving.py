@@ -1,4 +1,4 @@
-"""`up` and `serve`."""
+"""`up`, `serve` and `mcp`."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -8,8 +8,9 @@ from typer import Argument, Option
 
 from routebus.base.errors import ConfigError
 from routebus_services.cli import options
+from routebus_services.cli.command import command
 from routebus_services.cli.output import say, warn
-from routebus_services.cli.target import asynchronous, read_config
+from routebus_services.cli.target import open_target, read_config
 from routebus_services.cli.tool_changes import show_synced
 
 _DEFAULT_PORT = "Default: 4280, or a free one if that is taken."
@@ -23,8 +24,9 @@ class ServiceName(StrEnum):
     gateway = "gateway"
 
 
-@asynchronous
+@command
 async def up(
+    where: options.Starting,
     port: Annotated[
         int, Option("--port", metavar="N", min=0, max=65535, help="For NATS; 0 picks one.")
     ] = 4222,
@@ -40,9 +42,6 @@ async def up(
         Path | None,
         Option("--access", metavar="DIR", help="Require the users that `routebus nats-config DIR` made."),
     ] = None,
-    retrieval: options.RetrievalMode = None,
-    encoder: options.Encoder = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Run NATS and every service on loopback, until Ctrl-C. Prints `ready URL`."""
     import asyncio
@@ -50,7 +49,7 @@ async def up(
     from routebus.bus.access.folder import AccessFolder
     from routebus_services.stack.supervisor import Stack, until_signalled
 
-    settings = read_config(config, retrieval, encoder)
+    settings = read_config(where)
     settings.gateway.listen_on(None, http_port)
     decision = settings.decision
     if workers and not (decision.enabled and decision.backend in decision.backends):
@@ -73,8 +72,9 @@ async def up(
         await asyncio.Event().wait()
 
 
-@asynchronous
+@command
 async def serve(
+    where: options.Serving,
     service: Annotated[ServiceName, Argument(show_default=False)],
     backend: Annotated[
         str | None, Option("--backend", metavar="NAME", help="A decision worker's backend.")
@@ -85,18 +85,26 @@ async def serve(
     port: Annotated[
         int | None, Option("--port", metavar="N", min=0, max=65535, help=f"The gateway's. {_DEFAULT_PORT}")
     ] = None,
-    retrieval: options.RetrievalMode = None,
-    encoder: options.Encoder = None,
-    server: options.Server = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """Run one service until SIGTERM. Start more copies to scale it."""
     from routebus_services import logs, runtime
 
     logs.configure()
-    settings = read_config(config, retrieval, encoder)
-    settings.server = server or settings.server
+    settings = read_config(where)
     if service is not ServiceName.gateway and (host or port is not None):
         raise ConfigError("--host and --port are for the gateway; name the NATS server with --server")
     settings.gateway.listen_on(host, port)
     await runtime.serve(service.value, settings, backend)
+
+
+@command
+async def mcp(where: options.Running) -> None:
+    """Be an MCP server on standard input and output: four tools that stand in for the catalog."""
+    from mcp.server.stdio import stdio_server
+
+    from routebus_services.gateway.mcp_server import build_server
+
+    async with open_target(where) as target:
+        front = build_server(lambda _: target.client)
+        async with stdio_server() as (reading, writing):
+            await front.run(reading, writing, front.create_initialization_options())

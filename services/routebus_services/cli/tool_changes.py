@@ -7,8 +7,9 @@ from typer import Argument, Option
 
 from routebus.base.errors import ConfigError, InputError, NotFoundError
 from routebus_services.cli import options
+from routebus_services.cli.command import command
 from routebus_services.cli.output import DENIED, DONE, FAILED, emit, plain, say, table, warn
-from routebus_services.cli.target import asynchronous, open_target
+from routebus_services.cli.target import open_target
 
 if TYPE_CHECKING:
     from routebus.catalog.changes import SchemaDiffReport
@@ -48,23 +49,20 @@ def show_synced(outcomes: Iterable["Synced"], *, reports: bool) -> None:
             _show_report(outcome.report, None if outcome.state == "held" else _CHANGES_SHOWN)
 
 
-@asynchronous
+@command
 async def sync(
+    where: options.Acting,
     names: Annotated[list[str] | None, Argument(metavar="[TOOL]…", help="Default: all.")] = None,
     accept: Annotated[bool, Option("--accept", help="Register changes that would be held back.")] = False,
     fingerprint: Annotated[
         str, Option("--fingerprint", metavar="HEX", help="Accept only the spec that you reviewed.")
     ] = "",
     as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> int:
     """Register the tools that the configuration declares. Exits 4 while a change is held back."""
     from routebus.registry.sync import sync_tools
 
-    async with open_target(server, db, None, config, caller=caller, create=True) as target:
+    async with open_target(where, create=True) as target:
         if not target.config.tools:
             raise ConfigError(
                 "no tool is declared; add a [tools.NAME] section to routebus.toml, or give --config"
@@ -116,8 +114,9 @@ async def _against_version(log: "CommitLog", name: str, version: int | None) -> 
     return old, new
 
 
-@asynchronous
+@command
 async def diff(
+    where: options.Stored,
     tool: Annotated[str, Argument(metavar="TOOL|FILE", help="A registered tool, or a document.")],
     source: Annotated[str | None, Argument(metavar="[FILE|URL]", help="The tool's new document.")] = None,
     name: Annotated[
@@ -129,16 +128,13 @@ async def diff(
     everything: Annotated[bool, Option("--all", help="Every change, with reworded text in full.")] = False,
     check: Annotated[bool, Option("--check", help="Exit 1 on a breaking or security change.")] = False,
     as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
 ) -> int:
     """Compare a tool with a new document, or with an earlier version of itself."""
     from routebus.catalog.diff import compare_tool_specs
 
     if source and version is not None:
         raise InputError("compare with a document or with --version, not both")
-    async with open_target(server, db, None, config) as target:
+    async with open_target(where) as target:
         log = await target.registry()
         if source:
             pairs = await _against_document(log, source, tool)
@@ -157,20 +153,18 @@ async def diff(
     return FAILED if check and risky else DONE
 
 
-@asynchronous
+@command
 async def history(
+    where: options.Stored,
     tool: Annotated[str | None, Argument(metavar="[TOOL]", help="Only versions that changed it.")] = None,
     limit: Annotated[int, Option("--limit", metavar="N", min=1, help="The newest N.")] = 100,
     as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """The registry's versions, newest first."""
     from routebus.catalog.changes import some
 
     commits = []
-    async with open_target(server, db, None, config) as target:
+    async with open_target(where) as target:
         async for commit in (await target.registry()).history():
             if tool is None or tool in commit.changes:
                 commits.append(commit)
@@ -201,17 +195,14 @@ async def history(
         table(["version", "when", "author", "action", "tools"], rows)
 
 
-@asynchronous
+@command
 async def rollback(
+    where: options.Acting,
     version: Annotated[int, Argument(metavar="VERSION", help="See `tools history`.", show_default=False)],
     as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> None:
     """Commit a new version that holds what an earlier one held."""
-    async with open_target(server, db, None, config, caller=caller) as target:
+    async with open_target(where) as target:
         newest = await (await target.registry()).rollback(version)
     if as_json:
         return emit({"restored": version, "registry_version": newest})

@@ -7,8 +7,9 @@ from typer import Argument, Option, Typer
 
 from routebus.base.errors import NotFoundError, RegistrationError
 from routebus_services.cli import options, tool_changes
+from routebus_services.cli.command import command
 from routebus_services.cli.output import compact, emit, plain, say, table, warn
-from routebus_services.cli.target import Target, asynchronous, open_target
+from routebus_services.cli.target import Target, open_target
 
 if TYPE_CHECKING:
     from routebus.catalog.routes import Route
@@ -21,8 +22,9 @@ _SUMMARY = 70
 
 
 @app.command()
-@asynchronous
+@command
 async def add(
+    where: options.Acting,
     source: Annotated[
         str, Argument(metavar="FILE|URL", help="OpenAPI, an MCP tool list, a catalog or a ToolSpec.")
     ],
@@ -34,10 +36,6 @@ async def add(
         bool, Option("--trust-hints", help="Believe an MCP list's read-only hints.")
     ] = False,
     as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> None:
     """Import every tool in a document, as one registry version."""
     from routebus.sources.load import load_tools
@@ -45,7 +43,7 @@ async def add(
     imported = await load_tools(
         source, name=name, base_url=base_url, remote_refs=remote_refs, trust_hints=trust_hints
     )
-    async with open_target(server, db, None, config, caller=caller, create=True) as target:
+    async with open_target(where, create=True) as target:
         log = await target.registry()
         taken = (await log.head()).manifest.keys() & {tool.key for tool in imported.tools}
         if taken and not replace:
@@ -87,23 +85,19 @@ async def _cards(target: Target, patterns: list[str], everything: bool) -> list[
 
 
 @app.command("list")
-@asynchronous
+@command
 async def list_routes(
+    where: options.Browsing,
     pattern: Annotated[str, Argument(metavar="PATTERN", help="A tool's name or a route pattern.")] = "*",
     everything: Annotated[
         bool, Option("--all", help="Read the registry itself, not a named caller's view of it.")
     ] = False,
     as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    catalog: options.Catalog = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> None:
     """A line for each route."""
     from routebus.catalog.cards import clip
 
-    async with open_target(server, db, catalog, config, caller=caller) as target:
+    async with open_target(where) as target:
         cards = await _cards(target, [pattern, f"{pattern}.*"], everything)
     if as_json:
         for card in cards:
@@ -146,20 +140,17 @@ def _show_route(route: "Route") -> None:
 
 
 @app.command()
-@asynchronous
+@command
 async def show(
+    where: options.Anywhere,
     name: Annotated[str, Argument(metavar="TOOL|ROUTE", show_default=False)],
     version: Annotated[
         int | None, Option("--version", metavar="N", help="As of this registry version.")
     ] = None,
     as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    catalog: options.Catalog = None,
-    config: options.ConfigFile = None,
 ) -> None:
     """A tool's summary, or a route's arguments and fields. `--json` prints the whole spec."""
-    async with open_target(server, db, catalog, config) as target:
+    async with open_target(where) as target:
         snapshot = await (await target.registry()).snapshot(version)
     if entry := snapshot.entries.get(name):
         tool = entry.tool
@@ -178,17 +169,14 @@ async def show(
 
 
 @app.command()
-@asynchronous
+@command
 async def remove(
+    where: options.Acting,
     names: Annotated[list[str], Argument(metavar="TOOL…", show_default=False)],
     as_json: options.Json = False,
-    server: options.Server = None,
-    db: options.Db = None,
-    config: options.ConfigFile = None,
-    caller: options.Caller = None,
 ) -> None:
     """Remove tools. Earlier versions keep them, so `rollback` undoes this."""
-    async with open_target(server, db, None, config, caller=caller) as target:
+    async with open_target(where) as target:
         try:
             version = await (await target.registry()).remove(names)
         except KeyError as missing:

@@ -68,7 +68,7 @@ async def request(
         raise UnavailableError(f"the {service}'s reply cannot be read: {error}") from None
 
 
-class BusTransport:
+class BusLink:
     def __init__(self, url: str) -> None:
         self._url = url
         self._nc: Client | None = None

@@ -30,7 +30,7 @@ from routebus.policy.reload import LivePolicy
 from routebus.ranking.index import Index
 from routebus.registry.follow import Follower, IndexFollower
 from routebus.registry.local import InMemoryRegistry, SQLiteRegistry
-from routebus.registry.log import Commit
+from routebus.registry.log import Commit, CommitLog
 from routebus.store.slots import SQLiteSlots
 from routebus.store.sqlite import Database, SQLiteStore
 from routebus.transports.invoker import Invoker
@@ -72,11 +72,19 @@ class LocalClient(Client):
                 field.name: getattr(policy, field.name) for field in dataclasses.fields(ExecutionPolicy)
             }
             settings.policy = PolicyConfig(**switches, limits=settings.policy.limits)
+        self._registry = registry
         self._local = _InProcess(registry, settings, functions, approve)
         self._bind(self._local, caller, timeout)
 
-    async def _record_commit(self, commit: Commit) -> None:
-        await self._local.recorder.record(commit.event())
+    def audited_log(self, author: str | None = None) -> CommitLog:
+        """The registry's commit log. Each commit made through it is also an audit event."""
+
+        async def record(commit: Commit) -> None:
+            await self._local.recorder.record(commit.event())
+
+        log = self._registry.log
+        log.author, log.on_commit = author, record
+        return log
 
 
 class _InProcess:
@@ -94,7 +102,7 @@ class _InProcess:
         self._stack: AsyncExitStack | None = None
 
     async def open(self) -> None:
-        config, log = self._config, self._registry._log
+        config, log = self._config, self._registry.log
         path = self._registry.path if isinstance(self._registry, SQLiteRegistry) else None
         self._stack = stack = AsyncExitStack()
         database = Database(path or ":memory:")

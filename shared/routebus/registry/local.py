@@ -17,7 +17,7 @@ class Registry:
     """Specs are stored as JSON and parsed for each read, so no caller shares one with the registry."""
 
     def __init__(self, log: CommitLog) -> None:
-        self._log = log
+        self.log = log
         self._parsed: tuple[str, ToolSpec] | None = None
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
@@ -29,11 +29,11 @@ class Registry:
         raise RuntimeError("a local store suspended")
 
     def _snapshot(self, previous: Snapshot | None) -> Snapshot:
-        return self._run(self._log.snapshot(previous=previous))
+        return self._run(self.log.snapshot(previous=previous))
 
     @property
     def version(self) -> int:
-        return self._run(self._log.head()).version
+        return self._run(self.log.head()).version
 
     def register(self, tool: ToolSpec, *, replace: bool = False) -> str:
         self.update_many([tool], replace=replace)
@@ -41,25 +41,25 @@ class Registry:
 
     def update_many(self, tools: Iterable[ToolSpec], *, replace: bool = False) -> None:
         """Register all of the tools as one version, or none of them."""
-        self._run(self._log.put(tools, replace=replace))
+        self._run(self.log.put(tools, replace=replace))
 
     def unregister(self, key: str) -> None:
-        self._run(self._log.remove([key]))
+        self._run(self.log.remove([key]))
 
     def get(self, key: str) -> ToolSpec:
-        return self._run(self._log.load([self._run(self._log.head()).manifest[key]]))[0]
+        return self._run(self.log.load([self._run(self.log.head()).manifest[key]]))[0]
 
     def tools(self) -> tuple[ToolSpec, ...]:
-        return tuple(self._run(self._log.load(self._run(self._log.head()).manifest.values())))
+        return tuple(self._run(self.log.load(self._run(self.log.head()).manifest.values())))
 
     def keys(self) -> tuple[str, ...]:
-        return tuple(self._run(self._log.head()).manifest)
+        return tuple(self._run(self.log.head()).manifest)
 
     def endpoint(self, tool_key: str, endpoint_name: str) -> EndpointSpec:
         # The last tool is kept, or reading each of its endpoints would parse all of them every time.
-        digest, parsed = self._run(self._log.head()).manifest[tool_key], self._parsed
+        digest, parsed = self._run(self.log.head()).manifest[tool_key], self._parsed
         if parsed is None or parsed[0] != digest:
-            parsed = self._parsed = digest, self._run(self._log.load([digest]))[0]
+            parsed = self._parsed = digest, self._run(self.log.load([digest]))[0]
         return parsed[1].endpoint(endpoint_name).model_copy(deep=True)
 
     def close(self) -> None:
