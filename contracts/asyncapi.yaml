@@ -1018,7 +1018,7 @@ components:
       - message
     ExecutionRequest:
       title: ExecutionRequest
-      description: A whole plan decodes as this too, with its `id` taken for `plan_id`.
+      description: A whole plan decodes as this too, with its `id` taken for `plan_id`. One with `unplaced` is refused.
       type: object
       properties:
         calls:
@@ -1027,6 +1027,11 @@ components:
             $ref: '#/components/schemas/CallRequest'
           maxItems: 32
           minItems: 1
+        unplaced:
+          type: array
+          items:
+            $ref: '#/components/schemas/Unplaced'
+          default: []
         id:
           anyOf:
           - type: string
@@ -1058,7 +1063,10 @@ components:
       - calls
     CallRequest:
       title: CallRequest
-      description: A plan's call decodes as this. Without a fingerprint, the endpoint is called as it is now.
+      description: 'A plan''s call decodes as this. Without a fingerprint, the endpoint is called as it is now.
+
+
+        `all` fetches every page of a list. `cursor` is an earlier result''s `page.next`.'
       type: object
       properties:
         route:
@@ -1078,6 +1086,30 @@ components:
           items:
             type: string
           default: []
+        lookups:
+          type: array
+          items:
+            $ref: '#/components/schemas/Lookup'
+          maxItems: 32
+          default: []
+        condition:
+          anyOf:
+          - $ref: '#/components/schemas/Lookup'
+          - type: 'null'
+          default: null
+        select:
+          anyOf:
+          - $ref: '#/components/schemas/Select'
+          - type: 'null'
+          default: null
+        all:
+          type: boolean
+          default: false
+        cursor:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         schema_fingerprint:
           anyOf:
           - type: string
@@ -1114,6 +1146,7 @@ components:
       - id
     CallResult:
       title: CallResult
+      description: '`arguments` are those that were sent, after look-ups and with sensitive values redacted.'
       type: object
       properties:
         route:
@@ -1143,9 +1176,44 @@ components:
           - type: string
           - type: 'null'
           default: null
+        page:
+          anyOf:
+          - $ref: '#/components/schemas/Page'
+          - type: 'null'
+          default: null
+        headers:
+          type: object
+          additionalProperties:
+            type: string
+          default: {}
+        arguments:
+          anyOf:
+          - type: object
+          - type: 'null'
+          default: null
       required:
       - route
       - status
+    Page:
+      title: Page
+      description: '`more` is false only at the list''s known end. `next` is a cursor; `total` counts the whole
+        list.'
+      type: object
+      properties:
+        more:
+          type: boolean
+        next:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        total:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+      required:
+      - more
     ResultRequest:
       title: ResultRequest
       type: object

@@ -9,6 +9,7 @@ from routebus_contracts.decisions import DecisionResult
 from routebus_contracts.executions import ApprovalState, Problem, Status
 from routebus_contracts.plans import ExecutionPlan, PlanRequest
 from routebus_contracts.questions import Exchange
+from routebus_contracts.selections import Lookup
 
 
 class Event(Message, kw_only=True, omit_defaults=True):
@@ -48,7 +49,10 @@ class CallEvent(Event, kw_only=True):
 
 
 class Checked(CallEvent, kw_only=True, tag="checked"):
-    """Policy's word on a valid call, stored before anything is sent."""
+    """Policy's word on a valid call, stored before anything is sent.
+
+    `purpose` marks a read that the executor made for call `index`: `route` is then that read's.
+    """
 
     arguments: dict[str, Any] = {}
     redacted: list[str] = []
@@ -57,6 +61,15 @@ class Checked(CallEvent, kw_only=True, tag="checked"):
     effect: Literal["allow", "deny", "require_approval"]
     rule: str | None = None
     reason: str = ""
+    purpose: Literal["lookup", "condition", "page"] | None = None
+
+
+class LookedUp(CallEvent, kw_only=True, tag="looked_up"):
+    """What a look-up for call `index` found. For a condition, `value` says whether it held."""
+
+    lookup: Lookup
+    value: Any = None
+    condition: bool = False
 
 
 class ApprovalChanged(CallEvent, kw_only=True, tag="approval"):
@@ -119,6 +132,7 @@ AnyEvent = (
     Planned
     | Refused
     | Checked
+    | LookedUp
     | ApprovalChanged
     | Finished
     | RegistryChanged

@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from routebus_contracts.base import FORMAT, Message
-from routebus_contracts.plans import MAX_CALLS, EvidenceRequirements
+from routebus_contracts.plans import MAX_CALLS, EvidenceRequirements, Unplaced
+from routebus_contracts.selections import MAX_LOOKUPS, Lookup, Select
 
 Status = Literal["ok", "failed", "denied", "pending_approval", "not_sent", "unknown"]
 PolicyEffect = Literal["allow", "deny", "require_approval"]
 ApprovalState = Literal["pending", "approved", "rejected", "expired"]
 Id = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,80}$")]
+CONDITION_NOT_MET = "condition_not_met"
 
 
 class Problem(Message, kw_only=True, omit_defaults=True):
@@ -29,13 +31,21 @@ class ErrorReply(Message, kw_only=True):
 
 
 class CallRequest(Message, kw_only=True, omit_defaults=True):
-    """A plan's call decodes as this. Without a fingerprint, the endpoint is called as it is now."""
+    """A plan's call decodes as this. Without a fingerprint, the endpoint is called as it is now.
+
+    `all` fetches every page of a list. `cursor` is an earlier result's `page.next`.
+    """
 
     route: str = ""
     tool: str = ""
     endpoint: str = ""
     arguments: dict[str, Any] = {}
     fields: list[str] = []
+    lookups: Annotated[list[Lookup], msgspec.Meta(max_length=MAX_LOOKUPS)] = []
+    condition: Lookup | None = None
+    select: Select | None = None
+    all: bool = False
+    cursor: str | None = None
     schema_fingerprint: str | None = None
     required_evidence: EvidenceRequirements = msgspec.field(default_factory=EvidenceRequirements)
     field_evidence: dict[str, EvidenceRequirements] = {}
@@ -48,9 +58,10 @@ class CallRequest(Message, kw_only=True, omit_defaults=True):
 
 
 class ExecutionRequest(Message, kw_only=True, omit_defaults=True):
-    """A whole plan decodes as this too, with its `id` taken for `plan_id`."""
+    """A whole plan decodes as this too, with its `id` taken for `plan_id`. One with `unplaced` is refused."""
 
     calls: Annotated[list[CallRequest], msgspec.Meta(min_length=1, max_length=MAX_CALLS)]
+    unplaced: list[Unplaced] = []
     id: Id | None = None
     plan_id: Id | None = None
     idempotency_key: Annotated[str, msgspec.Meta(min_length=1, max_length=512)] | None = None
@@ -61,13 +72,31 @@ class ExecutionRequest(Message, kw_only=True, omit_defaults=True):
         self.plan_id, self.id = self.plan_id or self.id, None
 
 
+class Page(Message, kw_only=True, omit_defaults=True):
+    """`more` is false only at the list's known end. `next` is a cursor; `total` counts the whole list."""
+
+    more: bool
+    next: str | None = None
+    total: int | None = None
+
+
 class CallResult(Message, kw_only=True):
+    """`arguments` are those that were sent, after look-ups and with sensitive values redacted."""
+
     route: str
     status: Status
     data: Any = None
     error: Problem | None = None
     warnings: list[str] = []
     approval_id: str | None = None
+    page: Page | None = None
+    headers: dict[str, str] = {}
+    arguments: dict[str, Any] | None = None
+
+    @property
+    def served(self) -> bool:
+        """Whether the call did as it was asked, which under a false condition is to do nothing."""
+        return self.status == "ok" or (self.error is not None and self.error.code == CONDITION_NOT_MET)
 
 
 class Execution(Message, kw_only=True):

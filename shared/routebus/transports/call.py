@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from routebus.catalog.routes import Route
 from routebus.config.tools import ToolConfig
@@ -50,6 +50,13 @@ class ResponseTooLargeError(CallError):
         super().__init__("response_too_large", f"{limit}; ask for less, or for one page")
 
 
+class Onward(NamedTuple):
+    """What a tool's link to its next page adds to a route's own URL: more path, and undeclared parameters."""
+
+    path: str = ""
+    query: tuple[tuple[str, str], ...] = ()
+
+
 @dataclass(slots=True)
 class Call:
     """A transport sets `sent` before the first byte can leave, and `succeeded` once the tool has said so."""
@@ -60,6 +67,7 @@ class Call:
     read_only: bool
     sent: bool = False
     succeeded: bool = False
+    onward: Onward | None = None
 
     def ended_by(self, error: CallError) -> Outcome:
         if not self.sent:

@@ -104,7 +104,7 @@ class Channel:
         if error:
             message = scrub(error.message)[:_MAX_MESSAGE_CHARACTERS]
             error = error.model_copy(update={"message": message, "body": _limited(scrub(error.body))})
-        return replace(outcome, data=data, error=error, warnings=warnings)
+        return replace(outcome, data=data, error=error, warnings=warnings, headers=scrub(outcome.headers))
 
 
 def _limited(body: Any) -> Any:

@@ -6,7 +6,7 @@ from typing import Any
 
 from routebus.catalog.routes import Route
 from routebus.config.tools import ToolConfig
-from routebus.transports.call import Call, CallError, ReadDocument, Transport
+from routebus.transports.call import Call, CallError, Onward, ReadDocument, Transport
 from routebus.transports.channel import Channel
 from routebus.transports.outcome import Outcome
 from routebus.transports.secrecy import Secrets
@@ -32,10 +32,17 @@ class Invoker:
         self._closed = False
 
     async def invoke(
-        self, route: Route, arguments: dict[str, Any], *, caller: str, read_only: bool, deadline: float
+        self,
+        route: Route,
+        arguments: dict[str, Any],
+        *,
+        caller: str,
+        read_only: bool,
+        deadline: float,
+        onward: Onward | None = None,
     ) -> Outcome:
         """Never raises, unless cancelled. `deadline` is in seconds since the epoch."""
-        call, key = Call(route, arguments, caller, read_only), route.tool.key
+        call, key = Call(route, arguments, caller, read_only, onward=onward), route.tool.key
         if self._closed:
             return call.ended_by(CallError("unavailable", "the executor is shutting down; try again"))
         if key not in self._channels:

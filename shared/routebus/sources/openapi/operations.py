@@ -74,6 +74,7 @@ class OperationReader:
             destructive=operation.method == "DELETE",
             auth_requirements=requirements,
             execution_metadata=body.facts | ({"accept": accept} if accept else {}),
+            metadata={"response_headers": headers} if (headers := self._response_headers(raw)) else {},
         )
 
     def _input(self, raw: Any) -> Json:
@@ -140,6 +141,14 @@ class OperationReader:
                 if schema not in schemas and schema.get("format") != "binary":
                     schemas.append(schema)
         return {"anyOf": schemas} if len(schemas) > 1 else schemas[0] if schemas else {}, media.best(kinds)
+
+    def _response_headers(self, operation: Json) -> list[str]:
+        responses = [
+            self._references.follow(response, "a response")
+            for code, response in mapping(operation.get("responses")).items()
+            if code.startswith("2") and isinstance(response, dict)
+        ]
+        return sorted({name.lower() for response in responses for name in mapping(response.get("headers"))})
 
     def _content(self, given: Any, operation: Json) -> tuple[str | None, Any]:
         if not isinstance(given, dict):

@@ -1,17 +1,19 @@
 """Sending a call to an HTTP tool, through any redirects that are safe to follow."""
 
+from dataclasses import replace
 from urllib.parse import urljoin
 
 import httpx2
 
 from routebus.catalog.reach import host_allowed, origin
 from routebus.config.tools import ToolConfig
-from routebus.transports.call import Call, CallError, ReadDocument
+from routebus.transports.call import Call, CallError, Onward, ReadDocument
 from routebus.transports.http.answers import read_failure, read_success
 from routebus.transports.http.connections import Connections
 from routebus.transports.http.credentials import Credentials, Proof
 from routebus.transports.http.destination import Destination
 from routebus.transports.http.request import Draft, draft_request
+from routebus.transports.http.styles import escape
 from routebus.transports.outcome import Outcome
 from routebus.transports.secrecy import Secrets
 
@@ -30,6 +32,18 @@ def _request(draft: Draft) -> httpx2.Request:
     return httpx2.Request(draft.method, url, headers=encoded, content=draft.body)
 
 
+def _go_onward(draft: Draft, onward: Onward) -> None:
+    if onward.path:
+        draft.url = draft.url.rstrip("/") + onward.path
+    own = {name for name, _ in draft.query}
+    draft.query += [(escape(name), escape(value)) for name, value in onward.query if escape(name) not in own]
+
+
+def _with_headers(outcome: Outcome, response: httpx2.Response, url: str) -> Outcome:
+    headers = {name: value for name, value in response.headers.items() if "cookie" not in name}
+    return replace(outcome, headers=headers, url=url)
+
+
 class HttpTransport:
     def __init__(
         self,
@@ -46,6 +60,8 @@ class HttpTransport:
     async def send(self, call: Call) -> Outcome:
         route = call.route
         draft = draft_request(route, call.arguments, await self._destination.base_url(route.tool))
+        if call.onward:
+            _go_onward(draft, call.onward)
         proof = Proof()
         if self._credentials:
             proof = await self._credentials.prove(self._credentials.schemes_for(route))
@@ -60,17 +76,18 @@ class HttpTransport:
         return await self._follow(call, draft, proof)
 
     async def _follow(self, call: Call, draft: Draft, proof: Proof) -> Outcome:
+        asked = draft.url
         for _ in range(MAX_REDIRECTS + 1):
             async with self._connections.exchange(_request(proof.onto(draft)), call) as response:
                 if response.is_success:
-                    return await read_success(response, call, self._secrets)
+                    return _with_headers(await read_success(response, call, self._secrets), response, asked)
                 if not response.has_redirect_location:
                     anonymous = response.status_code == httpx2.codes.UNAUTHORIZED and proof == Proof()
                     advice = f"; no credentials went with the call, see [tools.{call.route.tool.key}]"
                     raise await read_failure(response, self._secrets, advice if anonymous else "")
             status, location = response.status_code, response.headers["location"]
             if not call.read_only:
-                return _redirected_write(status, location)
+                return _with_headers(_redirected_write(status, location), response, asked)
             moved = self._redirected(draft, status, location)
             if origin(moved.url) != origin(draft.url):
                 proof = Proof()
