@@ -32,15 +32,15 @@ from routebus.local.client import LocalClient
 from routebus.review.history import History
 from routebus.review.replay import replay
 from routebus.review.story import tell
-from routebus.review.verifier import Expectations
-from routebus.review.verify import verify_store
+from routebus.review.verify import Expectations, verify_store
 from routebus.sources.load import load_tools
 from routebus_contracts.base import new_id
 from routebus_contracts.events import CallEvent, Configured, Planned
 from routebus_contracts.plans import PlanRequest
 from routebus_services import logs
-from tests.audit import shop, traffic
-from tests.audit.events import events_in
+from tests.journal import shop
+from tests.journal.events import events_in
+from tests.review import traffic
 from tests.support.bus import Bus, configured
 from tests.support.nats import NatsServer
 

@@ -15,8 +15,7 @@ import msgspec
 
 from routebus import InMemoryRegistry, SchemaPlanner
 from routebus.config.planning import PlanningSettings, RetrievalSettings
-from routebus.review.evaluation.outcomes import Outcome, run_case
-from routebus.review.evaluation.scores import Scores, mean, score
+from routebus.review.evaluation.outcomes import Judged, Scores, mean, run_case, score
 from scripts.benchmark_speed import PEERS, answer
 from scripts.routing_suites import REAL_APIS, Suite, public_suites, real_api_suite
 
@@ -52,7 +51,7 @@ def peers(suite: Suite, data: Path, python: str) -> dict[str, Scores]:
         peer: score(
             suite.name,
             [
-                Outcome(c, routes, next(iter(routes), None), 1)
+                Judged(c, routes, next(iter(routes), None), 1)
                 for c, routes in zip(suite.cases, listed, strict=True)
             ],
         )

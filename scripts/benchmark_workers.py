@@ -25,7 +25,7 @@ from rich.table import Table
 from routebus import Client, EndpointSpec, ToolSpec
 from routebus.base.errors import RoutebusError, UnavailableError
 from routebus.bus.decisions import RemoteBackend
-from routebus.bus.presence import roll_call
+from routebus.bus.requests import roll_call
 from routebus.config.load import Config
 from routebus.registry.jetstream import open_log
 from routebus.store.connection import connect

@@ -19,8 +19,7 @@ from numpy.typing import NDArray
 
 from routebus.catalog.snapshot import Snapshot
 from routebus.config.planning import RetrievalSettings
-from routebus.models.encoders.cache import CachedEncoder
-from routebus.models.encoders.dense import DenseIndex
+from routebus.models.encoders.dense import CachedEncoder, DenseIndex
 from routebus.models.encoders.load import load_encoder
 from routebus.planning.drivers import Answerer, drive_now
 from routebus.ranking import matches, ranking, weights
@@ -30,8 +29,7 @@ from routebus.ranking.matches import Floats
 from routebus.ranking.shortlist import Shortlist, gather
 from routebus.reading.keyword import KeywordAnalyzer
 from routebus.review.evaluation.cases import Case
-from routebus.review.evaluation.outcomes import Outcome
-from routebus.review.evaluation.scores import Scores, mean, score
+from routebus.review.evaluation.outcomes import Judged, Scores, mean, score
 from routebus_contracts.plans import PlanRequest
 from scripts.routing_suites import REAL_APIS, Suite, public_suites, real_api_suite
 
@@ -58,11 +56,11 @@ class Example:
         expected = [self.index.ids[slot] in self.case.expected for slot in self.found.signals.slots]
         return np.array(expected, bool) & self.found.open[0]
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> Judged:
         ranked = ranking.order(self.index, self.found, RetrievalSettings(), None, 5)
         routes = [each.route.id for each in ranked.candidates]
         routed = routes[0] if routes and ranked.confidence >= ranked.threshold else None
-        return Outcome(self.case, routes, routed, ranked.confidence)
+        return Judged(self.case, routes, routed, ranked.confidence)
 
 
 @cache

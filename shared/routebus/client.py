@@ -10,7 +10,7 @@ import msgspec
 
 from routebus.base import tracing
 from routebus.base.errors import InputError
-from routebus.bus.requests import BusLink
+from routebus.bus.requests import BusCarrier
 from routebus.store import connection
 from routebus_contracts import subjects
 from routebus_contracts.base import Message, new_id
@@ -35,7 +35,7 @@ M = TypeVar("M", bound=Message)
 _POLL_SECONDS = 0.5
 
 
-class Link(Protocol):
+class Carrier(Protocol):
     """How a client reaches the handlers: over the bus, or in its own process."""
 
     async def open(self) -> None: ...
@@ -54,28 +54,28 @@ class Client:
 
     def __init__(self, server: str | None = None, *, caller: str | None = None, timeout: float = 60) -> None:
         url = server or os.environ.get("ROUTEBUS_SERVER") or connection.DEFAULT_SERVER
-        self._bind(BusLink(url), caller or connection.user_of(url), timeout)
+        self._bind(BusCarrier(url), caller or connection.user_of(url), timeout)
 
-    def _bind(self, link: Link, caller: str | None, timeout: float) -> None:
+    def _bind(self, carrier: Carrier, caller: str | None, timeout: float) -> None:
         try:
             self.caller = subjects.token(caller or subjects.ANONYMOUS)
         except ValueError as error:
             raise InputError(f"caller {error}") from None
         self.timeout = timeout
-        self.link = link
+        self.carrier = carrier
 
     def as_caller(self, caller: str) -> "Client":
         """A view that shares this connection and speaks for another caller, if NATS permits that."""
         view = Client.__new__(Client)
-        view._bind(self.link, caller, self.timeout)
+        view._bind(self.carrier, caller, self.timeout)
         return view
 
     async def __aenter__(self) -> Self:
-        await self.link.open()
+        await self.carrier.open()
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        await self.link.close()
+        await self.carrier.close()
 
     async def plan(self, request: str | PlanRequest, **options: Any) -> ExecutionPlan:
         """`options` are `PlanRequest`'s fields, such as `arguments`, `only` and `max_calls`."""
@@ -161,7 +161,7 @@ class Client:
         return reply.execution
 
     async def _execute(self, calls: list[CallRequest], plan_id: str | None, key: str | None) -> Execution:
-        # With a key or a plan id, the link can resubmit after a lost reply without repeating a write.
+        # With a key or a plan id, the carrier can resubmit after a lost reply without repeating a write.
         key = new_id("request") if key is None and plan_id is None else key
         return await self._ask(
             "exec", ExecutionRequest, Execution, calls=calls, plan_id=plan_id, idempotency_key=key
@@ -176,7 +176,7 @@ class Client:
             request = kind.model_validate(fields)
         except (ValueError, msgspec.ValidationError) as error:
             raise InputError(str(error)) from None
-        return await self.link.ask(operation, self.caller, request, reply, deadline)
+        return await self.carrier.ask(operation, self.caller, request, reply, deadline)
 
 
 def _call(route: str, arguments: Mapping[str, Any] | None, fields: Sequence[str] = ()) -> CallRequest:

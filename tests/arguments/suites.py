@@ -10,7 +10,7 @@ from routebus.arguments.extract import extract
 from routebus.arguments.weights import WEIGHTS
 from routebus.catalog.routes import Route
 from routebus.review.evaluation.cases import Case, read_cases
-from routebus.review.evaluation.outcomes import Outcome
+from routebus.review.evaluation.outcomes import Judged
 from routebus.sources.load import load_tools
 
 NOW = datetime(2026, 3, 11, 9, 30, tzinfo=UTC)
@@ -37,7 +37,7 @@ class Labelled(NamedTuple):
     writes: bool
 
     def judge(self, arguments):
-        return Outcome(self.case, [], None, 0.0, arguments)
+        return Judged(self.case, [], None, 0.0, arguments)
 
     def run(self, weights=WEIGHTS):
         found = extract(self.case.query, self.route, now=NOW, writes=self.writes, weights=weights)

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 import pytest
 
 from routebus import RoutebusError
-from routebus.bus.dead_letters import newest_letters
-from routebus.bus.presence import roll_call
+from routebus.bus.requests import roll_call
+from routebus.bus.work import newest_letters
 from routebus.execution.ledger import Claim, Job, Ledger
 from routebus.store.kv import KVStore
 from routebus_contracts import codec, subjects

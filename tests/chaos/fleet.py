@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections import Counter
 
-from routebus.bus.presence import roll_call
+from routebus.bus.requests import roll_call
 from routebus.store.streams import persistently
 from routebus_contracts.subjects import LEDGER_BUCKET
 from tests.support import needs

@@ -2,8 +2,7 @@
 
 from collections import Counter, defaultdict
 
-from routebus.review.verifier import Expectations
-from routebus.review.verify import verify_store
+from routebus.review.verify import Expectations, verify_store
 from routebus_contracts.events import ApprovalChanged, Finished, Planned, RegistryChanged
 from tests.chaos.traffic import insist
 

@@ -11,7 +11,7 @@ from routebus.registry.jetstream import open_log
 from routebus.store.connection import connect
 from routebus_services.instance import Service
 from routebus_services.runtime import running
-from tests.access.secured import new_folder
+from tests.bus.access.secured import new_folder
 from tests.support import needs
 from tests.support.access import SecuredServer
 from tests.support.bus import Bus

@@ -6,8 +6,7 @@ from contextlib import closing
 
 from routebus import LocalClient, SQLiteRegistry
 from routebus.journal.open import open_sqlite_reader
-from routebus.review.verifier import Expectations
-from routebus.review.verify import verify_store
+from routebus.review.verify import Expectations, verify_store
 from tests.support.bus import Bus, configured
 
 POLICY = """

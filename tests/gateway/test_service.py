@@ -13,7 +13,7 @@ from routebus.config.load import Config
 from routebus_services.gateway import service
 from routebus_services.gateway.identity import Identities, UnauthorizedError
 from routebus_services.instance import Service
-from tests.access.secured import Secured
+from tests.bus.access.secured import Secured
 from tests.gateway.shop import BIKE
 from tests.support.access import QUERY
 from tests.support.bus import Bus, configured, eventually

@@ -9,7 +9,7 @@ import httpx2
 import pytest
 
 from routebus.base.errors import ConfigError
-from routebus.config.monitoring import MonitoringConfig
+from routebus.config.services import MonitoringConfig
 from routebus_services.monitoring.setup import monitored
 from tests.monitoring.watched import samples, soon
 from tests.support import needs

@@ -18,7 +18,7 @@ DEVTOOLS = {
 @pytest.fixture(autouse=True)
 def _own_vector_cache(monkeypatch, tmp_path):
     """Downloaded models stay where they are."""
-    monkeypatch.setattr("routebus.models.encoders.cache.default_folder", lambda: tmp_path / "vectors")
+    monkeypatch.setattr("routebus.models.encoders.dense.default_folder", lambda: tmp_path / "vectors")
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,8 @@ import pytest
 
 from routebus.base.errors import ConfigError
 from routebus.models.encoders import load
-from routebus.models.encoders.cache import FILE_NAME
-from routebus.models.encoders.files import ModelFiles
-from routebus.models.encoders.load import load_encoder
+from routebus.models.encoders.dense import FILE_NAME
+from routebus.models.encoders.load import ModelFiles, load_encoder
 from tests.ranking.household import ENGLISH, MULTILINGUAL, loaded, planner, routed, tool, tools
 from tests.support import needs
 from tests.support.bus import Bus, configured, eventually

@@ -6,7 +6,7 @@ from routebus import PlanRequest
 from routebus.reading.clauses import split_clauses
 from routebus.review.evaluation.calibration import trade_off
 from routebus.review.evaluation.cases import Case
-from routebus.review.evaluation.outcomes import Outcome
+from routebus.review.evaluation.outcomes import Judged
 from routebus_contracts.plans import MAX_CALLS
 from tests.ranking.household import planner, tool
 
@@ -70,7 +70,7 @@ def test_clauses_are_stretches_of_the_request_in_order(query):
 @given(st.lists(st.tuples(st.sampled_from(["", "right", "other"]), st.integers(0, 10_000))))
 def test_each_point_of_the_curve_is_what_its_threshold_would_do(labelled):
     outcomes = [
-        Outcome(Case(query="q", expected=[label] if label else []), ["right"], None, level / 10_000)
+        Judged(Case(query="q", expected=[label] if label else []), ["right"], None, level / 10_000)
         for label, level in [("", 5_000), ("right", 5_001), *labelled]
     ]
     off_topic = sum(not each.case.expected for each in outcomes)

@@ -6,8 +6,7 @@ import pytest
 from msgspec.structs import asdict
 
 from routebus.review.evaluation.cases import read_cases
-from routebus.review.evaluation.outcomes import Outcome
-from routebus.review.evaluation.scores import score
+from routebus.review.evaluation.outcomes import Judged, score
 from tests.ranking.household import ENGLISH, loaded, routed
 from tests.support import needs
 from tests.support.cli import routebus
@@ -46,7 +45,5 @@ def test_real_apis_keep_their_floor(devtools, name, floors):
     outcomes = []
     for case in read_cases(CASES / f"{name}.jsonl"):
         plan = devtools.plan(case.query)
-        outcomes.append(
-            Outcome(case, [each.route for each in plan.candidates], routed(plan), plan.confidence)
-        )
+        outcomes.append(Judged(case, [each.route for each in plan.candidates], routed(plan), plan.confidence))
     assert below(asdict(score(name, outcomes)), floors) == {}

@@ -2,8 +2,7 @@
 
 import pytest
 
-from routebus.catalog.expansion import runaway
-from routebus.catalog.schemas import Checker
+from routebus.catalog.schemas import Checker, runaway
 from tests.sources.documents import TEXT, document, operation, record, route
 
 

@@ -21,7 +21,7 @@ per = "tool"
 concurrency = 8
 """
 
-FIRST_OPTION = 'kind = "callable"\nfunction = "tests.backends.models:first"'
+FIRST_OPTION = 'kind = "callable"\nfunction = "tests.models.models:first"'
 DECISIONS = f"""
 [decision]
 enabled = true

@@ -10,13 +10,13 @@ from routebus_services.cli.audit_events import one_line
 from routebus_services.cli.audit_export import writing
 from routebus_services.cli.audit_target import AnyLog, open_audited
 from routebus_services.cli.command import command
-from routebus_services.cli.options import ConfigFile, Json, Stored, Where
+from routebus_services.cli.options import ConfigFile, Json, Stored, TargetOptions
 from routebus_services.cli.output import DONE, FAILED, emit, plain, say, warn
 from routebus_services.cli.target import read_config
 
 if TYPE_CHECKING:
     from routebus.journal.store import Retention
-    from routebus.review.verifier import Verification
+    from routebus.review.verify import Verification
 
 
 @command
@@ -41,9 +41,7 @@ async def verify(
     """Check every signature and chain. Exits 1 on damage."""
     from routebus.config.audit import public_key_text
     from routebus.journal.store import Retention
-    from routebus.review.checkpoint import read_checkpoint
-    from routebus.review.verifier import Expectations
-    from routebus.review.verify import verify_export, verify_store
+    from routebus.review.verify import Expectations, read_checkpoint, verify_export, verify_store
 
     if sum(given is not None for given in (log.server, log.db, export, log.file)) > 1:
         raise InputError("choose one of --server, --db and an export")
@@ -115,7 +113,7 @@ def key(config: ConfigFile = None, as_json: Json = False) -> None:
     """Print the public half of this machine's signing key, for `trusted_keys`."""
     from routebus.journal.keys import key_path, load_key, public_key
 
-    settings = read_config(Where(config=config)).audit
+    settings = read_config(TargetOptions(config=config)).audit
     public = public_key(load_key(settings))
     if as_json:
         emit({"key": public, "key_file": str(key_path(settings))})
@@ -132,11 +130,11 @@ async def retention(
     as_json: Json = False,
 ) -> None:
     """The log's size and limits."""
-    from routebus.journal.store import Retention, Store
+    from routebus.journal.store import RecordStore, Retention
 
     async with open_audited(where) as target:
         store, wanted = (await target.reader()).store, Retention.of(target.config.audit)
-        if apply and isinstance(store, Store):
+        if apply and isinstance(store, RecordStore):
             await store.retain(wanted)
         extent = await store.extent()
     records = max(extent.last - extent.first + 1, 0)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from routebus.base.errors import InputError
-from routebus_services.cli.command import Group
-from routebus_services.cli.options import Where
+from routebus_services.cli.command import Taking
+from routebus_services.cli.options import TargetOptions
 from routebus_services.cli.output import warn
 from routebus_services.cli.target import read_config
 
@@ -44,7 +44,7 @@ ByStatus = Annotated[
 
 
 @dataclass(frozen=True)
-class Log(Where):
+class Log(TargetOptions):
     """Which log to read."""
 
     file: Export = None
@@ -66,10 +66,10 @@ class Chosen:
         return parse_filter(self.since, self.until, self.caller, self.route, self.status)
 
 
-AnyLog = Annotated[Log, Group("server", "db", "file", "config")]
-LogAlone = Annotated[Log, Group("server", "db", "file")]
-Events = Annotated[Chosen, Group("since", "until", "caller", "route", "status")]
-EventsOfAnyStatus = Annotated[Chosen, Group("since", "until", "caller", "route")]
+AnyLog = Annotated[Log, Taking("server", "db", "file", "config")]
+LogAlone = Annotated[Log, Taking("server", "db", "file")]
+Events = Annotated[Chosen, Taking("since", "until", "caller", "route", "status")]
+EventsOfAnyStatus = Annotated[Chosen, Taking("since", "until", "caller", "route")]
 
 
 @dataclass
@@ -110,7 +110,7 @@ class Audited:
 
 
 @asynccontextmanager
-async def open_audited(where: Where) -> AsyncIterator[Audited]:
+async def open_audited(where: TargetOptions) -> AsyncIterator[Audited]:
     if where.server and where.db:
         raise InputError("choose one of --server and --db")
     if where.db and not where.db.is_file():

@@ -8,8 +8,8 @@ from typing import Any, get_args
 import typer
 
 
-class Group:
-    """In `Annotated[SomeDataclass, Group("a", "b")]`: the command takes these fields as options.
+class Taking:
+    """In `Annotated[SomeDataclass, Taking("a", "b")]`: the command takes these fields as options.
 
     The other fields keep their defaults.
     """
@@ -25,7 +25,7 @@ def command(function: Callable[..., Coroutine[Any, Any, int | None]]) -> Callabl
     groups: dict[str, tuple[type, tuple[str, ...]]] = {}
     for parameter in inspect.signature(function).parameters.values():
         match get_args(parameter.annotation):
-            case (kind, Group(names=names)):
+            case (kind, Taking(names=names)):
                 groups[parameter.name] = kind, names
                 shared += [inspect.signature(kind).parameters[name] for name in names]
             case _:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from routebus.base.errors import RoutebusError
 from routebus_services.cli.command import command
-from routebus_services.cli.options import Where
+from routebus_services.cli.options import TargetOptions
 from routebus_services.cli.output import compact, out, plain, say, warn
 from routebus_services.cli.render import show_execution, show_plan
 from routebus_services.cli.target import open_target
@@ -15,23 +15,23 @@ if TYPE_CHECKING:
     from routebus.client import Client
 
 
-class Step(NamedTuple):
+class Scene(NamedTuple):
     title: str
     request: str
     outcome: str
 
 
-def _steps(repository: Path) -> list[Step]:
+def _steps(repository: Path) -> list[Scene]:
     return [
-        Step("A read, routed to an MCP server", "What time is it in Tokyo?", "ok"),
-        Step("Arguments taken from the request", f"Show the last 2 commit logs of {repository}", "ok"),
-        Step(
+        Scene("A read, routed to an MCP server", "What time is it in Tokyo?", "ok"),
+        Scene("Arguments taken from the request", f"Show the last 2 commit logs of {repository}", "ok"),
+        Scene(
             "An HTTP response, cut to the fields asked for",
             "Get the server status: how many kernels and connections?",
             "ok",
         ),
-        Step("A write that policy denies", f'Create a branch named "hotfix" in {repository}', "denied"),
-        Step("A request that no tool can serve", "Recommend a good wine for dinner", "no route"),
+        Scene("A write that policy denies", f'Create a branch named "hotfix" in {repository}', "denied"),
+        Scene("A request that no tool can serve", "Recommend a good wine for dinner", "no route"),
     ]
 
 
@@ -40,7 +40,7 @@ def _heading(title: str) -> None:
     out.rule(plain(title, "bold"), align="left")
 
 
-async def _take(client: "Client", step: Step) -> str:
+async def _take(client: "Client", step: Scene) -> str:
     """Returns the plan's id."""
     _heading(step.title)
     say(plain(f"$ routebus run {compact(step.request)}", "green"))
@@ -72,7 +72,7 @@ async def demo() -> None:
         say("Starting NATS, the analyzer, the planner, the executor and three real tools…")
         async with until_signalled(hurry), playground(folder) as (config, repository):
             stack = Stack(load_config(config), folder / "data", 0, warn, hurry=hurry)
-            async with stack.running(), open_target(Where(stack.url, config=config)) as target:
+            async with stack.running(), open_target(TargetOptions(stack.url, config=config)) as target:
                 if failed := [outcome.reason for outcome in stack.synced if outcome.state == "failed"]:
                     raise RoutebusError(failed[0])
                 say("Registered", ", ".join(f"{s.tool} ({s.endpoints} endpoints)" for s in stack.synced))

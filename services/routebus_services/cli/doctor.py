@@ -50,7 +50,7 @@ def _local(config: "Config") -> Iterator[Finding]:
 
 
 async def _bus(nc: "Client", config: "Config") -> AsyncIterator[Finding]:
-    from routebus.bus.presence import roll_call
+    from routebus.bus.requests import roll_call
     from routebus.store.connection import shown
 
     version = nc.connected_server_version
@@ -82,7 +82,7 @@ async def _bus(nc: "Client", config: "Config") -> AsyncIterator[Finding]:
 async def _registry(target: Target) -> AsyncIterator[Finding]:
     from routebus.catalog.changes import some
     from routebus.catalog.reach import covers
-    from routebus.policy.unmatched import strays
+    from routebus.policy.unmatched import unmatched_names
     from routebus_contracts.discovery import Reach
 
     snapshot = await (await target.registry()).snapshot()
@@ -92,7 +92,7 @@ async def _registry(target: Target) -> AsyncIterator[Finding]:
         return
     held = f"{len(snapshot.entries):,} tools, {len(routes):,} routes"
     yield Finding("registry", "ok", f"version {snapshot.version}: {held}")
-    for stray in strays(target.config, routes):
+    for stray in unmatched_names(target.config, routes):
         yield Finding("names", "note", stray)
     reach = Reach(declared=list(target.config.tools), allowed_hosts=target.config.allowed_hosts)
     if beyond := [key for key, entry in snapshot.entries.items() if not covers(reach, entry.tool)]:
@@ -100,8 +100,8 @@ async def _registry(target: Target) -> AsyncIterator[Finding]:
         yield Finding("reach", "note", f"this configuration cannot call {some(beyond)}; {advice}")
 
 
-async def _findings(where: options.Where) -> AsyncIterator[Finding]:
-    from routebus_services.stack.programs import nats_server
+async def _findings(where: options.TargetOptions) -> AsyncIterator[Finding]:
+    from routebus_services.stack.processes import nats_server
 
     check = "configuration"
     try:

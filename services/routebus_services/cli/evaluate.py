@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from routebus.client import Client
     from routebus.review.evaluation.calibration import Point
     from routebus.review.evaluation.cases import Suite
-    from routebus.review.evaluation.outcomes import Outcome
+    from routebus.review.evaluation.outcomes import Judged
 
 Cases = Annotated[
     Path,
@@ -39,7 +39,7 @@ async def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Measure routing and arguments on labelled requests. No tool is called."""
-    from routebus.review.evaluation.scores import TITLES, mean, score
+    from routebus.review.evaluation.outcomes import TITLES, mean, score
 
     rows, english = [], []
     async for name, outcomes in _planned(cases, where, arguments=True):
@@ -75,8 +75,7 @@ async def calibrate(
     """Fit the confidence threshold to labelled requests. No tool is called."""
     import msgspec
 
-    from routebus.review.evaluation.calibration import choose, trade_off
-    from routebus.review.evaluation.curve import draw
+    from routebus.review.evaluation.calibration import choose, draw, trade_off
 
     if curve and curve.suffix.lower() != ".svg":
         raise InputError(f"--curve writes an SVG picture; name it {curve.stem}.svg")
@@ -100,8 +99,8 @@ async def calibrate(
 
 
 async def _planned(
-    path: Path, where: options.Where, *, arguments: bool
-) -> AsyncIterator[tuple[str, list["Outcome"]]]:
+    path: Path, where: options.TargetOptions, *, arguments: bool
+) -> AsyncIterator[tuple[str, list["Judged"]]]:
     """Each suite's outcomes. A target that the user names takes the place of a suite's own catalog."""
     from rich.markup import escape
     from rich.progress import track
@@ -137,7 +136,7 @@ async def _check_labels(client: "Client", suite: "Suite") -> None:
         warn(message)
 
 
-def _report_miss(suite: str, outcome: "Outcome", as_json: bool) -> None:
+def _report_miss(suite: str, outcome: "Judged", as_json: bool) -> None:
     case = outcome.case
     bad_arguments = outcome.arguments is not None and not outcome.exact_arguments
     if outcome.right and not bad_arguments:

@@ -22,7 +22,7 @@ Id = Annotated[str, Argument(metavar="ID", help="As `list` shows it.", show_defa
 Note = Annotated[str, Option("--note", metavar="TEXT", help="Kept in the audit log.", show_default=False)]
 
 
-class Finding(StrEnum):
+class Settlement(StrEnum):
     ok = "ok"
     failed = "failed"
     not_sent = "not_sent"
@@ -100,7 +100,7 @@ async def list_unknown(where: options.Acting, as_json: options.Json = False) -> 
 async def settle(
     where: options.Acting,
     id: Id,
-    status: Annotated[Finding, Argument(help="What the tool's own records show.", show_default=False)],
+    status: Annotated[Settlement, Argument(help="What the tool's own records show.", show_default=False)],
     note: Note = "",
 ) -> None:
     """Record what an unknown write turned out to have done. Nothing is sent."""
@@ -116,7 +116,7 @@ async def dead_letters(
     as_json: options.Json = False,
 ) -> None:
     """Queue messages that no executor could handle."""
-    from routebus.bus.dead_letters import newest_letters
+    from routebus.bus.work import newest_letters
 
     async with open_target(where) as target:
         assert target.nc

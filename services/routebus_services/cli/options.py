@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from routebus_services.cli.command import Group
+from routebus_services.cli.command import Taking
 
 
 class Retrieval(StrEnum):
@@ -66,7 +66,7 @@ Json = Annotated[bool, Option("--json", help="One JSON object a line on standard
 
 
 @dataclass(frozen=True)
-class Where:
+class TargetOptions:
     """What a command works against, and as whom."""
 
     server: Server = None
@@ -82,13 +82,13 @@ class Where:
 _STORED = ("server", "db", "config")
 _RANKING = ("retrieval", "encoder")
 
-Starting = Annotated[Where, Group("config", *_RANKING)]
-Serving = Annotated[Where, Group("server", "config", *_RANKING)]
-OnTheBus = Annotated[Where, Group("server", "config")]
-Stored = Annotated[Where, Group(*_STORED)]
-Anywhere = Annotated[Where, Group(*_STORED, "catalog")]
-Browsing = Annotated[Where, Group(*_STORED, "catalog", "caller")]
-Acting = Annotated[Where, Group(*_STORED, "caller")]
-Calling = Annotated[Where, Group(*_STORED, "caller", "timeout")]
-Running = Annotated[Where, Group(*_STORED, "caller", "timeout", *_RANKING)]
-Planning = Annotated[Where, Group(*_STORED, "catalog", "caller", "timeout", *_RANKING)]
+Starting = Annotated[TargetOptions, Taking("config", *_RANKING)]
+Serving = Annotated[TargetOptions, Taking("server", "config", *_RANKING)]
+OnTheBus = Annotated[TargetOptions, Taking("server", "config")]
+Stored = Annotated[TargetOptions, Taking(*_STORED)]
+Anywhere = Annotated[TargetOptions, Taking(*_STORED, "catalog")]
+Browsing = Annotated[TargetOptions, Taking(*_STORED, "catalog", "caller")]
+Acting = Annotated[TargetOptions, Taking(*_STORED, "caller")]
+Calling = Annotated[TargetOptions, Taking(*_STORED, "caller", "timeout")]
+Running = Annotated[TargetOptions, Taking(*_STORED, "caller", "timeout", *_RANKING)]
+Planning = Annotated[TargetOptions, Taking(*_STORED, "catalog", "caller", "timeout", *_RANKING)]

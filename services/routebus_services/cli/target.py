@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from routebus.base.errors import InputError
-from routebus_services.cli.options import Retrieval, Where
+from routebus_services.cli.options import Retrieval, TargetOptions
 from routebus_services.cli.output import warn
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from routebus.registry.log import CommitLog
 
 
-def read_config(where: Where) -> "Config":
+def read_config(where: TargetOptions) -> "Config":
     """The configuration, with the options that override it."""
     from routebus.config.load import load_config
 
@@ -44,7 +44,7 @@ class Target:
 
 
 @asynccontextmanager
-async def open_target(where: Where, *, create: bool = False) -> AsyncIterator[Target]:
+async def open_target(where: TargetOptions, *, create: bool = False) -> AsyncIterator[Target]:
     """`create` lets `--db` name a file that does not exist yet."""
     db = where.db
     if sum(given is not None for given in (where.server, db, where.catalog)) > 1:
@@ -61,8 +61,8 @@ async def open_target(where: Where, *, create: bool = False) -> AsyncIterator[Ta
             yield await _in_process(stack, config, where)
 
 
-async def _on_the_bus(stack: AsyncExitStack, config: "Config", where: Where) -> Target:
-    from routebus.bus.requests import BusLink
+async def _on_the_bus(stack: AsyncExitStack, config: "Config", where: TargetOptions) -> Target:
+    from routebus.bus.requests import BusCarrier
     from routebus.client import Client
     from routebus.registry.jetstream import open_log
     from routebus_services.monitoring.setup import traced
@@ -71,14 +71,14 @@ async def _on_the_bus(stack: AsyncExitStack, config: "Config", where: Where) -> 
     client = await stack.enter_async_context(
         Client(config.server, caller=where.caller, timeout=where.timeout)
     )
-    assert isinstance(client.link, BusLink)
-    nc = client.link.nc
+    assert isinstance(client.carrier, BusCarrier)
+    nc = client.carrier.nc
     return Target(
         config, client, lambda: stack.enter_async_context(open_log(nc, config, where.caller)), nc=nc
     )
 
 
-async def _in_process(stack: AsyncExitStack, config: "Config", where: Where) -> Target:
+async def _in_process(stack: AsyncExitStack, config: "Config", where: TargetOptions) -> Target:
     from routebus.local.client import LocalClient
     from routebus.registry.local import InMemoryRegistry, SQLiteRegistry
 

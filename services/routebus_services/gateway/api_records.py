@@ -11,7 +11,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from routebus.base.errors import NotFoundError
-from routebus.bus.presence import roll_call
+from routebus.bus.requests import roll_call
 from routebus.catalog.diff import compare_tool_specs
 from routebus.journal.filters import STATUSES, Entry, Filter
 from routebus.journal.reader import AuditReader

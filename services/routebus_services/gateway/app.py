@@ -1,9 +1,14 @@
 """The ASGI application: the HTTP API, the MCP endpoint and the console, behind one guard."""
 
+import asyncio
+import time
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+import nats.errors
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from nats.aio.client import Client as Connection
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -11,16 +16,54 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from routebus.bus.requests import roll_call
 from routebus.client import Client
 from routebus.config.gateway import GatewayConfig
 from routebus_contracts import codec
+from routebus_contracts.discovery import ServiceStatus
 from routebus_contracts.executions import Problem
-from routebus_services.gateway import api_calls, api_records, health, openapi
+from routebus_services.gateway import api_calls, api_records, openapi
 from routebus_services.gateway.guard import Guard
 from routebus_services.gateway.identity import Identities
 from routebus_services.gateway.mcp_server import Context, build_server
 from routebus_services.gateway.operations import Bus, Visit
-from routebus_services.gateway.responses import problem_response
+from routebus_services.gateway.responses import json_response, problem_response
+
+_NEEDED = ("planner", "executor")
+_FRESH_SECONDS = 1
+
+
+async def alive(_: Request) -> Response:
+    return json_response({"alive": True})
+
+
+def _absent(found: list[ServiceStatus]) -> list[str]:
+    return [name for name in _NEEDED if all(status.service != name for status in found)]
+
+
+class Readiness:
+    """Anyone may ask, so the bus is asked at most once a second."""
+
+    def __init__(self, nc: Connection) -> None:
+        self._nc, self._lock = nc, asyncio.Lock()
+        self._missing: list[str] = []
+        self._stale_at = 0.0
+
+    async def respond(self, _: Request) -> Response:
+        async with self._lock:
+            if time.monotonic() >= self._stale_at:
+                self._missing = await self._look()
+                self._stale_at = time.monotonic() + _FRESH_SECONDS
+        return json_response(
+            {"ready": not self._missing, "missing": self._missing}, 503 if self._missing else 200
+        )
+
+    async def _look(self) -> list[str]:
+        with suppress(nats.errors.Error):
+            if self._nc.is_connected:
+                return _absent(await roll_call(self._nc, 0.8, lambda found: not _absent(found)))
+        return ["nats"]
+
 
 OPERATIONS = (*api_calls.OPERATIONS, *api_records.OPERATIONS)
 _CONSOLE = Path(__file__).with_name("console")
@@ -42,8 +85,8 @@ def build_app(bus: Bus, config: GatewayConfig, identities: Identities) -> ASGIAp
     routes = [
         *(Route(o.path, partial(o.respond, bus), methods=[o.method]) for o in OPERATIONS),
         Route("/mcp", StreamableHTTPASGIApp(sessions)),
-        Route("/healthz", health.alive),
-        Route("/readyz", health.Readiness(bus.nc).respond),
+        Route("/healthz", alive),
+        Route("/readyz", Readiness(bus.nc).respond),
         _fixed("/openapi.json", codec.encode(document), codec.JSON),
         *(_console_file(file) for file in _CONSOLE.iterdir() if file.suffix in _MEDIA_TYPES),
     ]

@@ -1,20 +1,43 @@
 """The gateway service: HTTP and MCP in front of the bus."""
 
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 import structlog
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from routebus.base import hooks, tracing
 from routebus.client import Client
 from routebus.config.gateway import DEFAULT_PORT
 from routebus.journal.open import open_stream_reader
 from routebus.registry.jetstream import open_log
 from routebus_services.gateway.app import build_app
 from routebus_services.gateway.identity import Identities
-from routebus_services.gateway.observed import Observed
 from routebus_services.gateway.operations import Bus
 from routebus_services.instance import Service
 from routebus_services.listening import listen, serving, url_of
+
+
+class Observed:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+
+        async def observe(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                for observer in hooks.observers:
+                    # The route's pattern, since the path itself is the caller's text.
+                    observer.responded(getattr(scope.get("route"), "path", None), message["status"])
+            await send(message)
+
+        api = scope["path"].startswith(("/v1/", "/mcp"))
+        with tracing.span("http", "server", Headers(scope=scope)) if api else nullcontext():
+            return await self._app(scope, receive, observe)
+
 
 log = structlog.get_logger()
 

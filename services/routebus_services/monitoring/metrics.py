@@ -3,20 +3,26 @@
 Counting is plain arithmetic on the event loop, without the client library's locks and label look-ups.
 """
 
+import asyncio
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import get_args
 
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
+import nats.errors
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.utils import floatToGoString
 
 from routebus.base.hooks import Observer
+from routebus.bus.work import CONSUMER
+from routebus_contracts import subjects
 from routebus_contracts.events import AnyEvent, ApprovalChanged, Checked, Finished, Planned
 from routebus_contracts.executions import ApprovalState, PolicyEffect, Status
 from routebus_contracts.plans import NoRouteReason
 from routebus_contracts.questions import Analyze, Compare, Decide, Decided, Failed
+from routebus_services.instance import VERSION, Service
 
 BOUNDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _STAGES = {Analyze: "analyze", Compare: "compare", Decide: "decide"}
@@ -132,3 +138,52 @@ class Metrics(Observer):
             self.no_route[plan.no_route,] += 1
         else:
             self.plans["routed" if plan.executable else "missing_arguments",] += 1
+
+
+_ASK_SECONDS = 2
+
+
+def _gauge(name: str, text: str, value: float | None, **labels: str) -> Metric:
+    family = GaugeMetricFamily(f"routebus_{name}", text, labels=list(labels))
+    family.add_metric(list(labels.values()), value or 0)
+    return family
+
+
+async def read_gauges(name: str, service: Service | None) -> list[Metric]:
+    """`service` is given when it is ready. A figure that NATS does not give is left out, never zero."""
+    gauges = [
+        _gauge("info", "The service and its release.", 1, service=name, version=VERSION),
+        _gauge("ready", "Whether the service is started and connected.", service is not None),
+    ]
+    if service:
+        with suppress(nats.errors.Error, TimeoutError):
+            async with asyncio.timeout(_ASK_SECONDS):
+                async for gauge in _of_service(service):
+                    gauges.append(gauge)
+    return gauges
+
+
+async def _of_service(service: Service) -> AsyncIterator[Metric]:
+    js, details = service.nc.jetstream(), service.details
+    if service.name == "planner":
+        yield _gauge("registry_version", "The registry version in use.", details["registry_version"])
+        yield _gauge("routes", "Routes in the index.", details["routes"])
+    if service.name == "executor":
+        refused = bool(details.get("policy_error"))
+        yield _gauge("policy_error", "Whether the last change to the policy was refused.", refused)
+        dead = await js.stream_info(subjects.DEAD_STREAM)
+        yield _gauge("dead_letters", "Queue messages that no executor could handle.", dead.state.messages)
+    if service.name in ("planner", "executor"):
+        audit = await js.stream_info(subjects.AUDIT_STREAM)
+        yield _gauge("audit_bytes", "The size of the audit log.", audit.state.bytes)
+        if (limit := audit.config.max_bytes or 0) > 0:
+            yield _gauge("audit_limit_bytes", "The most that the audit log may hold.", limit)
+    if service.name == "executor":
+        queue, info = "work", await js.consumer_info(subjects.WORK_STREAM, CONSUMER)
+    elif backend := details.get("backend"):
+        queue, info = f"decide.{backend}", await js.consumer_info(subjects.DECIDE_STREAM, backend)
+    else:
+        return
+    # A call that waits for its tool's slot has been delivered, so the undelivered alone would hide a backlog.
+    depth = (info.num_pending or 0) + (info.num_ack_pending or 0)
+    yield _gauge("queue_depth", "Messages that are waiting or being worked on.", depth, queue=queue)

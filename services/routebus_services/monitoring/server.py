@@ -15,12 +15,11 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from routebus.config.gateway import is_loopback
-from routebus.config.monitoring import MonitoringConfig
 from routebus.config.secrets import reveal
+from routebus.config.services import MonitoringConfig
 from routebus_services.instance import Service
 from routebus_services.listening import host_name, listen, serving, url_of
-from routebus_services.monitoring.gauges import read_gauges
-from routebus_services.monitoring.metrics import Metrics
+from routebus_services.monitoring.metrics import Metrics, read_gauges
 
 log = structlog.get_logger()
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import structlog
 
 from routebus.base import hooks
-from routebus.config.monitoring import MonitoringConfig
+from routebus.config.services import MonitoringConfig
 from routebus_services.monitoring.request_log import RequestLog
 
 if TYPE_CHECKING:

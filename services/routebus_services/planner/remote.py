@@ -11,8 +11,8 @@ from nats.aio.msg import Msg
 from routebus.base.errors import UnavailableError
 from routebus.base.logs import request_id
 from routebus.bus.decisions import RemoteBackend
-from routebus.bus.presence import roll_call
 from routebus.bus.requests import request as ask
+from routebus.bus.requests import roll_call
 from routebus.planning.drivers import Answerer
 from routebus_contracts import codec, subjects
 from routebus_contracts.analysis import AnalysisRequest, QueryIntent

@@ -13,8 +13,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from routebus.base.errors import UnavailableError
-from routebus_services.stack.child import Child
-from routebus_services.stack.programs import free_port
+from routebus_services.stack.processes import Supervised, free_port
 
 _CONFIG = """\
 [tools.time]
@@ -48,7 +47,7 @@ def _make_repository(folder: Path) -> None:
         subprocess.run([*git, "commit", "--quiet", "--allow-empty", "-m", message], env=env, check=True)
 
 
-def _start_jupyter(folder: Path, port: int) -> Child:
+def _start_jupyter(folder: Path, port: int) -> Supervised:
     token = secrets.token_hex(16)
     (folder / "jupyter.token").write_text(f"token {token}")
     (folder / "notebooks").mkdir()
@@ -59,10 +58,12 @@ def _start_jupyter(folder: Path, port: int) -> Child:
         "--ServerApp.port_retries=0",
         f"--ServerApp.root_dir={folder / 'notebooks'}",
     ]
-    return Child("jupyter", command, os.environ | private | {"JUPYTER_TOKEN": token}, folder, lambda _: None)
+    return Supervised(
+        "jupyter", command, os.environ | private | {"JUPYTER_TOKEN": token}, folder, lambda _: None
+    )
 
 
-async def _await_port(child: Child, port: int) -> None:
+async def _await_port(child: Supervised, port: int) -> None:
     while not child.ended:
         try:
             (await asyncio.open_connection("127.0.0.1", port))[1].close()

@@ -17,13 +17,13 @@ from nats.aio.client import Client
 
 from routebus.base.errors import ConfigError, InputError, RoutebusError, UnavailableError
 from routebus.bus.access.folder import AccessFolder
-from routebus.bus.presence import roll_call
+from routebus.bus.requests import roll_call
 from routebus.config.load import Config
 from routebus.registry.jetstream import open_log
 from routebus.registry.sync import Synced, sync_tools
 from routebus.store.connection import connect, disconnect
-from routebus_services.stack import identities, programs
-from routebus_services.stack.child import Child
+from routebus_services.stack import identities
+from routebus_services.stack.processes import Supervised, free_port, nats_server
 
 _DRAIN_SECONDS = 35.0
 _BAD_INPUT = 2
@@ -44,14 +44,14 @@ class Stack:
     monitoring: list[tuple[str, str]] = field(default_factory=list, init=False)
     hurry: asyncio.Event = field(default_factory=asyncio.Event)
     synced: list[Synced] = field(default_factory=list)
-    children: list[Child] = field(default_factory=list)
+    children: list[Supervised] = field(default_factory=list)
 
     def _server(self, user: str) -> str:
         return self.access.login(user, f"127.0.0.1:{self.port}") if self.access else self.url
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        nats, wanted = programs.nats_server(), self._services()
+        nats, wanted = nats_server(), self._services()
         async with AsyncExitStack() as stack:
             self._claim(stack)
             server = self._start_nats(nats)
@@ -59,7 +59,7 @@ class Stack:
             stack.push_async_callback(server.stop, 10, asyncio.Event())
             nc = await self._connect()
             stack.push_async_callback(disconnect, nc)
-            services: list[Child] = []
+            services: list[Supervised] = []
             stack.push_async_callback(self._stop_services, services)
             for number, (name, arguments) in enumerate(wanted.items()):
                 command = [sys.executable, "-P", "-m", "routebus_services", "serve", *arguments]
@@ -75,7 +75,7 @@ class Stack:
             yield
 
     def _claim(self, stack: AsyncExitStack) -> None:
-        if not (port := programs.free_port(self.port)):
+        if not (port := free_port(self.port)):
             raise UnavailableError(
                 f"port {self.port} is in use; stop what has it, or choose another with --port"
             )
@@ -91,7 +91,7 @@ class Stack:
         except OSError as error:
             raise InputError(f"cannot keep data in {self.data}: {error.strerror}") from None
 
-    def _start_nats(self, program: str) -> Child:
+    def _start_nats(self, program: str) -> Supervised:
         store = self.data.absolute() / "nats"
         identities.require_matching_data(store, self.access)
         command = [
@@ -143,8 +143,12 @@ class Stack:
         first = self.config.monitoring.port
         return {"ROUTEBUS_MONITORING__PORT": str(first + number)} if first else {}
 
-    def _start(self, name: str, command: list[str], env: Mapping[str, str], cwd: Path | None = None) -> Child:
-        child = Child(name, command, os.environ | env, self.data / "logs", partial(self._forward, name), cwd)
+    def _start(
+        self, name: str, command: list[str], env: Mapping[str, str], cwd: Path | None = None
+    ) -> Supervised:
+        child = Supervised(
+            name, command, os.environ | env, self.data / "logs", partial(self._forward, name), cwd
+        )
         self.children.append(child)
         return child
 
@@ -154,7 +158,7 @@ class Stack:
                 entry = json.loads(line)
                 self.notify(f"{name}: {entry['event']} {entry.get('error') or entry.get('reason') or ''}")
 
-    def _report_exit(self, child: Child) -> None:
+    def _report_exit(self, child: Supervised) -> None:
         self.notify(
             f"{child.name} ended with status {child.process.returncode}; restarting it (see {child.log})"
         )
@@ -194,7 +198,7 @@ class Stack:
                 return
             await asyncio.sleep(0.05)
 
-    async def _stop_services(self, services: list[Child]) -> None:
+    async def _stop_services(self, services: list[Supervised]) -> None:
         # A gateway that is draining still needs the rest, and a planner its analyzer and its workers.
         first = [child for child in services if child.name == "gateway"]
         last = [child for child in services if child.name.startswith(("analyzer", "worker"))]

@@ -1,7 +1,9 @@
-"""The asking side of request and reply."""
+"""The asking side of request and reply: one service, or all that are up."""
 
 import asyncio
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
@@ -19,8 +21,10 @@ from routebus.base.errors import (
     error_from,
 )
 from routebus.store.connection import connect, disconnect
+from routebus.store.refusals import raise_if_refused
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import Message
+from routebus_contracts.discovery import ServiceStatus
 from routebus_contracts.executions import ErrorReply, Problem
 
 M = TypeVar("M", bound=Message)
@@ -68,7 +72,7 @@ async def request(
         raise UnavailableError(f"the {service}'s reply cannot be read: {error}") from None
 
 
-class BusLink:
+class BusCarrier:
     def __init__(self, url: str) -> None:
         self._url = url
         self._nc: Client | None = None
@@ -127,3 +131,27 @@ class BusLink:
         key = getattr(message, "idempotency_key", None)
         again = f"repeat it with the idempotency key {key}" if key else "execute the same plan again"
         raise DeadlineError(f"no executor answered in time and the call may have run; to find out, {again}")
+
+
+async def roll_call(
+    nc: Client, seconds: float = 0.5, enough: Callable[[list[ServiceStatus]], bool] = lambda _: False
+) -> list[ServiceStatus]:
+    """Every service that answers within `seconds`, or until there are `enough`."""
+    inbox = nc.new_inbox()
+    replies = await nc.subscribe(inbox)
+    found: list[ServiceStatus] = []
+    try:
+        await nc.publish(subjects.PING, reply=inbox)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while not enough(found):
+                    reply = await replies.next_msg(None)
+                    if not reply.data:  # the server's "no responders"
+                        break
+                    with suppress(codec.CodecError):
+                        found.append(codec.decode(reply.data, ServiceStatus))
+    finally:
+        await replies.unsubscribe()
+    if not found:
+        raise_if_refused(nc, subjects.PING)
+    return found

@@ -10,7 +10,7 @@ import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import api
-from nats.js.errors import APIError
+from nats.js.errors import APIError, NotFoundError
 
 from routebus.base import hooks, tracing
 from routebus.base.errors import BusyError, UnavailableError
@@ -22,6 +22,7 @@ from routebus.execution.ledger import Job, Ledger
 from routebus.store.streams import ensure_stream, persistently
 from routebus_contracts import codec, subjects
 from routebus_contracts.executions import DeadLetter, Execution, Work
+from routebus_contracts.subjects import DEAD_STREAM
 
 CONSUMER = "executors"
 _ACK_WAIT = 3.0
@@ -203,3 +204,17 @@ class QueueWorker:
         except (UnavailableError, APIError):
             return _POLL_SECONDS
         return None
+
+
+async def newest_letters(nc: Client, limit: int) -> list[DeadLetter]:
+    """Oldest first."""
+    js, letters = nc.jetstream(), []
+    try:
+        state = (await persistently(js.stream_info, DEAD_STREAM)).state
+    except NotFoundError:
+        return []
+    for sequence in range(max(state.first_seq, state.last_seq - limit + 1, 1), state.last_seq + 1):
+        with suppress(NotFoundError, codec.CodecError):
+            stored = await persistently(js.get_msg, DEAD_STREAM, sequence)
+            letters.append(codec.decode(stored.data or b"", DeadLetter))
+    return letters

@@ -1,1 +1,1 @@
-"""`routebus.toml`: one module for each section."""
+"""`routebus.toml`: its sections as checked models, and how the file and its secrets are read."""

@@ -13,10 +13,9 @@ from routebus.base.errors import ConfigError
 from routebus.config.audit import AuditConfig
 from routebus.config.backends import AnalyzerConfig, DecisionConfig
 from routebus.config.gateway import GatewayConfig
-from routebus.config.monitoring import MonitoringConfig
 from routebus.config.planning import PlanningSettings, RetrievalSettings, RouteSettings
 from routebus.config.policy import PolicyConfig
-from routebus.config.services import BusConfig, ExecutorConfig
+from routebus.config.services import BusConfig, ExecutorConfig, MonitoringConfig
 from routebus.config.tools import ToolConfig
 from routebus_contracts.base import StrictModel
 

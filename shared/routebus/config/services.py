@@ -1,9 +1,10 @@
-"""`[executor]` and `[bus]`."""
+"""`[executor]`, `[bus]` and `[monitoring]`: how the services run."""
 
 from typing import Self
 
 from pydantic import Field, model_validator
 
+from routebus.config.secrets import SecretRef
 from routebus_contracts.base import StrictModel
 
 
@@ -27,3 +28,11 @@ class BusConfig(StrictModel):
     """`replicas` applies when a stream is first created."""
 
     replicas: int = Field(default=1, ge=1, le=5)
+
+
+class MonitoringConfig(StrictModel):
+    """Off without `port`; 0 picks one. Beyond loopback, `/metrics` is served only for `token`."""
+
+    host: str = Field(default="127.0.0.1", min_length=1)
+    port: int | None = Field(default=None, ge=0, le=65_535)
+    token: SecretRef | None = None

@@ -1,4 +1,4 @@
-"""The signed hash chain. Stored logs depend on the exact bytes that `digest_of` hashes."""
+"""Records and their signed hash chain. Stored logs depend on the exact bytes that `digest_of` hashes."""
 
 import hashlib
 import secrets
@@ -10,8 +10,36 @@ import msgspec
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from routebus.base.errors import StorageFormatError
 from routebus.journal.keys import public_key
-from routebus_contracts.events import RECORD_FORMAT, Link, Record, Seal
+from routebus_contracts.events import RECORD_FORMAT, AnyEvent, Link, Record, Seal
+
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+_records = msgspec.json.Decoder(Record)
+_events: msgspec.json.Decoder[AnyEvent] = msgspec.json.Decoder(AnyEvent)
+
+
+def decode_record(data: bytes) -> Record | None:
+    try:
+        return _records.decode(data)
+    except UNREADABLE:
+        return None
+
+
+def check_format(found: int) -> None:
+    if found > RECORD_FORMAT:
+        raise StorageFormatError(
+            f"the audit log has format {found}, and this release reads {RECORD_FORMAT}; upgrade Routebus"
+        )
+
+
+def decode_event(raw: msgspec.Raw) -> AnyEvent | None:
+    """None for a damaged event, or a kind that a later release added."""
+    try:
+        return _events.decode(raw)
+    except UNREADABLE:
+        return None
 
 
 def hashes_of(events: Iterable[msgspec.Raw]) -> list[str]:

@@ -1,6 +1,7 @@
 """Writing events. Whatever arrives during one round trip goes out in the next, under one signature."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from typing import NamedTuple
@@ -9,11 +10,47 @@ import msgspec
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from routebus.base.errors import AuditUnavailableError, InputError
-from routebus.journal.capacity import Room
 from routebus.journal.chain import Chain
 from routebus.journal.reader import AuditReader
-from routebus.journal.store import NotStoredError, Store, ids_of, key_of
+from routebus.journal.store import Extent, NotStoredError, RecordStore, Retention, full, ids_of, key_of
 from routebus_contracts.events import AnyEvent, Configured, Finished
+
+RESERVE = 1 / 16
+"""The share of `max_bytes` that only outcomes may use."""
+
+_TRUSTED_SECONDS = 2.0
+_RECORD_OVERHEAD = 1024
+
+
+class Capacity:
+    """Refuses new work shortly before the log is full.
+
+    The store's own limit is only a backstop. nats-server 2.9 accepts a message that nearly fits and then
+    deletes the oldest one, and a call that is already under way still needs room for its outcome.
+    """
+
+    def __init__(self, store: RecordStore) -> None:
+        self._store = store
+        self._extent = Extent(1, 0, 0, Retention())
+        self._allowance = self._until = 0.0
+
+    @property
+    def max_age(self) -> float | None:
+        return self._extent.retention.max_age
+
+    async def refusal(self, size: int, *, outcomes: bool) -> NotStoredError | None:
+        """None if `size` bytes may be written. The nearer the limit, the more often the store is asked."""
+        size += _RECORD_OVERHEAD
+        if size > self._allowance or time.monotonic() > self._until:
+            self._extent, self._until = await self._store.extent(), time.monotonic() + _TRUSTED_SECONDS
+            used, limit = self._extent.size, self._extent.retention.max_bytes
+            # Other writers spend the same room, so each takes a small part of it on trust.
+            self._allowance = min(limit * (1 - RESERVE) - used, limit * RESERVE) / 16 if limit else math.inf
+            if limit and used + size > limit * (1 if outcomes else 1 - RESERVE):
+                return full(f"{used:,} of {limit:,} bytes")
+        self._allowance -= size
+        return None
+
 
 BATCH_BYTES = 256 * 1024
 BATCH_CALLS = 256
@@ -33,18 +70,18 @@ class _Waiting(NamedTuple):
 
 
 class AuditLog:
-    def __init__(self, store: Store, key: Ed25519PrivateKey, role: str) -> None:
+    def __init__(self, store: RecordStore, key: Ed25519PrivateKey, role: str) -> None:
         self._store, self._key, self._role = store, key, role
         self._chain: Chain | None = None
         self._waiting: deque[_Waiting] = deque()
         self._flusher: asyncio.Task[None] | None = None
         self._closed = False
-        self._room = Room(store)
+        self._capacity = Capacity(store)
         self._in_force: dict[str, Configured] = {}
         self._stated_at = time.monotonic()
 
     async def record(self, *events: AnyEvent) -> None:
-        """Store the events together. After AuditUnavailableError they may or may not be in the log."""
+        """RecordStore the events together. After AuditUnavailableError they may or may not be in the log."""
         if self._closed:
             raise AuditUnavailableError("the audit log is closed; the service is stopping")
         if not events:
@@ -75,7 +112,9 @@ class AuditLog:
     def _with_configuration(self, events: tuple[AnyEvent, ...]) -> tuple[AnyEvent, ...]:
         """Repeat the configuration now and then, or it would expire before the plans made with it."""
         again: tuple[AnyEvent, ...] = ()
-        if (max_age := self._room.max_age) and (now := time.monotonic()) - self._stated_at > max_age / 100:
+        if (max_age := self._capacity.max_age) and (
+            now := time.monotonic()
+        ) - self._stated_at > max_age / 100:
             again, self._stated_at = tuple(self._in_force.values()), now
         for event in events:
             if isinstance(event, Configured):
@@ -108,7 +147,7 @@ class AuditLog:
     async def _admit(self, batch: list[_Waiting]) -> list[_Waiting]:
         """Those that there is room for. The others are refused."""
         for outcomes in (False, True):
-            refusal = batch and await self._room.refusal(sum(w.size for w in batch), outcomes=outcomes)
+            refusal = batch and await self._capacity.refusal(sum(w.size for w in batch), outcomes=outcomes)
             if not refusal:
                 return batch
             _settle([waiting for waiting in batch if waiting.outcome == outcomes], refusal)

@@ -6,8 +6,8 @@ from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from datetime import UTC, datetime, timedelta
 
+from routebus.journal.chain import check_format, decode_event, decode_record
 from routebus.journal.filters import EVERYTHING, Entry, Filter
-from routebus.journal.records import check_format, decode_event, decode_record
 from routebus.journal.store import Source, Stored, ids_of, key_of
 from routebus_contracts.events import Seal
 

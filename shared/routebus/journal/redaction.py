@@ -9,8 +9,16 @@ from msgspec.structs import replace
 from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
 from routebus.config.planning import RouteSettings
-from routebus.journal.scrubber import Scrubber, labelled
-from routebus.journal.sensitive import MASK, Found, marked, mask_arguments, mask_names, secret_names
+from routebus.journal.sensitive import (
+    MASK,
+    Found,
+    Scrubber,
+    labelled,
+    marked,
+    mask_arguments,
+    mask_names,
+    secret_names,
+)
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.base import Json
 from routebus_contracts.events import Planned

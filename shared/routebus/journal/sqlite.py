@@ -8,8 +8,7 @@ from collections.abc import AsyncGenerator, Callable, Collection
 from pathlib import Path
 from typing import Any, TypeVar
 
-from routebus.journal.chain import link_to
-from routebus.journal.records import decode_record
+from routebus.journal.chain import decode_record, link_to
 from routebus.journal.store import Extent, NotStoredError, Retention, Stored, check_room, full
 from routebus_contracts.events import Link
 
@@ -30,7 +29,7 @@ _SCHEMA = (
 _SELECT = "SELECT position, CAST(data AS BLOB) FROM audit_records"
 
 
-class SQLiteStore:
+class SQLiteRecords:
     """Without `retention` it only reads, and a file that has no log yet reads as an empty one."""
 
     def __init__(self, path: str | Path, retention: Retention | None = None) -> None:

@@ -77,7 +77,7 @@ class Source(Protocol):
 
 
 @runtime_checkable
-class Store(Source, Protocol):
+class RecordStore(Source, Protocol):
     async def append(self, data: bytes, link: Link, keys: Collection[int]) -> None:
         """Raises NotStoredError, or AuditUnavailableError when the record may have been stored."""
 

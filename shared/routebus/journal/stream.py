@@ -11,9 +11,8 @@ from nats.aio.client import Client
 from routebus.base.errors import AuditUnavailableError, NotFoundError
 from routebus.base.logs import log
 from routebus.journal import jetstream, stream_index
-from routebus.journal.chain import link_to
+from routebus.journal.chain import decode_record, link_to
 from routebus.journal.jetstream import Delivered, RefusedError
-from routebus.journal.records import decode_record
 from routebus.journal.store import Extent, NotStoredError, Retention, Stored, check_room, full
 from routebus.journal.stream_index import ID_HEADER, KEYS_HEADER, SEGMENT_KEYS
 from routebus_contracts.events import Link
@@ -36,7 +35,7 @@ def _limits(retention: Retention) -> dict[str, Any]:
     }
 
 
-class StreamStore:
+class StreamRecords:
     def __init__(self, nc: Client, role: str = "reader") -> None:
         self._nc, self._role = nc, role
         self._last: Link | None = None

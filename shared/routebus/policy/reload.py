@@ -4,9 +4,8 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 
-from routebus.base.accounts import local_user
 from routebus.base.errors import ConfigError
-from routebus.base.logs import log
+from routebus.base.logs import local_user, log
 from routebus.config.load import Config, load_config
 from routebus.policy.authority import Authority
 

@@ -8,7 +8,7 @@ from routebus.catalog.schemas import objects_in, reachable
 from routebus.config.load import Config
 
 
-def strays(config: Config, routes: Sequence[Route]) -> Iterator[str]:
+def unmatched_names(config: Config, routes: Sequence[Route]) -> Iterator[str]:
     for number, rule in enumerate(config.policy.rules, 1):
         where = f"policy rule {rule.name or number}"
         yield from _unmatched(where, rule.operation, list(rule.when), routes)

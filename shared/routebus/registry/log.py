@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 from pydantic import ValidationError
 
-from routebus.base.accounts import local_user
 from routebus.base.errors import NotFoundError, RegistrationError, StorageFormatError
+from routebus.base.logs import local_user
 from routebus.catalog.snapshot import Entry, Snapshot
 from routebus.store.protocol import Store
 from routebus_contracts.base import Message, new_id

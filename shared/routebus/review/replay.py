@@ -55,7 +55,7 @@ class Replay(Counts, kw_only=True):
         return not any(counts.different or counts.unavailable for counts in (self, self.rulings))
 
 
-class Planning(NamedTuple):
+class Replanned(NamedTuple):
     """How one run of the pipeline ended."""
 
     plan: ExecutionPlan | None
@@ -66,13 +66,13 @@ class Planning(NamedTuple):
         return [(call.route, call.arguments) for call in self.plan.calls] if self.plan else []
 
 
-def plan_again(event: Planned, inputs: Inputs, answer: Answering) -> Planning:
+def plan_again(event: Planned, inputs: Inputs, answer: Answering) -> Replanned:
     try:
         plan = drive_now(inputs.steps(event), answer)
     except RoutebusError as error:
-        return Planning(None, error.problem)
+        return Replanned(None, error.problem)
     plan.id = event.id
-    return Planning(plan, None)
+    return Replanned(plan, None)
 
 
 class Recording:
@@ -136,12 +136,12 @@ def _count(report: Replay, event: Planned | Checked, verdict: Verdict, detail: s
 
 
 def _replay_plan(event: Planned, inputs: Inputs) -> tuple[Verdict, str]:
-    recording, then = Recording(event.exchanges), Planning(event.plan, event.error)
+    recording, then = Recording(event.exchanges), Replanned(event.plan, event.error)
     now = plan_again(event, inputs, recording)
     if event.ranking_version != RANKING_VERSION:
         return "other_version", "" if then.calls == now.calls or event.redacted else _difference(then, now)
     if now.plan and now.plan != then.plan:
-        now = Planning(_as_stored(now.plan), None)
+        now = Replanned(_as_stored(now.plan), None)
     if now == then and recording.faithful and not recording.unused:
         return "identical", ""
     if event.redacted:
@@ -163,7 +163,7 @@ async def _replay_ruling(event: Checked, history: History) -> tuple[Verdict, str
     return "redacted" if event.redacted else "different", detail
 
 
-def _difference(then: Planning, now: Planning) -> str:
+def _difference(then: Replanned, now: Replanned) -> str:
     if outcome_of(then.plan) != outcome_of(now.plan):
         return f"was {outcome_of(then.plan)}, now {outcome_of(now.plan)}"
     if then.calls != now.calls:

@@ -6,8 +6,7 @@ from datetime import datetime
 
 from routebus.journal.filters import EVERYTHING, Entry, Filter, routes_of, status_of
 from routebus.journal.reader import AuditReader
-from routebus.review.latency import Histogram, Latency
-from routebus.review.recent import Recent
+from routebus.review.bounded import Histogram, Latency, Recent
 from routebus_contracts.base import Message
 from routebus_contracts.events import ApprovalChanged, Finished, Planned, Refused
 from routebus_contracts.plans import Candidate

@@ -8,10 +8,10 @@ from routebus.catalog.snapshot import Snapshot
 from routebus.journal.filters import EVERYTHING, Filter
 from routebus.planning.version import RANKING_VERSION
 from routebus.policy.authority import Authority
+from routebus.review.bounded import Recent
 from routebus.review.history import History, MissingHistoryError
 from routebus.review.proposal import Proposal
-from routebus.review.recent import Recent
-from routebus.review.replay import Planning, Recording, plan_again
+from routebus.review.replay import Recording, Replanned, plan_again
 from routebus.review.wording import as_json, outcome_of
 from routebus_contracts.base import Json, Message
 from routebus_contracts.events import Checked, Planned
@@ -126,7 +126,7 @@ async def _findings(event: Planned | Checked, history: History, proposal: Propos
         call = event.route, event.arguments
         return [*_validity(*call, then, now)] or [*_rulings(*call, event.caller, then, now)]
     recorded = await history.inputs(event)
-    before = after = Planning(event.plan, event.error)
+    before = after = Replanned(event.plan, event.error)
     routing: list[_Finding] = []
     if proposed := proposal.inputs(event, recorded):
         # Both sides must come from this code and the same words, or the change gets the blame.
@@ -149,7 +149,7 @@ async def _findings(event: Planned | Checked, history: History, proposal: Propos
     return rulings if hidden and not after.calls else rulings + routing
 
 
-def _routing(before: Planning, after: Planning, snapshot: Snapshot, unanswered: bool) -> Iterator[_Finding]:
+def _routing(before: Replanned, after: Replanned, snapshot: Snapshot, unanswered: bool) -> Iterator[_Finding]:
     old, new = outcome_of(before.plan), outcome_of(after.plan)
     worked = bool(before.plan and before.plan.executable)
     if gone := [route for route, _ in before.calls if snapshot.route(route) is None]:

@@ -10,8 +10,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from routebus.base.errors import InputError, SchemaSourceError
-from routebus.config.functions import load_functions
-from routebus.config.tools import ToolConfig
+from routebus.config.tools import ToolConfig, load_functions
 from routebus.sources.catalog_list import import_catalog
 from routebus.sources.decode import decode
 from routebus.sources.fetch import Fetcher

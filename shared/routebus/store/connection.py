@@ -4,7 +4,8 @@ import asyncio
 import os
 import re
 import ssl
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import nats.errors
@@ -12,8 +13,43 @@ from nats.aio.client import Client
 
 from routebus.base.errors import ConfigError, UnavailableError
 from routebus.base.logs import log
-from routebus.store.login_file import read_login
 from routebus.store.refusals import UserClient
+
+MAX_BYTES = 64 * 1024
+_URL = re.compile(r"((?:nats|tls)://(?:[^\s,/?#\[\]]*@)?)(?:[\w.-]+|\[[\w:.]+\])(?::\d{1,5})?/?")
+_PEM = "-----BEGIN"
+
+
+class Login(NamedTuple):
+    url: str
+    authority: str
+
+
+def read_login(server: str) -> Login | None:
+    """Read `file:PATH`, which keeps a secret out of commands and environments. `None` for any other URL.
+
+    The file holds the URL and, for TLS, then the authority's certificate. `file:PATH?address=HOST:PORT` keeps
+    its user and goes to another address, as a container must.
+    """
+    if not server.startswith("file:"):
+        return None
+    path, _, address = server.removeprefix("file:").partition("?address=")
+    try:
+        with Path(path).expanduser().open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"cannot read the server's URL from {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8; save it as UTF-8") from None
+    url, begin, authority = text.partition(_PEM)
+    # Nothing of the file is quoted: whatever it holds is likely to be a secret.
+    found = [_URL.fullmatch(each.strip()) for each in url.split(",")]
+    if len(text) > MAX_BYTES or not (found[0] and all(found)):
+        raise ConfigError(f"{path} must hold one URL such as nats://USER:SECRET@HOST:4222, in UTF-8")
+    if address:
+        url = ",".join(found[0][1] + each for each in address.split(","))
+    return Login(url.strip(), begin + authority)
+
 
 DEFAULT_SERVER = "nats://127.0.0.1:4222"
 

@@ -13,8 +13,7 @@ import msgspec
 import pydantic_core
 from pydantic import TypeAdapter, ValidationError
 
-from routebus.config.functions import load_functions
-from routebus.config.tools import ToolConfig
+from routebus.config.tools import ToolConfig, load_functions
 from routebus.transports.binary import data_url, to_binary
 from routebus.transports.call import (
     MAX_RESPONSE_BYTES,

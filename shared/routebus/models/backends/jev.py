@@ -14,7 +14,7 @@ from routebus.base.errors import (
     TooLargeError,
     UnavailableError,
 )
-from routebus.config.urls import server_url
+from routebus.config.backends import server_url
 from routebus.models.backends.choices import questions_for, result_for, state_for
 from routebus.models.backends.protocol import within
 from routebus.models.calls import Clients, then

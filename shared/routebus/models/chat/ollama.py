@@ -17,7 +17,7 @@ from routebus.base.errors import (
     TooLargeError,
     UnavailableError,
 )
-from routebus.config.urls import server_url
+from routebus.config.backends import server_url
 from routebus.models.calls import Clients, settled, then
 
 DEFAULT_URL = "http://127.0.0.1:11434"

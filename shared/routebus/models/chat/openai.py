@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from routebus.base.errors import BusyError, ConfigError, DeadlineError, ModelAnalysisError, UnavailableError
-from routebus.config.urls import server_url
+from routebus.config.backends import server_url
 from routebus.models.calls import Clients
 
 MAX_TOKENS = 1_024

@@ -1,9 +1,12 @@
-"""Planning each case, and judging the plan against its label."""
+"""Planning each case, judging the plan against its label, and the figures for a set of cases."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
+
+import msgspec
 
 from routebus.review.evaluation.cases import Case
 from routebus_contracts.plans import ExecutionPlan, PlanRequest
@@ -16,7 +19,7 @@ _IGNORED = re.compile(r"""[\s,./\-_*^'"]""")
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class Judged:
     """`routed` is the first call's route. `arguments` were filled with the expected route given."""
 
     case: Case
@@ -55,7 +58,7 @@ class Outcome:
         return self.right_values == len(self.arguments) and needed <= self.arguments.keys()
 
 
-async def run_case(plan: Plan, case: Case, *, arguments: bool = True) -> Outcome:
+async def run_case(plan: Plan, case: Case, *, arguments: bool = True) -> Judged:
     """The planner is told nothing of the label, except for the second plan that fills the arguments."""
     made = await plan(PlanRequest(query=case.query, top_k=TOP_K))
     filled = None
@@ -63,7 +66,7 @@ async def run_case(plan: Plan, case: Case, *, arguments: bool = True) -> Outcome
         given = await plan(PlanRequest(query=case.query, only=case.expected[:1]))
         filled = given.calls[0].arguments if given.calls else {}
     candidates = [candidate.route for candidate in made.candidates]
-    return Outcome(case, candidates, made.calls[0].route if made.calls else None, made.confidence, filled)
+    return Judged(case, candidates, made.calls[0].route if made.calls else None, made.confidence, filled)
 
 
 def _same(value: Any, wanted: Any) -> bool:
@@ -78,3 +81,57 @@ def _same(value: Any, wanted: Any) -> bool:
         case dict(), dict():
             return value.keys() == wanted.keys() and all(_same(value[key], wanted[key]) for key in value)
     return isinstance(value, bool) == isinstance(wanted, bool) and bool(value == wanted)
+
+
+TITLES = {
+    "top1": "top-1",
+    "recall5": "recall@5",
+    "supported": "supported",
+    "rejection": "rejection",
+    "overall": "overall",
+    "exact_arguments": "exact args",
+    "right_values": "values right",
+}
+
+
+class Scores(msgspec.Struct, kw_only=True):
+    """Percentages. One is None when no case bears on it."""
+
+    suite: str
+    cases: int
+    top1: float | None
+    recall5: float | None
+    supported: float | None
+    rejection: float | None
+    overall: float | None
+    exact_arguments: float | None
+    right_values: float | None
+
+
+def percent(values: Iterable[float]) -> float | None:
+    return round(100 * fmean(found), 1) if (found := list(values)) else None
+
+
+def score(suite: str, outcomes: Sequence[Judged]) -> Scores:
+    routable = [each for each in outcomes if each.case.expected]
+    filled = sum(len(each.arguments or ()) for each in outcomes)
+    return Scores(
+        suite=suite,
+        cases=len(outcomes),
+        top1=percent(each.first_is_right for each in routable),
+        recall5=percent(each.recall for each in routable),
+        supported=percent(each.right for each in routable),
+        rejection=percent(each.right for each in outcomes if not each.case.expected),
+        overall=percent(each.right for each in outcomes),
+        exact_arguments=percent(each.exact_arguments for each in outcomes if each.arguments is not None),
+        right_values=percent([sum(each.right_values for each in outcomes) / filled] if filled else []),
+    )
+
+
+def mean(name: str, suites: Sequence[Scores]) -> Scores:
+    """Each suite counts once, whatever its size."""
+    figures = {
+        key: percent(value / 100 for suite in suites if (value := getattr(suite, key)) is not None)
+        for key in TITLES
+    }
+    return Scores(suite=name, cases=sum(suite.cases for suite in suites), **figures)

@@ -1,0 +1,1 @@
+from tests.journal.fixtures import cli, local, place  # noqa: F401
