@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests run against, mostly from conda-forge, under .tools/. What is there is kept.
-# Usage: infra/test-programs.sh [ollama] [gitea] [schemathesis] [compose]      (default: all)
+# Usage: infra/test-programs.sh [ollama] [gitea] [schemathesis] [compose]      (default: these four)
+#        infra/test-programs.sh [airflow] [alertmanager] [kinto] [prefect]      (the servers of `make tasks`)
 # Needs micromamba, and the project's environment with its test dependencies (PYTHON; default .venv).
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -17,6 +18,14 @@ install_program() { # NAME, then its conda-forge packages
     ln -sfn "../$name/bin/$name" ".tools/bin/$name"
 }
 
+install_python_program() { # NAME, then its PyPI packages
+    local name=$1
+    shift
+    [ -x ".tools/$name/bin/$name" ] && return
+    "$python" -m uv venv --quiet --clear --python "$python" ".tools/$name"
+    "$python" -m uv pip install --quiet --python ".tools/$name" "$@"
+}
+
 install_ollama() {
     install_program ollama 'ollama=*=cpu*'
     "$python" -m tests.support.ollama # downloads and converts the test model, once
@@ -27,9 +36,30 @@ install_gitea() {
 }
 
 install_schemathesis() { # apart, since it fails on the jsonschema-rs that Routebus needs
-    [ -x .tools/schemathesis/bin/schemathesis ] && return
-    "$python" -m uv venv --quiet --clear --python "$python" .tools/schemathesis
-    "$python" -m uv pip install --quiet --python .tools/schemathesis 'schemathesis==4.24.*' 'jsonschema-rs==0.49.*'
+    install_python_program schemathesis 'schemathesis==4.24.*' 'jsonschema-rs==0.49.*'
+}
+
+install_airflow() {
+    install_python_program airflow 'apache-airflow-core==3.3.*'
+}
+
+install_kinto() {
+    install_python_program kinto 'kinto==26.5.*'
+}
+
+install_prefect() {
+    install_python_program prefect 'prefect==3.*'
+}
+
+install_alertmanager() { # Debian's package, unpacked: installing it would start a service
+    local home=.tools/alertmanager templates=usr/share/prometheus/alertmanager sudo=()
+    if [ ! -x $home/usr/bin/prometheus-alertmanager ]; then
+        mkdir -p $home
+        (cd $home && apt-get download -qq prometheus-alertmanager && dpkg-deb -x ./*.deb . && rm ./*.deb)
+    fi
+    [ -f /$templates/default.tmpl ] && return
+    [ "$(id -u)" = 0 ] || sudo=(sudo)
+    "${sudo[@]}" install -D -m 644 -t /$templates $home/$templates/*.tmpl # the only place where it looks for them
 }
 
 install_compose() { # it reads a file without a Docker engine
