@@ -18,6 +18,8 @@ def _require_unique(what: str, values: Sequence[Hashable]) -> None:
 
 
 class ParameterSpec(StrictModel):
+    """One that is `supplied` gets its value from the tool's configuration, and is no argument."""
+
     name: str = Field(min_length=1)
     wire_name: str | None = None
     description: str = ""
@@ -30,6 +32,7 @@ class ParameterSpec(StrictModel):
     json_schema: Json = Field(default_factory=dict)
     aliases: list[str] = Field(default_factory=list)
     sensitive: bool = False
+    supplied: bool = False
 
 
 class FieldSpec(StrictModel):
@@ -55,7 +58,7 @@ class AuthScheme(StrictModel):
 
     name: str
     kind: Literal["api_key", "basic", "bearer"]
-    location: Literal["header", "query", "cookie"] = "header"
+    location: Literal["header", "query", "cookie", "form"] = "header"
     parameter: str = "Authorization"
     scopes: list[str] = Field(default_factory=list)
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 from routebus.base.errors import ConfigError, RoutebusError
 from routebus.catalog.changes import REWORDED, SchemaDiffReport
+from routebus.catalog.completion import with_supplied
 from routebus.catalog.diff import compare_tool_specs
 from routebus.config.load import Config
 from routebus.config.tools import ToolConfig
@@ -39,7 +40,12 @@ async def sync_tools(
     loaded = await asyncio.gather(*(_load(key, tool) for key, tool in declared.items()))
     head = await log.head()
     outcomes, passed = [], []
-    for source, found in zip(declared.values(), loaded, strict=True):
+    for (key, source), found in zip(declared.items(), loaded, strict=True):
+        if not found and key in head.manifest:  # added by hand; its section may supply parameters
+            (old,) = await log.load([head.manifest[key]])
+            if (marked := with_supplied(old, source)) is not old:
+                passed.append(marked)
+                outcomes.append(_synced(marked, "updated", []))
         for outcome, tool in found:
             outcomes.append(outcome)
             if tool and tool.key in head.manifest:
@@ -57,22 +63,21 @@ async def _load(key: str, source: ToolConfig) -> list[tuple[Synced, ToolSpec | N
     except RoutebusError as error:
         return [(Synced(tool=key, state="failed", reason=str(error)), None)]
     notes = [*(f"skipped {line}" for line in imported.skipped), *imported.warnings]
-    return [
-        (
-            Synced(
-                tool=t.key, state="added", endpoints=len(t.endpoints), fingerprint=t.fingerprint, notes=notes
-            ),
-            t,
-        )
-        for t in imported.tools
-    ]
+    return [(_synced(tool, "added", notes), tool) for tool in imported.tools]
+
+
+def _synced(tool: ToolSpec, state: State, notes: list[str]) -> Synced:
+    count = len(tool.endpoints)
+    return Synced(tool=tool.key, state=state, endpoints=count, fingerprint=tool.fingerprint, notes=notes)
 
 
 def _judge(outcome: Synced, old: ToolSpec, new: ToolSpec, source: ToolConfig, accepted: bool) -> None:
     if old.fingerprint == outcome.fingerprint:
         outcome.state, outcome.notes = "unchanged", []
         return
-    if source.base_url:  # the operator moved it, so there is nothing to review
+    # What the operator's own settings changed needs no review.
+    old = with_supplied(old, source)
+    if source.base_url:
         old.execution_metadata = old.execution_metadata | {"base_url": new.execution_metadata.get("base_url")}
     outcome.report = report = compare_tool_specs(old, new)
     if report.compatibility == "security_review":

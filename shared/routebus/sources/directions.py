@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from typing import Any, Literal
 
 from routebus.catalog.schemas import REF_PREFIX
+from routebus.catalog.shapes import Shape, parts
 from routebus.sources.normalise import NESTING, ONE_SCHEMA, SCHEMA_LISTS, SCHEMA_MAPS
-from routebus.sources.shapes import Shape, parts
 from routebus_contracts.base import Json
 
 _MAX_INLINED = 3

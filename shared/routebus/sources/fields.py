@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import islice
 
+from routebus.catalog.shapes import Shape
 from routebus.sources.imported import Names
-from routebus.sources.shapes import Shape
 from routebus_contracts.base import Json
 from routebus_contracts.specs import FieldSpec
 

@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from routebus.base.errors import InputError, SchemaSourceError
+from routebus.catalog.completion import with_supplied
 from routebus.config.tools import ToolConfig, load_functions
 from routebus.sources.catalog_list import import_catalog
 from routebus.sources.decode import decode
@@ -54,8 +55,9 @@ async def load_declared(key: str, config: ToolConfig) -> Imported:
     with _naming(f"tools.{key}"):
         if config.openapi:
             options = _Options(key, config.base_url, config.remote_refs, config.trust_hints)
-            return await asyncio.to_thread(_load, config.openapi, options, Fetcher(config))
-        if config.mcp:
+            imported = await asyncio.to_thread(_load, config.openapi, options, Fetcher(config))
+            imported.tools = [with_supplied(tool, config) for tool in imported.tools]
+        elif config.mcp:
             import_mcp(await list_tools(config), imported, name=key, trust_hints=config.trust_hints)
         elif config.python:
             imported.tools.append(tool_from_functions(key, load_functions(config.python)))

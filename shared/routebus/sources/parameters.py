@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from routebus.catalog.shapes import Shape, first, is_sensitive, parts
 from routebus.sources.imported import Names
-from routebus.sources.shapes import Shape, first, is_sensitive, parts
 from routebus_contracts.base import Json
 from routebus_contracts.specs import Location, ParameterSpec
 

@@ -6,10 +6,10 @@ from pydantic import ValidationError
 
 from routebus.base.errors import SchemaSourceError
 from routebus.catalog.routes import Route
+from routebus.catalog.shapes import Shape
 from routebus.sources.imported import Endpoints, Imported, first_fault, mapping, sequence, text
 from routebus.sources.normalise import in_use
 from routebus.sources.openapi.security import auth_scheme
-from routebus.sources.shapes import Shape
 from routebus.sources.signatures import Signatures
 from routebus.sources.urls import base_address
 from routebus_contracts.base import Json

@@ -4,12 +4,12 @@ from typing import Any
 
 from routebus.base.errors import SchemaSourceError
 from routebus.catalog.schemas import REF_PREFIX, reachable
+from routebus.catalog.shapes import Shape
 from routebus.sources.directions import Direction, subschemas
 from routebus.sources.fields import output_fields
 from routebus.sources.normalise import Normaliser
 from routebus.sources.parameters import object_rules, properties_as_parameters
 from routebus.sources.references import References
-from routebus.sources.shapes import Shape
 from routebus_contracts.base import Json, digest
 
 

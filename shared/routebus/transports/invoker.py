@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from routebus.catalog.completion import completed
 from routebus.catalog.routes import Route
 from routebus.config.tools import ToolConfig
 from routebus.transports.call import Call, CallError, Onward, ReadDocument, Transport
@@ -42,7 +43,7 @@ class Invoker:
         onward: Onward | None = None,
     ) -> Outcome:
         """Never raises, unless cancelled. `deadline` is in seconds since the epoch."""
-        call, key = Call(route, arguments, caller, read_only, onward=onward), route.tool.key
+        call, key = Call(route, completed(route, arguments), caller, read_only, onward=onward), route.tool.key
         if self._closed:
             return call.ended_by(CallError("unavailable", "the executor is shutting down; try again"))
         if key not in self._channels:

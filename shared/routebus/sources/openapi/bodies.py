@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from routebus.catalog.shapes import Shape, first, parts
 from routebus.sources.imported import mapping, text
 from routebus.sources.openapi import media
 from routebus.sources.parameters import object_rules, parameter, properties_as_parameters
-from routebus.sources.shapes import Shape, first, parts
 from routebus_contracts.base import Json
 from routebus_contracts.specs import ParameterSpec
 
@@ -19,6 +19,21 @@ class Body:
     parameters: list[ParameterSpec] = field(default_factory=list)
     rules: Json = field(default_factory=dict)
     facts: Json = field(default_factory=dict)
+
+    def form_fields(self) -> list[Json]:
+        """As parameters of the document, since one of them may be a credential."""
+        fields = self.parameters if media.essence(self.facts.get("content_type", "")) == media.FORM else []
+        return [
+            {"in": "form", "name": p.name, "description": p.description, "required": p.required}
+            for p in fields
+        ]
+
+    def keep_form_fields(self, names: set[str]) -> None:
+        if (
+            kept := [p for p in self.parameters if p.name in names]
+        ) != self.parameters and self.form_fields():
+            self.parameters = kept
+            self.facts["body_required"] = True
 
 
 def serialisation(raw: Json) -> Json:

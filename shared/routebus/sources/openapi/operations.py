@@ -56,7 +56,9 @@ class OperationReader:
         # Some documents tell operations on one path apart by a fragment, which is never sent.
         path = f"{prefix}/{operation.path.partition('#')[0].removeprefix('/')}"
         declared, body = self._declared(operation)
-        requirements, declared = self._security.split(raw, declared)
+        requirements, declared = self._security.split(raw, [*declared, *body.form_fields()])
+        body.keep_form_fields({p["name"] for p in declared if p["in"] == "form"})
+        declared = [p for p in declared if p["in"] != "form"]
         parameters = with_distinct_names([*self._parameters(declared, path), *body.parameters])
         output, accept = self._response(raw)
         return EndpointSpec(

@@ -1,5 +1,6 @@
 """Security schemes as places to put a credential."""
 
+import re
 from typing import Any
 
 from routebus.base.errors import SchemaSourceError
@@ -7,6 +8,12 @@ from routebus.sources.imported import mapping, sequence, text
 from routebus.sources.references import References
 from routebus_contracts.base import Json
 from routebus_contracts.specs import AuthRequirement, AuthScheme
+
+_KEY_NAME = re.compile(r"(x[-_])?(api|access|o?auth|bearer)[-_]?(key|token)", re.IGNORECASE)
+_SAYS_CREDENTIAL = re.compile(
+    r"((the|your|an?|valid|required)\W+)*(auth\w*|api|access|bearer|oauth ?2?)( access)? (token|key)\b",
+    re.IGNORECASE,
+)
 
 
 def auth_scheme(name: str, raw: Json) -> AuthScheme | None:
@@ -57,7 +64,27 @@ class Security:
             if implied and not any(required for _, required in implied):
                 requirements.append(AuthRequirement())
         taken = {place(s.location, s.parameter) for r in requirements for s in r.schemes}
-        return requirements, [p for p in parameters if place(p["in"], p["name"]) not in taken]
+        kept = []
+        for parameter in (p for p in parameters if place(p["in"], p["name"]) not in taken):
+            if not (restated := self._restating(parameter, requirements)):
+                kept.append(parameter)
+            requirements = restated or requirements
+        return requirements, kept
+
+    def _restating(self, parameter: Json, requirements: list[AuthRequirement]) -> list[AuthRequirement]:
+        """The requirements that also fill `parameter`, if it is a place for a credential."""
+        required = parameter.get("required") is True
+        if key := self._keys.get(place(parameter["in"], parameter["name"])):
+            both = [AuthRequirement(schemes=[*r.schemes, key]) for r in requirements]
+            return both if required else [*requirements, *both]
+        tokens = [next((s for s in r.schemes if s.kind != "basic"), None) for r in requirements]
+        if not any(tokens) or not _reads_as_credential(parameter):
+            return []
+        where = {"kind": "api_key", "location": parameter["in"], "parameter": parameter["name"]}
+        return [
+            AuthRequirement(schemes=[*r.schemes, token.model_copy(update=where)]) if token and required else r
+            for r, token in zip(requirements, tokens, strict=True)
+        ]
 
     def _requirement(self, entry: dict[str, Any]) -> AuthRequirement:
         schemes = []
@@ -71,3 +98,12 @@ class Security:
                     f"the security scheme {name!r} is required but never defined; send it with `headers`"
                 )
         return AuthRequirement(schemes=schemes)
+
+
+def _reads_as_credential(parameter: Json) -> bool:
+    """A bare `token` is as often a page's or an invitation's, and one in a form the thing acted on."""
+    name, said = parameter["name"], text(parameter.get("description"))
+    described = name.lower() in ("token", "key", "x-token") and bool(_SAYS_CREDENTIAL.match(said))
+    if parameter["in"] == "form":
+        return described and said.lower().startswith("auth")
+    return parameter["in"] != "path" and (described or bool(_KEY_NAME.fullmatch(name)))

@@ -24,12 +24,16 @@ class Proof:
     headers: dict[str, str] = field(default_factory=dict)
     query: Pairs = field(default_factory=list)
     cookies: Pairs = field(default_factory=list)
+    form: Pairs = field(default_factory=list)
 
     def onto(self, draft: Draft) -> Draft:
         # A redirect's URL may have kept the key already.
         query = draft.query + [pair for pair in self.query if "=".join(pair) not in draft.url]
         headers, cookies = draft.headers | self.headers, draft.cookies + self.cookies
-        return replace(draft, query=query, headers=headers, cookies=cookies)
+        body = draft.body
+        if self.form and body is not None:
+            body = b"&".join(filter(None, [body, *("=".join(pair).encode() for pair in self.form)]))
+        return replace(draft, query=query, headers=headers, cookies=cookies, body=body)
 
     def refuse_overrides(self, draft: Draft, route: Route) -> None:
         """An argument may not take a credential's place, nor that of another scheme of the endpoint."""
@@ -84,14 +88,18 @@ class Credentials:
     async def prove(self, schemes: list[AuthScheme]) -> Proof:
         secret = {name: self._secrets.reveal(reference) for name, reference in self._config.headers.items()}
         proof = Proof({name.lower(): value for name, value in (self._config.plain_headers | secret).items()})
-        for scheme in schemes:
+        for index, scheme in enumerate(schemes):
+            restates = any(earlier.name == scheme.name for earlier in schemes[:index])
+            if restates and scheme.location == "header" and scheme.parameter.lower() in proof.headers:
+                continue  # the configuration has a value of its own for it
             value = await self._value(scheme)
             if scheme.kind != "api_key":
                 proof.headers["authorization"] = value
             elif scheme.location == "header":
                 proof.headers[scheme.parameter.lower()] = value
-            elif scheme.location == "query":
-                proof.query.append((escape(scheme.parameter), escape(value)))
+            elif scheme.location in ("query", "form"):
+                pairs = proof.query if scheme.location == "query" else proof.form
+                pairs.append((escape(scheme.parameter), escape(value)))
             else:
                 proof.cookies.append((scheme.parameter, value))
         for name, value in (*proof.headers.items(), *proof.cookies):

@@ -5,6 +5,8 @@ from urllib.parse import urljoin
 
 import httpx2
 
+from routebus.base.errors import ConfigError
+from routebus.catalog.completion import place_of, supplied_places
 from routebus.catalog.reach import host_allowed, origin
 from routebus.config.tools import ToolConfig
 from routebus.transports.call import Call, CallError, Onward, ReadDocument
@@ -54,11 +56,16 @@ class HttpTransport:
     ) -> None:
         self._allowed_hosts, self._secrets = allowed_hosts, secrets
         self._destination = Destination(config, allowed_hosts, read_document)
-        self._connections = Connections()
+        self._connections, self._supplied = Connections(), supplied_places(config)
         self._credentials = Credentials(config, self._connections, secrets) if config else None
 
     async def send(self, call: Call) -> Outcome:
         route = call.route
+        for parameter in route.declared.values():
+            if parameter.supplied and parameter.required and place_of(parameter) not in self._supplied:
+                raise ConfigError(
+                    f"[tools.{route.tool.key}] no longer sets {parameter.name}; set it, or sync the tool"
+                )
         draft = draft_request(route, call.arguments, await self._destination.base_url(route.tool))
         if call.onward:
             _go_onward(draft, call.onward)

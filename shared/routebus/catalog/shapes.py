@@ -7,7 +7,7 @@ from routebus.catalog.schemas import REF_PREFIX
 from routebus_contracts.base import Json
 
 _MAX_PARTS = 500
-_COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf"})
+_COMBINING = frozenset({"$ref", "allOf", "anyOf", "oneOf", "then", "else", "dependentSchemas"})
 
 
 def parts(schema: Any, shared: Mapping[str, Json], *, variants: bool = False) -> Iterable[Json]:
@@ -26,14 +26,18 @@ def _walk(schema: Any, shared: Mapping[str, Json], variants: bool) -> Iterator[J
             continue
         seen.add(id(node))
         yield node
+        if variants:
+            dependent = node.get("dependentSchemas")
+            stack += dependent.values() if isinstance(dependent, dict) else ()
+            stack += [node.get("else"), node.get("then")]
         for key in ("oneOf", "anyOf"):
-            if key in node:
+            if isinstance(node.get(key), list):
                 choices = [choice for choice in node[key] if not _is_null(choice)]
                 if variants or len(choices) == 1:
                     stack.extend(reversed(choices))
-        if "allOf" in node:
+        if isinstance(node.get("allOf"), list):
             stack.extend(reversed(node["allOf"]))
-        if "$ref" in node:
+        if isinstance(node.get("$ref"), str):
             stack.append(shared.get(node["$ref"].removeprefix(REF_PREFIX)))
 
 
