@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import msgspec
 from nats.aio.client import Client
 from nats.aio.msg import Msg
+from nats.errors import ConnectionClosedError, NoRespondersError
 from nats.errors import Error as NatsError
-from nats.errors import NoRespondersError
 
 from routebus.base.errors import AuditUnavailableError
 from routebus.journal.store import NotStoredError
+from routebus.store.streams import PATIENCE, NoAnswerError, persistently
 
-PATIENCE_SECONDS = 15.0
-"""Longer than a leader election, and far shorter than the stream's window for duplicates."""
 ATTEMPT_SECONDS = 2.0
 PULL_MESSAGES = 512
 PULL_BYTES = 2 * 1024 * 1024
@@ -41,28 +40,34 @@ class Delivered(NamedTuple):
 
 async def ask(nc: Client, subject: str, data: bytes = b"", headers: dict[str, str] | None = None) -> Any:
     """A JetStream request that is safe to repeat. NotStoredError means that no attempt took effect."""
-    deadline, in_doubt, pause = time.monotonic() + PATIENCE_SECONDS, False, 0.02
-    while not nc.is_closed and (left := deadline - time.monotonic()) > 0:
+    in_doubt = False
+
+    async def attempt() -> Any:
+        nonlocal in_doubt
+        if not nc.is_connected:  # the request would be sent on reconnect, however late that is
+            raise ConnectionClosedError if nc.is_closed else TimeoutError
         try:
-            # A request made while disconnected would be sent on reconnect, however late that is.
-            if nc.is_connected:
-                message = await nc.request(subject, data, min(ATTEMPT_SECONDS, left), headers=headers)
-                reply = msgspec.json.decode(message.data)
-                if not (error := reply.get("error")):
-                    return reply
-                refusal = RefusedError(error.get("err_code", 0), error.get("description", ""))
-                if refusal.number not in _PASSING:
-                    raise AuditUnavailableError(str(refusal)) if in_doubt and headers else refusal
-                in_doubt = True
+            message = await nc.request(subject, data, ATTEMPT_SECONDS, headers=headers)
         except NoRespondersError:
-            pass
-        except (NatsError, OSError):
+            raise
+        except (NatsError, OSError) as lost:
             in_doubt = True
-        await asyncio.sleep(pause)
-        pause = min(pause * 2, 0.5)
-    raise (AuditUnavailableError if in_doubt else NotStoredError)(
-        "the audit stream does not answer; check NATS and this user's permissions with `routebus doctor`"
-    )
+            raise TimeoutError from lost
+        reply = msgspec.json.decode(message.data)
+        if not (error := reply.get("error")):
+            return reply
+        refusal = RefusedError(error.get("err_code", 0), error.get("description", ""))
+        if refusal.number not in _PASSING:
+            raise AuditUnavailableError(str(refusal)) if in_doubt and headers else refusal
+        in_doubt = True
+        raise TimeoutError
+
+    try:
+        return await persistently(attempt)
+    except NoAnswerError:
+        raise (AuditUnavailableError if in_doubt else NotStoredError)(
+            "the audit stream does not answer; check NATS and this user's permissions with `routebus doctor`"
+        ) from None
 
 
 async def call(nc: Client, api: str, body: Mapping[str, Any] | None = None) -> Any:
@@ -111,7 +116,7 @@ async def scan(
             return
         except TimeoutError:
             # The consumer went with its server or its leader: carry on with a new one.
-            if time.monotonic() - stalled_since > PATIENCE_SECONDS:
+            if time.monotonic() - stalled_since > PATIENCE:
                 raise AuditUnavailableError(
                     "reading the audit stream stalled; try `routebus doctor`"
                 ) from None

@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 
 from routebus.journal.chain import decode_record, link_to
 from routebus.journal.store import Extent, NotStoredError, Retention, Stored, check_room, full
+from routebus.store.sqlite import connect
 from routebus_contracts.events import Link
 
 T = TypeVar("T")
-BUSY_SECONDS = 15
 PAGE_BYTES = 1024 * 1024
 
 _SCHEMA = (
@@ -123,10 +123,7 @@ class SQLiteRecords:
         return await asyncio.to_thread(locked)
 
     def _connect(self) -> sqlite3.Connection:
-        uri = f"{self._path.absolute().as_uri()}?mode={'rwc' if self._initial else 'rw'}"
-        db = sqlite3.connect(
-            uri, uri=True, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
-        )
+        db = connect(self._path, create=self._initial is not None)
         if self._initial:
             _prepare(db, self._initial)
         self._connection = db
@@ -140,16 +137,6 @@ def _has_log(db: sqlite3.Connection) -> bool:
 def _prepare(db: sqlite3.Connection, retention: Retention) -> None:
     if _has_log(db):
         return
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            db.execute("PRAGMA journal_mode = WAL")
-            break
-        except sqlite3.OperationalError as error:
-            # Switching the journal ignores the busy timeout when two processes do it at once.
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
     with db:
         db.execute("BEGIN IMMEDIATE")
         for statement in _SCHEMA:

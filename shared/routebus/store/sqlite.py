@@ -1,4 +1,4 @@
-"""A write-once store in one SQLite table."""
+"""Opening a SQLite file, and a write-once store in one of its tables."""
 
 import sqlite3
 import threading
@@ -10,6 +10,31 @@ from typing import Literal
 
 from routebus.base.errors import InputError, UnavailableError
 
+BUSY_SECONDS = 30
+
+
+def connect(path: str | Path, *, create: bool = True) -> sqlite3.Connection:
+    """A connection with no implicit transactions, to a file that other processes may be using.
+
+    Without `create`, the file must exist and opening it changes nothing.
+    """
+    target = path if create else f"{Path(path).absolute().as_uri()}?mode=rw"
+    db = sqlite3.connect(
+        target, uri=not create, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
+    )
+    deadline = time.monotonic() + BUSY_SECONDS
+    while create:
+        try:
+            db.execute("PRAGMA journal_mode=WAL")
+            break
+        except sqlite3.Error as error:
+            # Changing the journal mode ignores the busy timeout, and racing openers of a new file all try it.
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                db.close()
+                raise
+            time.sleep(0.01)
+    return db
+
 
 class Database:
     """One connection that threads share."""
@@ -17,23 +42,9 @@ class Database:
     def __init__(self, path: str | Path) -> None:
         self._lock = threading.Lock()
         try:
-            self._connection = sqlite3.connect(
-                path, timeout=30, isolation_level=None, check_same_thread=False
-            )
-            self._use_wal()
+            self._connection = connect(path)
         except sqlite3.Error as error:
             raise InputError(f"cannot open {path} as a SQLite registry: {error}") from None
-
-    def _use_wal(self) -> None:
-        # Changing the journal mode ignores the busy timeout, and racing openers of a new file all try it.
-        for attempts_left in reversed(range(200)):
-            try:
-                self._connection.execute("PRAGMA journal_mode=WAL")
-                return
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not attempts_left:
-                    raise
-                time.sleep(0.02)
 
     @contextmanager
     def transaction(self, mode: Literal["IMMEDIATE", "DEFERRED"]) -> Iterator[sqlite3.Connection]:

@@ -15,7 +15,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 PATIENCE = 20.0
-"""Seconds. An election pauses writes for up to about ten."""
+"""Seconds. Longer than an election, which takes up to about ten, and shorter than a window for duplicates."""
 
 _NO_MESSAGE = 10037
 _NO_PEERS = 10005
@@ -29,9 +29,13 @@ _TRANSIENT = (
 )
 
 
+class NoAnswerError(UnavailableError):
+    """JetStream was asked until patience ran out, or until the connection closed."""
+
+
 async def persistently(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Repeat a call that is safe to repeat until JetStream answers it."""
-    deadline = time.monotonic() + PATIENCE
+    """Repeat a call that is safe to repeat until JetStream answers it. TimeoutError asks for another try."""
+    deadline, pause = time.monotonic() + PATIENCE, 0.02
     while True:
         try:
             return await call(*args, **kwargs)
@@ -42,14 +46,15 @@ async def persistently(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs:
                     "JetStream is off for this server or user; start it with -js"
                 ) from None
             if isinstance(error, nats.errors.ConnectionClosedError):
-                raise UnavailableError("the connection to NATS is closed") from None
+                raise NoAnswerError("the connection to NATS is closed") from None
             if not isinstance(error, _TRANSIENT) and code != _NO_PEERS:
                 raise
             if time.monotonic() > deadline:
-                raise UnavailableError(
+                raise NoAnswerError(
                     "JetStream does not answer; check that the server runs with -js and this user may use it"
                 ) from error
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(pause)
+            pause = min(pause * 2, 0.2)
 
 
 async def ensure_stream(js: JetStreamContext, config: api.StreamConfig) -> api.StreamInfo:

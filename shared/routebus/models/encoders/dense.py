@@ -16,6 +16,7 @@ from routebus.base.errors import InputError, UnavailableError
 from routebus.base.logs import log
 from routebus.ranking.index import Index
 from routebus.reading.keyword import Encoder
+from routebus.store.sqlite import connect
 from routebus_contracts.questions import Compare, Compared
 
 FILE_NAME = "vectors-v1.sqlite"
@@ -58,7 +59,7 @@ class CachedEncoder:
             return []
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(path, timeout=30, isolation_level=None)) as database:
+            with closing(connect(path)) as database:
                 database.execute(_SCHEMA)
                 return database.execute(statement, values).fetchall()
         except (OSError, sqlite3.Error) as error:
