@@ -30,8 +30,8 @@ from routebus.config.planning import PlanningSettings, RetrievalSettings
 from routebus.models.analyzer.build import build_analyzer
 from routebus.models.backends.build import build_backend
 from routebus.models.backends.protocol import checked
-from routebus.models.calls import settled
 from routebus.models.chat.ollama import DEFAULT_URL, OllamaChat
+from routebus.models.sync_or_async import settled
 from routebus.review.evaluation.cases import read_suites
 
 COLUMNS = ["supported", "rejection", "overall", "abstained", "invalid", "fallbacks", "errors"]

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from routebus.base.errors import ConfigError, InvalidDecisionError
 from routebus.models.backends.callable import CallableDecisionBackend
 from routebus.models.backends.embedding import EmbeddingDecisionBackend
-from routebus.models.calls import settled
-from routebus.models.encoders.load import Encoder
+from routebus.models.encoders.load import TransformerEncoder
+from routebus.models.sync_or_async import settled
 from routebus_contracts.decisions import DecisionOption, DecisionResult, DecisionSelection
 from tests.support import needs
 from tests.support.decisions import SECRET, answer, ask, chosen
@@ -196,8 +196,10 @@ def test_a_threshold_out_of_range_is_named(setting):
 def test_a_ready_encoder_routes_by_meaning_and_embeds_each_option_once(device, runtime, monkeypatch):
     needs.module(runtime)
     backend = EmbeddingDecisionBackend.from_model(device=device, min_similarity=0.2)
-    seen, encode = [], Encoder.__call__
-    monkeypatch.setattr(Encoder, "__call__", lambda self, texts: seen.extend(texts) or encode(self, texts))
+    seen, encode = [], TransformerEncoder.__call__
+    monkeypatch.setattr(
+        TransformerEncoder, "__call__", lambda self, texts: seen.extend(texts) or encode(self, texts)
+    )
     requests = [ask("is it going to rain tomorrow"), ask("erase that document"), ask("who won the match")]
     alone = [chosen(backend.decide(request)) for request in requests]
     assert alone == [["candidate:0"], ["candidate:2"], []]

@@ -16,7 +16,7 @@ from routebus.base.errors import (
 from routebus.config.backends import BackendConfig
 from routebus.integrations import JevDecisionBackend, LayaDecisionBackend
 from routebus.models.backends.build import build_backend
-from routebus.models.calls import settled
+from routebus.models.sync_or_async import settled
 from tests.support import laya as tiny
 from tests.support import needs
 from tests.support.decisions import SECRET, ask, chosen

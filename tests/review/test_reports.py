@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from routebus.base.errors import NotFoundError
 from routebus.journal.filters import Filter
-from routebus.review.bounded import Histogram
+from routebus.review.bounded_memory import Histogram
 from routebus.review.export_csv import cell, csv_lines
 from routebus.review.feedback import as_toml, examples_of, feedback_cases
 from routebus.review.shadow_report import shadow_reports

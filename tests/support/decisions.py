@@ -2,7 +2,7 @@
 
 import asyncio
 
-from routebus.models.calls import settled
+from routebus.models.sync_or_async import settled
 from routebus_contracts.decisions import DecisionOption, DecisionRequest
 
 SECRET = "metadata-that-stays-local"

@@ -11,7 +11,7 @@ from routebus_services.cli.options import Json
 from routebus_services.cli.output import emit, plain, say, warn
 
 if TYPE_CHECKING:
-    from routebus.journal.filters import Entry
+    from routebus.journal.filters import LogEntry
     from routebus.review.story import Story
 
 _LINE_CHARS = 200
@@ -78,7 +78,7 @@ def print_story(story: "Story") -> None:
             previous = label
 
 
-def _print_entry(entry: "Entry") -> None:
+def _print_entry(entry: "LogEntry") -> None:
     from routebus.journal.filters import kind_of, status_of
     from routebus.review.wording import headline
 

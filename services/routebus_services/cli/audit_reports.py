@@ -11,7 +11,7 @@ from routebus_services.cli.options import Json
 from routebus_services.cli.output import emit, say, table, warn
 
 if TYPE_CHECKING:
-    from routebus.review.bounded import Latency
+    from routebus.review.bounded_memory import Latency
     from routebus.review.shadow_report import ShadowReport
     from routebus.review.views import Stats
 

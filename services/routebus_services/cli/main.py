@@ -14,11 +14,11 @@ from routebus_services.cli import (
     demo,
     doctor,
     evaluate,
-    operations,
     output,
     planning,
     serving,
     tools,
+    waiting,
 )
 
 app = typer.Typer(
@@ -46,9 +46,9 @@ app.command(rich_help_panel=_ROUTE)(calling.call)
 app.command(rich_help_panel=_ROUTE)(calling.result)
 app.command(rich_help_panel=_ROUTE)(planning.feedback)
 app.add_typer(calling.policy, name="policy", rich_help_panel=_OPERATE)
-app.add_typer(operations.approvals, name="approvals", rich_help_panel=_OPERATE)
-app.add_typer(operations.unknown, name="unknown", rich_help_panel=_OPERATE)
-app.command("dead-letters", rich_help_panel=_OPERATE)(operations.dead_letters)
+app.add_typer(waiting.approvals, name="approvals", rich_help_panel=_OPERATE)
+app.add_typer(waiting.unknown, name="unknown", rich_help_panel=_OPERATE)
+app.command("dead-letters", rich_help_panel=_OPERATE)(waiting.dead_letters)
 app.command("nats-config", rich_help_panel=_OPERATE)(access.nats_config)
 app.add_typer(audit.app, name="audit", rich_help_panel=_OPERATE)
 app.command("eval", rich_help_panel=_ROUTE)(evaluate.evaluate)

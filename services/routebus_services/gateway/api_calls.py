@@ -10,7 +10,7 @@ from routebus_contracts.discovery import Tools, ToolsRequest
 from routebus_contracts.executions import Approvals, Execution, Id, Ruling
 from routebus_contracts.plans import MAX_QUERY_CHARS, ExecutionPlan, PlanRequest
 from routebus_services.gateway.identity import Identity
-from routebus_services.gateway.operations import Operation, Visit
+from routebus_services.gateway.operations import ApiOperation, Visit
 
 # Python and JSON Schema disagree on whether the characters after \s are blank.
 _Query = Annotated[str, Meta(max_length=MAX_QUERY_CHARS, pattern=r"[^\s\x1c-\x1f\x85\ufeff]")]
@@ -113,14 +113,14 @@ async def reject(visit: Visit, id: Id, body: VerdictBody) -> Execution:
 
 
 OPERATIONS = (
-    Operation("GET", "/v1/me", me),
-    Operation("POST", "/v1/plan", plan),
-    Operation("POST", "/v1/run", run),
-    Operation("POST", "/v1/call", call),
-    Operation("POST", "/v1/explain", explain),
-    Operation("GET", "/v1/results/{id}", result),
-    Operation("GET", "/v1/tools", tools),
-    Operation("GET", "/v1/approvals", approvals, "approver"),
-    Operation("POST", "/v1/approvals/{id}/approve", approve, "approver"),
-    Operation("POST", "/v1/approvals/{id}/reject", reject, "approver"),
+    ApiOperation("GET", "/v1/me", me),
+    ApiOperation("POST", "/v1/plan", plan),
+    ApiOperation("POST", "/v1/run", run),
+    ApiOperation("POST", "/v1/call", call),
+    ApiOperation("POST", "/v1/explain", explain),
+    ApiOperation("GET", "/v1/results/{id}", result),
+    ApiOperation("GET", "/v1/tools", tools),
+    ApiOperation("GET", "/v1/approvals", approvals, "approver"),
+    ApiOperation("POST", "/v1/approvals/{id}/approve", approve, "approver"),
+    ApiOperation("POST", "/v1/approvals/{id}/reject", reject, "approver"),
 )

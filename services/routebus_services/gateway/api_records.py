@@ -13,14 +13,14 @@ from msgspec import Meta, Struct
 from routebus.base.errors import NotFoundError
 from routebus.bus.requests import roll_call
 from routebus.catalog.diff import compare_tool_specs
-from routebus.journal.filters import STATUSES, Entry, Filter
+from routebus.journal.filters import STATUSES, Filter, LogEntry
 from routebus.journal.reader import AuditReader
 from routebus.review.story import Step, Story, step_of, tell
 from routebus.review.views import Stats, Views
 from routebus_contracts.base import Message
 from routebus_contracts.discovery import ServiceStatus
 from routebus_contracts.executions import Id
-from routebus_services.gateway.operations import Operation, Visit
+from routebus_services.gateway.operations import ApiOperation, Visit
 
 # JetStream counts nanoseconds in 64 bits.
 _EARLIEST, _LATEST = datetime(1970, 1, 2, tzinfo=UTC), datetime(2260, 1, 1, tzinfo=UTC)
@@ -28,7 +28,7 @@ _Limit = Annotated[int, Meta(ge=1, le=1_000)]
 _Moment = Annotated[datetime, Meta(tz=True)]
 
 
-class Where(Struct, kw_only=True, forbid_unknown_fields=True):
+class AuditFilter(Struct, kw_only=True, forbid_unknown_fields=True):
     since: _Moment | None = None
     until: _Moment | None = None
     caller: str | None = None
@@ -40,7 +40,7 @@ class Where(Struct, kw_only=True, forbid_unknown_fields=True):
         return Filter(since, self.until, self.caller, self.route, self.status)
 
 
-class AuditQuery(Where, kw_only=True):
+class AuditQuery(AuditFilter, kw_only=True):
     after: Annotated[int, Meta(ge=0, description="The last page's `position`.")] | None = None
     limit: _Limit = 100
 
@@ -93,10 +93,10 @@ async def audit(visit: Visit, query: AuditQuery) -> AuditPage:
     return AuditPage(steps=[step_of(entry) for entry in entries], position=position)
 
 
-async def _after(reader: AuditReader, after: int, limit: int, where: Filter) -> tuple[list[Entry], int]:
+async def _after(reader: AuditReader, after: int, limit: int, where: Filter) -> tuple[list[LogEntry], int]:
     """Events that were written together share a position, so a page may run over to keep them together."""
     first, last = await reader.span(where)
-    found: list[Entry] = []
+    found: list[LogEntry] = []
     if after < last:
         async with aclosing(reader.between(max(first, after + 1), last, where)) as entries:
             async for entry in entries:
@@ -111,7 +111,7 @@ async def story(visit: Visit, id: Id) -> Story:
     return await tell(visit.bus.audit, id)
 
 
-async def stats(visit: Visit, query: Where) -> Stats:
+async def stats(visit: Visit, query: AuditFilter) -> Stats:
     """Counts and timings. It reads every event since `since`."""
     return await Views(query.filter()).catch_up(visit.bus.audit)
 
@@ -156,10 +156,10 @@ async def services(visit: Visit) -> Services:
 
 
 OPERATIONS = (
-    Operation("GET", "/v1/audit", audit, "admin"),
-    Operation("GET", "/v1/audit/{id}", story, "admin"),
-    Operation("GET", "/v1/stats", stats, "admin"),
-    Operation("GET", "/v1/versions", versions, "admin"),
-    Operation("GET", "/v1/versions/{version}", diff, "admin"),
-    Operation("GET", "/v1/services", services, "admin"),
+    ApiOperation("GET", "/v1/audit", audit, "admin"),
+    ApiOperation("GET", "/v1/audit/{id}", story, "admin"),
+    ApiOperation("GET", "/v1/stats", stats, "admin"),
+    ApiOperation("GET", "/v1/versions", versions, "admin"),
+    ApiOperation("GET", "/v1/versions/{version}", diff, "admin"),
+    ApiOperation("GET", "/v1/services", services, "admin"),
 )

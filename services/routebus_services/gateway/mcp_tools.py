@@ -28,7 +28,7 @@ class Tool(Struct, kw_only=True, forbid_unknown_fields=True):
         raise NotImplementedError
 
 
-class Find(Tool, kw_only=True):
+class FindTool(Tool, kw_only=True):
     """Find the routes that can do a task, best first, with the schemas that call_tool needs."""
 
     name = "find_tools"
@@ -56,7 +56,7 @@ class Find(Tool, kw_only=True):
         return {"tools": tools} | (doubt if plan.no_route else {})
 
 
-class Call(Tool, kw_only=True):
+class CallTool(Tool, kw_only=True):
     """Call a route from find_tools. Policy may deny the call, or hold it for a person's approval."""
 
     name = "call_tool"
@@ -74,7 +74,7 @@ class Call(Tool, kw_only=True):
         return await _completed(client, report)
 
 
-class Ask(Tool, kw_only=True):
+class AskTool(Tool, kw_only=True):
     """Do one task given in plain words: choose the route, read its arguments from the words, and call it."""
 
     name = "ask"
@@ -94,7 +94,7 @@ class Ask(Tool, kw_only=True):
         return await _completed(client, report)
 
 
-class Result(Tool, kw_only=True):
+class ResultTool(Tool, kw_only=True):
     """Fetch the result of a call that was waiting for approval, still running, or too long."""
 
     name = "get_result"
@@ -109,7 +109,7 @@ class Result(Tool, kw_only=True):
         return await _completed(client, await outcome(execution), self.offset)
 
 
-TOOLS = {tool.name: tool for tool in (Find, Call, Ask, Result)}
+TOOLS = {tool.name: tool for tool in (FindTool, CallTool, AskTool, ResultTool)}
 
 
 def _brief(card: RouteCard) -> Json:

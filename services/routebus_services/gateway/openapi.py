@@ -7,7 +7,7 @@ import msgspec
 from routebus_contracts import codec
 from routebus_contracts.base import Json
 from routebus_contracts.executions import ErrorReply
-from routebus_services.gateway.operations import BUS_ONLY, Operation
+from routebus_services.gateway.operations import BUS_ONLY, ApiOperation
 from routebus_services.gateway.responses import STATUSES
 from routebus_services.instance import VERSION
 
@@ -15,7 +15,7 @@ _SCHEMAS = "#/components/schemas/"
 _DESCRIPTION = "Turns a request in plain words into a typed, policy-checked, audited call on the right tool."
 
 
-def document(operations: Sequence[Operation], *, secured: bool) -> Json:
+def document(operations: Sequence[ApiOperation], *, secured: bool) -> Json:
     types = [kind for operation in operations for kind in operation.types.values()]
     (error, *found), schemas = msgspec.json.schema_components(
         [ErrorReply, *types], ref_template=_SCHEMAS + "{name}"
@@ -44,7 +44,7 @@ def _content(schema: Json) -> Json:
     return {"content": {codec.JSON: {"schema": schema}}}
 
 
-def _operation(operation: Operation, own: dict[str, Json], schemas: dict[str, Json]) -> Json:
+def _operation(operation: ApiOperation, own: dict[str, Json], schemas: dict[str, Json]) -> Json:
     answer, body, query = own.pop("return"), own.pop("body", None), own.pop("query", None)
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": schema} for name, schema in own.items()

@@ -50,7 +50,7 @@ class Visit:
 
 
 @dataclass(frozen=True)
-class Operation:
+class ApiOperation:
     """A handler takes a `Visit`, then any of `body`, `query` and the path's parameters."""
 
     method: str

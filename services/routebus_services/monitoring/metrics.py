@@ -30,7 +30,7 @@ _FAILURES = ("unavailable", "timeout", "invalid", "error")
 _DENIALS = ("policy_denied", "approval_rejected", "approval_expired")
 
 
-class Counts(defaultdict[tuple[str, ...], int]):
+class Counters(defaultdict[tuple[str, ...], int]):
     def __init__(self, name: str, text: str, *labels: str) -> None:
         super().__init__(int)
         self._name, self._text, self._labels = f"routebus_{name}", text, labels
@@ -67,17 +67,17 @@ class Timings:
 
 class Metrics(Observer):
     def __init__(self, service: str) -> None:
-        self.requests = Counts("requests", "Requests answered.", "operation", "outcome")
+        self.requests = Counters("requests", "Requests answered.", "operation", "outcome")
         self.request_seconds = Timings("request_seconds", "Time to answer a request.", "operation")
         self.stage_seconds = Timings("stage_seconds", "Time in one stage of a plan or a call.", "stage")
-        self.plans = Counts("plans", "Plans made.", "result")
-        self.no_route = Counts("no_route", "Plans without a route.", "reason")
-        self.fallbacks = Counts("fallbacks", "Steps that a plan went on without.", "stage", "reason")
-        self.rulings = Counts("rulings", "What policy said to valid calls.", "effect")
-        self.approvals = Counts("approvals", "Approvals that entered a state.", "state")
-        self.denials = Counts("denials", "Calls that ended denied.", "reason")
-        self.calls = Counts("calls", "Calls that ended.", "status")
-        self.http = Counts("http_responses", "The gateway's HTTP responses.", "route", "status")
+        self.plans = Counters("plans", "Plans made.", "result")
+        self.no_route = Counters("no_route", "Plans without a route.", "reason")
+        self.fallbacks = Counters("fallbacks", "Steps that a plan went on without.", "stage", "reason")
+        self.rulings = Counters("rulings", "What policy said to valid calls.", "effect")
+        self.approvals = Counters("approvals", "Approvals that entered a state.", "state")
+        self.denials = Counters("denials", "Calls that ended denied.", "reason")
+        self.calls = Counters("calls", "Calls that ended.", "status")
+        self.http = Counters("http_responses", "The gateway's HTTP responses.", "route", "status")
         if service == "planner":
             self.plans.expect(("routed", "missing_arguments", "no_route", "error"))
             self.no_route.expect(get_args(NoRouteReason))

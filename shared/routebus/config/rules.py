@@ -79,7 +79,7 @@ class _Call(Protocol):
     def arguments(self) -> Mapping[str, Any]: ...
 
 
-class Operation(NamedTuple):
+class RouteFacts(NamedTuple):
     """What policy knows of an endpoint."""
 
     route: str
@@ -110,7 +110,7 @@ class PolicyRule:
         if self.hide and (self.effect != "deny" or self.when):
             raise ValueError('hide goes with effect = "deny" and no conditions')
 
-    def _covers(self, operation: Operation, caller: str) -> bool:
+    def _covers(self, operation: RouteFacts, caller: str) -> bool:
         return (
             fnmatchcase(operation.route, self.operation)
             and fnmatchcase(caller, self.caller)
@@ -144,14 +144,14 @@ class ExecutionPolicy:
         self, tool: ToolSpec, endpoint: EndpointSpec, call: _Call | None = None, *, caller: str = ANONYMOUS
     ) -> PolicyDecision:
         """Resolve authority without executing the call."""
-        operation = Operation(
+        operation = RouteFacts(
             f"{tool.key}.{endpoint.name}", tool.remote, endpoint.read_only, endpoint.destructive
         )
         return decide(self, operation, caller, call.arguments if call else {})
 
 
 def decide(
-    policy: ExecutionPolicy, operation: Operation, caller: str, arguments: Mapping[str, Any]
+    policy: ExecutionPolicy, operation: RouteFacts, caller: str, arguments: Mapping[str, Any]
 ) -> PolicyDecision:
     decision = _by_rule(policy, operation, caller, arguments) or _by_default(policy, operation)
     mode = policy.approval_mode
@@ -162,7 +162,7 @@ def decide(
     return decision
 
 
-def hiding_rule(policy: ExecutionPolicy, operation: Operation, caller: str) -> str | None:
+def hiding_rule(policy: ExecutionPolicy, operation: RouteFacts, caller: str) -> str | None:
     """The rule that hides the route, unless an earlier one could let some call through."""
     for label, rule in _covering(policy, operation, caller):
         if not (rule.when and rule.effect == "deny"):
@@ -170,14 +170,16 @@ def hiding_rule(policy: ExecutionPolicy, operation: Operation, caller: str) -> s
     return None
 
 
-def _covering(policy: ExecutionPolicy, operation: Operation, caller: str) -> Iterator[tuple[str, PolicyRule]]:
+def _covering(
+    policy: ExecutionPolicy, operation: RouteFacts, caller: str
+) -> Iterator[tuple[str, PolicyRule]]:
     for number, rule in enumerate(policy.rules, 1):
         if rule._covers(operation, caller):
             yield rule.name or f"#{number} ({rule.operation})", rule
 
 
 def _by_rule(
-    policy: ExecutionPolicy, operation: Operation, caller: str, arguments: Mapping[str, Any]
+    policy: ExecutionPolicy, operation: RouteFacts, caller: str, arguments: Mapping[str, Any]
 ) -> PolicyDecision | None:
     for label, rule in _covering(policy, operation, caller):
         verdicts = {name: test.holds(argument_at(arguments, name)) for name, test in rule.when.items()}
@@ -192,7 +194,7 @@ def _by_rule(
     return None
 
 
-def _by_default(policy: ExecutionPolicy, operation: Operation) -> PolicyDecision:
+def _by_default(policy: ExecutionPolicy, operation: RouteFacts) -> PolicyDecision:
     switches = (
         (operation.destructive, "is destructive", "allow_destructive"),
         (operation.read_only is False, "is a write", "allow_mutations"),

@@ -10,7 +10,7 @@ from typing import Any
 
 from routebus.base.errors import AuditUnavailableError
 from routebus.execution.checks import Refusal
-from routebus.execution.ledger import Claim, Ended, Job, Ledger, Record
+from routebus.execution.ledger import Claim, Ended, Job, Ledger, LedgerRecord
 from routebus.journal.recorder import Recorder
 from routebus_contracts.events import AnyEvent, Finished
 from routebus_contracts.executions import CallResult, Problem
@@ -103,7 +103,7 @@ class Attempt:
 
     async def _store_outcome(self, ended: Ended) -> Ended:
         if ended.result.status == "unknown":
-            await self._ledger.create("unknown", self.id, Record())
+            await self._ledger.create("unknown", self.id, LedgerRecord())
         return await self._ledger.create("outcome", self.id, ended)
 
     async def _audited(self, ended: Ended) -> CallResult:

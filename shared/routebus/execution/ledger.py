@@ -23,14 +23,14 @@ from routebus_contracts.executions import Approval, CallRequest, CallResult, Exe
 FORMAT = 1
 
 
-class Record(Message, kw_only=True):
+class LedgerRecord(Message, kw_only=True):
     """`token` makes each attempt's record distinct, so that its writer can tell whether it won."""
 
     format: int = FORMAT
     token: str = msgspec.field(default_factory=lambda: new_id("try"))
 
 
-class Job(Record, kw_only=True):
+class Job(LedgerRecord, kw_only=True):
     id: str
     caller: str
     plan_id: str | None = None
@@ -42,30 +42,30 @@ class Job(Record, kw_only=True):
         return f"{self.id}-{index}"
 
 
-class Parked(Record, kw_only=True):
+class Parked(LedgerRecord, kw_only=True):
     approval: Approval
 
 
-class Verdict(Record, kw_only=True):
+class Verdict(LedgerRecord, kw_only=True):
     state: Literal["approved", "rejected", "expired"]
     by: str | None = None
     note: str = ""
     at: datetime
 
 
-class Ended(Record, kw_only=True):
+class Ended(LedgerRecord, kw_only=True):
     """The event is kept with the result, so that any executor can audit it after a crash."""
 
     result: CallResult
     event: Finished
 
 
-class Claim(Record, kw_only=True):
+class Claim(LedgerRecord, kw_only=True):
     lease_until: float = 0.0
     ended: Ended | None = None
 
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=LedgerRecord)
 Kind = Literal["job", "approval", "verdict", "claim", "outcome", "unknown", "settled"]
 
 

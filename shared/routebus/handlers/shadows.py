@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from routebus.base.errors import AuditUnavailableError
 from routebus.journal.recorder import Recorder
-from routebus.models.calls import settled
+from routebus.models.sync_or_async import settled
 from routebus_contracts.events import Planned, Shadowed
 from routebus_contracts.plans import PlanRequest
 from routebus_contracts.questions import Answer, Decide, Decided, Failed, Question

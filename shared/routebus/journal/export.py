@@ -12,7 +12,7 @@ import msgspec
 
 from routebus.base.errors import InputError, StorageFormatError, TooLargeError
 from routebus.journal.chain import UNREADABLE, check_format, decode_event, decode_record, hashes_of
-from routebus.journal.filters import EVERYTHING, Entry, Filter
+from routebus.journal.filters import EVERYTHING, Filter, LogEntry
 from routebus.journal.reader import AuditReader, time_of
 from routebus.journal.store import Extent, Retention, Stored, ids_of, key_of
 from routebus_contracts.events import Record, Seal
@@ -63,7 +63,9 @@ def _lines(position: int, record: Record, where: Filter, skipped: int) -> Iterat
 
     def wanted(raw: msgspec.Raw) -> bool:
         event = decode_event(raw)
-        return bool(event and where.matches(Entry(position=position, at=at, writer=seal.writer, event=event)))
+        return bool(
+            event and where.matches(LogEntry(position=position, at=at, writer=seal.writer, event=event))
+        )
 
     kept = {n: raw for n, raw in enumerate(record.events) if where == EVERYTHING or wanted(raw)}
     for count, raw in enumerate(kept.values()):

@@ -30,7 +30,7 @@ STATUSES: tuple[str, ...] = (
 _SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
-class Entry(Message, kw_only=True):
+class LogEntry(Message, kw_only=True):
     """`position` is the record's place in the store. Events that were written together share it."""
 
     position: int
@@ -79,7 +79,7 @@ class Filter:
     route: str | None = None
     status: str | None = None
 
-    def matches(self, entry: Entry) -> bool:
+    def matches(self, entry: LogEntry) -> bool:
         event = entry.event
         return (
             (self.since is None or entry.at >= self.since)

@@ -9,7 +9,7 @@ from routebus.catalog.routes import Route
 from routebus.config.load import Config
 from routebus.config.planning import RouteSettings
 from routebus.config.policy import PolicyConfig
-from routebus.config.rules import Operation, decide, hiding_rule
+from routebus.config.rules import RouteFacts, decide, hiding_rule
 from routebus_contracts.base import Json, StrictModel, digest
 from routebus_contracts.discovery import Reach
 from routebus_contracts.executions import Ruling
@@ -43,10 +43,10 @@ class Authority:
         parsed = _Content.model_validate(content)
         return cls(parsed.policy, parsed.routes)
 
-    def operation(self, route: Route) -> Operation:
+    def operation(self, route: Route) -> RouteFacts:
         # A registry entry cannot pass a network call off as local.
         remote = route.tool.remote or route.tool.execution_metadata.get("transport") in ("http", "mcp")
-        return Operation(route.id, remote, *effects(route, self.routes))
+        return RouteFacts(route.id, remote, *effects(route, self.routes))
 
     def rule_on(self, route: Route, caller: str, arguments: Mapping[str, Any]) -> Ruling:
         decision = decide(self.policy, self.operation(route), caller, arguments)

@@ -6,7 +6,7 @@ import re
 from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 
-from routebus.journal.filters import EVERYTHING, Entry, Filter, kind_of, routes_of, status_of
+from routebus.journal.filters import EVERYTHING, Filter, LogEntry, kind_of, routes_of, status_of
 from routebus.journal.reader import AuditReader
 from routebus.review.wording import as_json, headline
 from routebus_contracts.events import Checked, Planned
@@ -46,7 +46,7 @@ async def csv_lines(reader: AuditReader, where: Filter = EVERYTHING) -> AsyncGen
             yield line(row.get(name, getattr(entry.event, name, None)) for name in COLUMNS)
 
 
-def _row(entry: Entry) -> dict[str, object]:
+def _row(entry: LogEntry) -> dict[str, object]:
     """The columns that are not simply an event's field."""
     event = entry.event
     error, seconds = getattr(event, "error", None), getattr(event, "seconds", None)

@@ -17,7 +17,7 @@ from routebus.planning.pipeline import plan_steps
 from routebus.policy.authority import Authority
 from routebus.ranking.index import Index
 from routebus.registry.log import CommitLog
-from routebus.review.bounded import Recent
+from routebus.review.bounded_memory import Recent
 from routebus_contracts.base import Json
 from routebus_contracts.discovery import Reach
 from routebus_contracts.events import Checked, Configured, Planned

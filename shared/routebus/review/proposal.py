@@ -8,7 +8,7 @@ from routebus.catalog.snapshot import Entry, Snapshot
 from routebus.config.load import Config
 from routebus.policy.authority import Authority
 from routebus.reading.keyword import KeywordAnalyzer
-from routebus.review.bounded import Recent
+from routebus.review.bounded_memory import Recent
 from routebus.review.history import Indexes, Inputs
 from routebus.review.wording import chosen
 from routebus_contracts.decisions import DecisionResult, DecisionSelection

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from routebus.journal.filters import EVERYTHING, Filter
 from routebus.journal.reader import AuditReader
-from routebus.review.bounded import Histogram, Latency, Recent
+from routebus.review.bounded_memory import Histogram, Latency, Recent
 from routebus.review.wording import chosen
 from routebus_contracts.base import Message
 from routebus_contracts.events import Planned, Shadowed

@@ -1,7 +1,7 @@
 """One request's story: its plan and all that followed, in order."""
 
 from routebus.base.errors import NotFoundError
-from routebus.journal.filters import Entry, kind_of, status_of
+from routebus.journal.filters import LogEntry, kind_of, status_of
 from routebus.journal.reader import AuditReader
 from routebus.review.wording import details, headline
 from routebus_contracts.base import Message
@@ -9,7 +9,7 @@ from routebus_contracts.events import CallEvent, Configured, Planned
 from routebus_contracts.executions import split_call_id
 
 
-class Step(Entry, kw_only=True):
+class Step(LogEntry, kw_only=True):
     """An entry with its wording. `details` holds (label, text) pairs."""
 
     kind: str
@@ -28,7 +28,7 @@ class Story(Message, kw_only=True):
 async def tell(reader: AuditReader, id: str, *, caller: str | None = None) -> Story:
     """`id` names a plan, an execution, an approval or any other event. `caller` keeps to their events."""
 
-    async def find(id: str) -> list[Entry]:
+    async def find(id: str) -> list[LogEntry]:
         return [entry for entry in await reader.find(id) if caller in (None, entry.event.caller)]
 
     parts = split_call_id(id)
@@ -52,7 +52,7 @@ async def tell(reader: AuditReader, id: str, *, caller: str | None = None) -> St
     )
 
 
-def step_of(entry: Entry, planned: Planned | None = None) -> Step:
+def step_of(entry: LogEntry, planned: Planned | None = None) -> Step:
     event = entry.event
     return Step(
         position=entry.position,

@@ -4,9 +4,9 @@ from collections import Counter, deque
 from contextlib import aclosing
 from datetime import datetime
 
-from routebus.journal.filters import EVERYTHING, Entry, Filter, routes_of, status_of
+from routebus.journal.filters import EVERYTHING, Filter, LogEntry, routes_of, status_of
 from routebus.journal.reader import AuditReader
-from routebus.review.bounded import Histogram, Latency, Recent
+from routebus.review.bounded_memory import Histogram, Latency, Recent
 from routebus_contracts.base import Message
 from routebus_contracts.events import ApprovalChanged, Finished, Planned, Refused
 from routebus_contracts.plans import Candidate
@@ -27,7 +27,7 @@ class Unrouted(Message, kw_only=True):
     nearest: Candidate | None
 
 
-class Projection(Message, kw_only=True):
+class BytesSaved(Message, kw_only=True):
     """What tools sent and what callers got, over the calls that ended ok."""
 
     response_bytes: int
@@ -46,7 +46,7 @@ class Stats(Message, kw_only=True):
     by_caller: dict[str, dict[str, int]]
     no_route_reasons: dict[str, int]
     no_route: list[Unrouted]
-    projection: Projection
+    projection: BytesSaved
     plan_latency: Latency
     call_latency: Latency
 
@@ -75,7 +75,7 @@ class Views:
         self._position = last
         return self._stats()
 
-    def _add(self, entry: Entry) -> None:
+    def _add(self, entry: LogEntry) -> None:
         self._events += 1
         match event := entry.event:
             case Planned():
@@ -102,7 +102,7 @@ class Views:
         key = hash((event.id, event.index, word))
         return key not in self._counted and self._counted.put(key, True)
 
-    def _count(self, entry: Entry, status: str) -> None:
+    def _count(self, entry: LogEntry, status: str) -> None:
         self._statuses[status] += 1
         for table, names in ((self._routes, routes_of(entry.event)), (self._callers, [entry.event.caller])):
             for name in names:
@@ -111,7 +111,7 @@ class Views:
                     table.setdefault(name, Counter())
                 table[name][status] += 1
 
-    def _add_unrouted(self, entry: Entry, event: Planned) -> None:
+    def _add_unrouted(self, entry: LogEntry, event: Planned) -> None:
         assert event.plan
         reason, query = event.plan.no_route or "", event.request.query[:500]
         nearest = next(iter(event.plan.candidates), None)
@@ -133,7 +133,7 @@ class Views:
             by_caller=_busiest_first(self._callers),
             no_route_reasons=dict(self._reasons.most_common()),
             no_route=list(self._unrouted),
-            projection=Projection(
+            projection=BytesSaved(
                 response_bytes=self._received, returned_bytes=self._returned, saved_bytes=saved
             ),
             plan_latency=plans,

@@ -8,7 +8,7 @@ from routebus.catalog.snapshot import Snapshot
 from routebus.journal.filters import EVERYTHING, Filter
 from routebus.planning.version import RANKING_VERSION
 from routebus.policy.authority import Authority
-from routebus.review.bounded import Recent
+from routebus.review.bounded_memory import Recent
 from routebus.review.history import History, MissingHistoryError
 from routebus.review.proposal import Proposal
 from routebus.review.replay import Recording, Replanned, plan_again

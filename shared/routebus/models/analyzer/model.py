@@ -10,7 +10,7 @@ from routebus.base.errors import ConfigError, ModelAnalysisError, RoutebusError
 from routebus.catalog.evidence import combined
 from routebus.catalog.schemas import Checker
 from routebus.catalog.snapshot import ToolRegistry
-from routebus.models.calls import then
+from routebus.models.sync_or_async import then
 from routebus.planning.drivers import Answerer, drive_now
 from routebus.planning.live import LiveIndex
 from routebus.planning.scope import Scope

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from routebus.models.backends.protocol import checked, without_metadata
-from routebus.models.calls import then
+from routebus.models.sync_or_async import then
 from routebus_contracts.decisions import DecisionRequest, DecisionResult
 
 

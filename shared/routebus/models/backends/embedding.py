@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from routebus.base.errors import InvalidDecisionError
 from routebus.models.backends import protocol
-from routebus.models.calls import then
-from routebus.models.encoders.load import Encoder, load_encoder
+from routebus.models.encoders.load import TransformerEncoder, load_encoder
+from routebus.models.sync_or_async import then
 from routebus_contracts.decisions import DecisionOption, DecisionRequest, DecisionResult, DecisionSelection
 
 Vectors = NDArray[np.float64]
@@ -88,8 +88,10 @@ class EmbeddingDecisionBackend:
         self.min_similarity = protocol.within("min_similarity", min_similarity, -1, 1)
         self.min_margin = protocol.within("min_margin", min_margin, 0, 2)
         self._embed, self._option_text = embed, option_text or protocol.option_text
-        self._facts = {"model": embed.name} if isinstance(embed, Encoder) else {}
-        size = (CACHE_SIZE if isinstance(embed, Encoder) else 0) if cache_size is None else cache_size
+        self._facts = {"model": embed.name} if isinstance(embed, TransformerEncoder) else {}
+        size = (
+            (CACHE_SIZE if isinstance(embed, TransformerEncoder) else 0) if cache_size is None else cache_size
+        )
         self._cache = VectorCache(size) if size > 0 else None
 
     @classmethod

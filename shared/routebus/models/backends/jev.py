@@ -17,7 +17,7 @@ from routebus.base.errors import (
 from routebus.config.backends import server_url
 from routebus.models.backends.choices import questions_for, result_for, state_for
 from routebus.models.backends.protocol import within
-from routebus.models.calls import Clients, then
+from routebus.models.sync_or_async import Clients, then
 from routebus_contracts.decisions import DecisionRequest, DecisionResult
 
 MAX_OPTIONS = 254  # the service takes 255, and one is "none of these"

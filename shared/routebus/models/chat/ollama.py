@@ -18,7 +18,7 @@ from routebus.base.errors import (
     UnavailableError,
 )
 from routebus.config.backends import server_url
-from routebus.models.calls import Clients, settled, then
+from routebus.models.sync_or_async import Clients, settled, then
 
 DEFAULT_URL = "http://127.0.0.1:11434"
 T = TypeVar("T")

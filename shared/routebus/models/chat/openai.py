@@ -9,7 +9,7 @@ import msgspec
 
 from routebus.base.errors import BusyError, ConfigError, DeadlineError, ModelAnalysisError, UnavailableError
 from routebus.config.backends import server_url
-from routebus.models.calls import Clients
+from routebus.models.sync_or_async import Clients
 
 MAX_TOKENS = 1_024
 

@@ -89,7 +89,7 @@ _EXTRAS = {
 }
 
 
-class Encoder:
+class TransformerEncoder:
     """Texts to unit vectors. `revision` changes with the weights; `name` is what the user called it."""
 
     def __init__(self, files: ModelFiles, weights: Path, forward: Forward, device: str) -> None:
@@ -129,14 +129,14 @@ class Encoder:
         return np.asarray(states / np.linalg.norm(states, axis=1, keepdims=True).clip(1e-12), np.float32)
 
 
-def load_encoder(model: str, *, device: str | None = None) -> Encoder:
+def load_encoder(model: str, *, device: str | None = None) -> TransformerEncoder:
     """ONNX Runtime on the CPU; torch when `device` is given or the model has no ONNX file."""
     files = ModelFiles(model)
     if device or not _installed("torch"):
         _require("torch" if device else "embed", model)
     try:
         if not device and _installed("embed") and (weights := _onnx_file(files)):
-            return Encoder(files, weights, onnx_forward(weights), "cpu")
+            return TransformerEncoder(files, weights, onnx_forward(weights), "cpu")
         if not device and not files.find("model.safetensors"):
             _require("embed", model)
             raise ConfigError(
@@ -159,7 +159,7 @@ def _onnx_file(files: ModelFiles) -> Path | None:
         raise
 
 
-def _with_torch(files: ModelFiles, device: str) -> Encoder:
+def _with_torch(files: ModelFiles, device: str) -> TransformerEncoder:
     weights = files.find("model.safetensors")
     if not weights:
         raise ConfigError(
@@ -167,7 +167,9 @@ def _with_torch(files: ModelFiles, device: str) -> Encoder:
             "such as sentence-transformers/all-MiniLM-L6-v2, or one with onnx/model.onnx and no device"
         )
     _require("torch", files.model)
-    return Encoder(files, weights, torch_forward(_required(files, "config.json").parent, device), device)
+    return TransformerEncoder(
+        files, weights, torch_forward(_required(files, "config.json").parent, device), device
+    )
 
 
 def _required(files: ModelFiles, name: str) -> Path:
