@@ -16,10 +16,10 @@ from typing import NamedTuple
 
 from routebus.arguments import weights as shipped
 from routebus.arguments.binding import best_call
-from routebus.arguments.extract import is_valid
+from routebus.arguments.extract import is_valid, sentence_for
 from routebus.arguments.form import form_of
 from routebus.arguments.pairing import Pairing, pairings
-from routebus.arguments.sentence import Sentence
+from routebus.reading.tokens import tokenise
 from tests.arguments.suites import NOW, PUBLIC, Labelled, figures, suite
 
 FITTED_ON = (*PUBLIC, "requests")
@@ -52,7 +52,7 @@ class Example(NamedTuple):
 
 def example(labelled: Labelled) -> Example:
     form, labels = form_of(labelled.route), labelled.case.arguments or {}
-    sentence = Sentence(labelled.case.query, form.labels)
+    sentence = sentence_for(labelled.case.query, tokenise(labelled.case.query), form)
     paired = [
         pairing
         for pairing in pairings(sentence, form, NOW, labelled.writes)

@@ -1,4 +1,4 @@
-"""Fit the weights in routebus/retrieval/weights.py, and validate them by leaving one suite out.
+"""Fit the weights in routebus/ranking/weights.py, and validate them by leaving one suite out.
 
     python -m scripts.fit_ranking DATA [--structure] [--write]
 
@@ -26,8 +26,9 @@ from routebus.ranking import matches, ranking, weights
 from routebus.ranking.confidence import evidence
 from routebus.ranking.index import Index
 from routebus.ranking.matches import Floats
-from routebus.ranking.shortlist import Shortlist, gather
-from routebus.reading.keyword import KeywordAnalyzer
+from routebus.ranking.shortlist import Contenders, gather
+from routebus.reading.analyzer import KeywordAnalyzer
+from routebus.reading.worded import Worded
 from routebus.review.evaluation.cases import Case
 from routebus.review.evaluation.outcomes import Judged, Scores, mean, score
 from routebus_contracts.plans import PlanRequest
@@ -48,7 +49,7 @@ class Example:
     suite: Suite
     index: Index
     case: Case
-    found: Shortlist
+    found: Contenders
     stranger: bool = False
 
     @cached_property
@@ -79,7 +80,8 @@ def examples(suite: Suite, mode: str, strangers: Sequence[Case] = ()) -> list[Ex
     analyzer, made = KeywordAnalyzer(dense and dense.encoder), []
     for at, case in enumerate([*suite.cases, *strangers]):
         request = PlanRequest(query=case.query)
-        steps = gather(index, request, analyzer.analyze(request), settings, None)
+        intent = analyzer.analyze(request)
+        steps = gather(index, request, intent, Worded(case.query, intent.reading), settings, None)
         found = drive_now(steps, partial(Answerer(dense=dense), request))
         made.append(Example(suite, index, case, found, at >= len(suite.cases)))
     return made

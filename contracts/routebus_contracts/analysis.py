@@ -1,7 +1,7 @@
 """What an analyzer reads from a request."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -9,13 +9,51 @@ from routebus_contracts.base import FORMAT, Message
 from routebus_contracts.executions import Id
 from routebus_contracts.plans import EvidenceRequirements, PlanRequest
 
+Asked = Literal["list", "read", "count", "create", "change", "delete", "other"]
+Mood = Literal["order", "question", "wonder", "fragment", "statement", "background"]
+Role = Literal["thing", "place", "value", "filter", "order", "condition", "aside"]
 
-class Clause(Message, kw_only=True):
-    """One thing asked for: `query[start:end]` and its index terms."""
 
-    start: int
-    end: int
-    terms: list[str] = []
+class Clause(Message, kw_only=True, omit_defaults=True):
+    """Tokens `first` to `last`, and what they ask for. `verb` is the token that says so.
+
+    A `wonder` asks about an action ("should I delete it?"), a `statement` gives detail ("its id is 7"), and
+    `background` speaks of the caller. A `fragment` has no sure verb: its `verb` may be a noun.
+    """
+
+    first: int
+    last: int
+    mood: Mood
+    asks: list[Asked] = []
+    verb: int | None = None
+    negated: bool = False
+
+
+class Mention(Message, kw_only=True, omit_defaults=True):
+    """A phrase: tokens `first` to `last`, led in by those from `lead` on, as "in the" leads "acme org"."""
+
+    lead: int
+    first: int
+    last: int
+    role: Role
+    negated: bool = False
+
+
+class Typed(Message, kw_only=True):
+    """Tokens `first` to `last` have the shape of a `kind` of value, such as `number`, `date` or `email`."""
+
+    first: int
+    last: int
+    kind: str
+
+
+class Reading(Message, kw_only=True):
+    """A request read once. `tokens` are spans of the query, and the rest counts in tokens: it has no text."""
+
+    tokens: list[tuple[int, int]]
+    clauses: list[Clause]
+    mentions: list[Mention]
+    values: list[Typed]
 
 
 class QueryIntent(Message, kw_only=True, omit_defaults=True):
@@ -31,7 +69,7 @@ class QueryIntent(Message, kw_only=True, omit_defaults=True):
     arguments: dict[str, Any] = {}
     evidence: EvidenceRequirements = msgspec.field(default_factory=EvidenceRequirements)
     field_evidence: dict[str, EvidenceRequirements] = {}
-    clauses: list[Clause] = []
+    reading: Reading | None = None
     read_at: datetime | None = None
     encoder: str | None = None
     vectors: list[bytes] = []

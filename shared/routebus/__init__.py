@@ -29,8 +29,8 @@ if TYPE_CHECKING:
     from routebus.models.backends.embedding import EmbeddingDecisionBackend as EmbeddingDecisionBackend
     from routebus.models.backends.protocol import DecisionBackend as DecisionBackend
     from routebus.models.encoders.load import load_encoder as load_encoder
-    from routebus.reading.keyword import KeywordAnalyzer as KeywordAnalyzer
-    from routebus.reading.protocol import QueryAnalyzer as QueryAnalyzer
+    from routebus.reading.analyzer import KeywordAnalyzer as KeywordAnalyzer
+    from routebus.reading.analyzer import QueryAnalyzer as QueryAnalyzer
     from routebus.registry.jetstream import JetStreamRegistry as JetStreamRegistry
     from routebus.registry.local import InMemoryRegistry as InMemoryRegistry
     from routebus.registry.local import SQLiteRegistry as SQLiteRegistry
@@ -67,8 +67,7 @@ _EXPORTS = {
     "routebus.models.backends.embedding": "EmbeddingDecisionBackend",
     "routebus.models.backends.protocol": "DecisionBackend",
     "routebus.models.encoders.load": "load_encoder",
-    "routebus.reading.keyword": "KeywordAnalyzer",
-    "routebus.reading.protocol": "QueryAnalyzer",
+    "routebus.reading.analyzer": "KeywordAnalyzer QueryAnalyzer",
     "routebus.registry.jetstream": "JetStreamRegistry",
     "routebus.registry.local": "InMemoryRegistry SQLiteRegistry",
     "routebus.sources.load": "load_tools",

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from routebus.arguments.extract import extract
 from routebus.arguments.weights import WEIGHTS
 from routebus.catalog.routes import Route
+from routebus.reading.tokens import tokenise
 from routebus.review.evaluation.cases import Case, read_cases
 from routebus.review.evaluation.outcomes import Judged
 from routebus.sources.load import load_tools
@@ -40,7 +41,14 @@ class Labelled(NamedTuple):
         return Judged(self.case, [], None, 0.0, arguments)
 
     def run(self, weights=WEIGHTS):
-        found = extract(self.case.query, self.route, now=NOW, writes=self.writes, weights=weights)
+        found = extract(
+            self.case.query,
+            tokenise(self.case.query),
+            self.route,
+            now=NOW,
+            writes=self.writes,
+            weights=weights,
+        )
         return self.judge({name: read.value for name, read in found.items()})
 
 

@@ -1,5 +1,6 @@
 from routebus.arguments.extract import extract
 from routebus.catalog.routes import Route
+from routebus.reading.tokens import tokenise
 from routebus_contracts.specs import EndpointSpec, ToolSpec
 from tests.arguments.suites import NOW
 
@@ -13,5 +14,5 @@ def route(name="run_task", /, *, optional=None, **required):
 
 
 def read(query, target, *, writes=False, now=NOW, **options):
-    found = extract(query, target, now=now, writes=writes, **options)
+    found = extract(query, tokenise(query), target, now=now, writes=writes, **options)
     return {name: own.value for name, own in found.items()}

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from routebus.arguments.extract import extract
+from routebus.reading.tokens import tokenise
 from routebus_contracts.plans import MAX_QUERY_CHARS
 from tests.arguments.suites import NOW
 from tests.arguments.support import FLAG, INTEGER, NUMBER, TEXT, read, route
@@ -54,7 +55,7 @@ seeded = settings(max_examples=150, derandomize=True, deadline=None, database=No
 @seeded
 @given(requests, st.sampled_from(ROUTES), st.booleans())
 def test_values_are_valid_and_come_from_separate_spans(query, target, writes):
-    found = extract(query, target, now=NOW, writes=writes)
+    found = extract(query, tokenise(query), target, now=NOW, writes=writes)
     for name, own in found.items():
         assert target.accepts(name, own.value)
         assert json.loads(json.dumps(own.value, allow_nan=False)) == own.value
@@ -75,9 +76,10 @@ def test_given_arguments_are_not_read_and_their_words_go_to_no_other(query, targ
 @seeded
 @given(requests, requests, requests)
 def test_a_clause_is_read_alone_with_spans_in_the_whole_request(before, clause, after):
-    alone = extract(clause, ROUTES[0], now=NOW, writes=False)
-    start, end = len(before), len(before + clause)
-    within = extract(before + clause + after, ROUTES[0], start=start, end=end, now=NOW, writes=False)
+    tokens, start = tokenise(clause), len(before)
+    alone = extract(clause, tokens, ROUTES[0], now=NOW, writes=False)
+    moved = [(first + start, last + start) for first, last in tokens]
+    within = extract(before + clause + after, moved, ROUTES[0], now=NOW, writes=False)
     assert within == {name: (own.value, own.start + start, own.end + start) for name, own in alone.items()}
 
 

@@ -4,6 +4,7 @@ import pytest
 
 from routebus.arguments.extract import extract
 from routebus.arguments.weights import WEIGHTS
+from routebus.reading.tokens import tokenise
 from scripts.fit_arguments import FITTED_ON, example, fit
 from tests.arguments.suites import NOW, figures, real_route, suite
 from tests.support.needs import data
@@ -49,7 +50,7 @@ def test_no_write_on_a_real_catalog_gets_a_wrong_value():
 )
 def test_each_value_comes_with_the_words_that_gave_it(route_id, query, expected):
     route = real_route(data(), route_id)
-    found = extract(query, route, now=NOW, writes=not route.endpoint.read_only)
+    found = extract(query, tokenise(query), route, now=NOW, writes=not route.endpoint.read_only)
     assert {name: (own.value, query[own.start : own.end]) for name, own in found.items()} == expected
 
 

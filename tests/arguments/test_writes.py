@@ -2,7 +2,7 @@
 
 import pytest
 
-from routebus.arguments.sentence import MAX_TOKENS
+from routebus.arguments.extract import MAX_WEIGHED
 from tests.arguments.support import FLAG, INTEGER, TEXT, read, route
 
 DELETE_ISSUE = route("delete_issue", issue_id=INTEGER)
@@ -58,7 +58,7 @@ def test_dictated_text_fills_nothing_else():
 
 
 def test_a_write_reads_nothing_of_a_request_that_it_cannot_read_whole():
-    query = "delete issue 4" + " and so" * MAX_TOKENS
+    query = "delete issue 4" + " and so" * MAX_WEIGHED
     assert read(query, DELETE_ISSUE) == {"issue_id": 4}
     assert read(query, DELETE_ISSUE, writes=True) == {}
 

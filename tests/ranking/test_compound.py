@@ -3,7 +3,7 @@
 import pytest
 
 from routebus import PlanRequest
-from routebus.reading.clauses import split_clauses
+from routebus.reading.worded import Worded
 
 
 @pytest.mark.parametrize(
@@ -20,8 +20,8 @@ from routebus.reading.clauses import split_clauses
     ],
 )
 def test_a_request_is_cut_between_the_things_that_it_asks_for(parts):
-    query = "".join(parts)
-    assert [query[clause.start : clause.end] for clause in split_clauses(query)] == parts[::2]
+    worded = Worded("".join(parts))
+    assert [worded.text(clause) for clause in worded.clauses] == parts[::2]
 
 
 ASKED = {

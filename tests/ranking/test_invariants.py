@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from routebus import PlanRequest
-from routebus.reading.clauses import split_clauses
+from routebus.reading.worded import read
 from routebus.review.evaluation.calibration import trade_off
 from routebus.review.evaluation.cases import Case
 from routebus.review.evaluation.outcomes import Judged
@@ -61,8 +61,8 @@ def test_the_explanation_adds_up_to_the_score(devtools, query):
 
 @given(st.lists(texts | st.text(max_size=5), max_size=40).map(". ".join))
 def test_clauses_are_stretches_of_the_request_in_order(query):
-    clauses = split_clauses(query)
-    cuts = [cut for clause in clauses for cut in (clause.start, clause.end)]
+    clauses = read(query).clauses
+    cuts = [cut for clause in clauses for cut in (clause.first, clause.last + 1)]
     assert 1 <= len(clauses) <= MAX_CALLS
     assert (cuts[0], cuts[-1], cuts) == (0, len(query), sorted(cuts))
 

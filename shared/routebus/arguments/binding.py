@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from itertools import islice
 
 from routebus.arguments.pairing import Pairing
-from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
-from routebus.arguments.words import word_set
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.words import word_set
 
 WRITE_SCORE = 0.5
 """What a value must score in a write. A read needs more than zero."""
@@ -83,7 +83,7 @@ def _clash(one: Pairing, two: Pairing) -> bool:
     return _overlap(one.mention, two.mention)
 
 
-def _overlap(one: Mention, two: Mention) -> bool:
+def _overlap(one: Value, two: Value) -> bool:
     return one.start < two.end and two.start < one.end
 
 

@@ -3,10 +3,11 @@
 from routebus.arguments.context import SETTING, Context
 from routebus.arguments.evidence import LABELLED, POINTING
 from routebus.arguments.form import Form
-from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
-from routebus.arguments.vocabulary import VERBS
-from routebus.arguments.words import ARTICLES, PREPOSITIONS, word_set
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.grammar import ARTICLES, PREPOSITIONS
+from routebus.text.lexicon import EVERYDAY_VERBS
+from routebus.text.words import word_set
 
 UNLIKELY = word_set("verbal everyday echo opening counted_id in_a_name")
 _WORDS = word_set("phrase name option option_part example")
@@ -14,7 +15,7 @@ _BOUNDS = word_set("after before since until than above below over under through
 
 
 def is_admissible(
-    sentence: Sentence, form: Form, slot: Slot, mention: Mention, context: Context, evidence: list[str]
+    sentence: Sentence, form: Form, slot: Slot, mention: Value, context: Context, evidence: list[str]
 ) -> bool:
     identifies = slot.dimension == "id" or slot.kind == "id"
     if identifies and mention.kind == "number" and not _names_one(sentence, slot, mention, evidence):
@@ -34,7 +35,7 @@ def is_admissible(
 
 
 def may_write(
-    sentence: Sentence, form: Form, slot: Slot, mention: Mention, context: Context, evidence: list[str]
+    sentence: Sentence, form: Form, slot: Slot, mention: Value, context: Context, evidence: list[str]
 ) -> bool:
     if mention.kind in ("flag", "option"):
         return True
@@ -46,7 +47,7 @@ def may_write(
     return not form.destroys or _may_destroy(sentence, form, slot, mention, context, evidence)
 
 
-def _names_one(sentence: Sentence, slot: Slot, mention: Mention, evidence: list[str]) -> bool:
+def _names_one(sentence: Sentence, slot: Slot, mention: Value, evidence: list[str]) -> bool:
     """Not "one bike", "2 open issues", "the first issue", "issues after 100" or "issues 4 to 9"."""
     words, following = sentence.lowers, sentence.tokens[mention.last + 1]
     if following.lower in ("to", "through", "-", "–") and words[mention.last + 2].isdigit():
@@ -64,12 +65,12 @@ def _names_one(sentence: Sentence, slot: Slot, mention: Mention, evidence: list[
     previous = sentence.tokens[mention.first - 1]
     # In "pull request 21 of acme/site", a noun comes first and the number is its name.
     introduced = previous.kind == "word" and not sentence.opens_sentence(mention.first - 1)
-    introduced = introduced and VERBS.isdisjoint(previous.stems) and not mention.value.unit
+    introduced = introduced and EVERYDAY_VERBS.isdisjoint(previous.stems) and not mention.value.unit
     return previous.lower not in _BOUNDS and (not counts or introduced or words[mention.first][0] == "#")
 
 
 def _may_destroy(
-    sentence: Sentence, form: Form, slot: Slot, mention: Mention, context: Context, evidence: list[str]
+    sentence: Sentence, form: Form, slot: Slot, mention: Value, context: Context, evidence: list[str]
 ) -> bool:
     labelled = not LABELLED.isdisjoint(evidence)
     if not UNLIKELY.isdisjoint(evidence):
@@ -88,7 +89,7 @@ def _may_destroy(
     return mention.first == mention.last and not plural and (introduced or "label_after" in evidence)
 
 
-def _only_locates(sentence: Sentence, form: Form, slot: Slot, mention: Mention) -> bool:
+def _only_locates(sentence: Sentence, form: Form, slot: Slot, mention: Value) -> bool:
     """ "the files in /srv" and "the fork of acme/site" are not /srv and acme/site."""
     # The 4 of "the milestone from issue 4" is the issue's.
     index = (

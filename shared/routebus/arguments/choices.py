@@ -6,9 +6,11 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
-from routebus.arguments.words import FILLERS, split, stem, stems
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.grammar import FILLERS
+from routebus.text.words import stem, stems
+from routebus.text.words import words as split
 
 MAX_CHOICES = 1_000
 """For each parameter."""
@@ -120,7 +122,7 @@ def _is_placeholder(text: str) -> bool:
 
 def read_choices(
     sentence: Sentence, choices: Mapping[str, list[Choice]], writes: bool
-) -> Iterator[tuple[Slot, Mention]]:
+) -> Iterator[tuple[Slot, Value]]:
     """A choice covers whole tokens: "open" is not found in "open-source" or in a longer quotation."""
     spelled = [
         token.stems or (_stems(token.text) if token.kind != "mark" and len(token.text) < 60 else ())

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from routebus.arguments import places
-from routebus.arguments.sentence import Mention, Sentence
-from routebus.arguments.words import PREPOSITIONS
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.grammar import PREPOSITIONS
 
 _CURRENCIES = """USD dollar, us dollar, u.s dollar, american dollar, united states dollar; EUR euro;
     GBP pound, british pound, pound sterling, sterling; JPY yen, japanese yen; CAD canadian dollar;
@@ -43,7 +43,7 @@ def _openers(kind: str) -> frozenset[str]:
     return frozenset(name.partition(" ")[0] for name in _codes(kind))
 
 
-def read_codes(sentence: Sentence, kind: str) -> Iterator[Mention]:
+def read_codes(sentence: Sentence, kind: str) -> Iterator[Value]:
     """The longest names of a zone, country, currency or language; each value is the code."""
     codes, openers, last = _codes(kind), _openers(kind), -1
     for first, token in enumerate(sentence.tokens[: sentence.size]):

@@ -1,7 +1,8 @@
 """The words around a mention, which say what it is for."""
 
-from routebus.arguments.sentence import Mention, Sentence, Token
-from routebus.arguments.words import ARTICLES, NAMING, PREPOSITIONS, stem_set, stems, word_set
+from routebus.reading.tokens import Sentence, Token, Value
+from routebus.text.grammar import ARTICLES, NAMING, PREPOSITIONS
+from routebus.text.words import stem_set, stems, word_set
 
 _LINKS = (
     ARTICLES
@@ -46,7 +47,7 @@ class Context:
         "side",
     )
 
-    def __init__(self, sentence: Sentence, mention: Mention) -> None:
+    def __init__(self, sentence: Sentence, mention: Value) -> None:
         tokens, words = sentence.tokens, sentence.lowers
         index = mention.first - 1
         while mention.first - index < 5 and (words[index] in _LINKS or _assigns(words, index)):
@@ -74,7 +75,7 @@ class Context:
         self.inside = _stems_of(tokens[mention.first : mention.last + 1])
         self.all = self.before.union(self.labels, self.after, self.changed)
 
-    def _look_back(self, sentence: Sentence, mention: Mention) -> None:
+    def _look_back(self, sentence: Sentence, mention: Value) -> None:
         tokens, words = sentence.tokens, sentence.lowers
         before: list[str] = []
         self.lead, self.side, self.refused = "", None, False
@@ -126,7 +127,7 @@ def _assigns(words: list[str], index: int) -> bool:
     return words[index] == "to" and words[index - 1] in ("equal", "equals", "set", "assigned")
 
 
-def _changed(sentence: Sentence, mention: Mention) -> frozenset[str]:
+def _changed(sentence: Sentence, mention: Value) -> frozenset[str]:
     """What X is in "set the title of issue 3 to X" or "rename it to X", but not in "fly to X"."""
     tokens, words, index = sentence.tokens, sentence.lowers, mention.first - 1
     while index >= 0 and words[index] not in SETTING:
@@ -160,7 +161,7 @@ def _follows_time(words: list[str], first: int) -> bool:
     )
 
 
-def _after(sentence: Sentence, mention: Mention) -> frozenset[str]:
+def _after(sentence: Sentence, mention: Value) -> frozenset[str]:
     tokens, words = sentence.tokens, sentence.lowers
     found = list(stems(mention.value.noun)) if mention.kind == "number" and mention.value.noun else []
     index = mention.last + 1

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
-from routebus.arguments.sentence import Mention, Sentence, Token
-from routebus.arguments.texts import shape
-from routebus.arguments.words import ARTICLES, PREPOSITIONS, stem, word_set
+from routebus.reading.literals import shape
+from routebus.reading.tokens import Sentence, Token, Value
+from routebus.text.grammar import ARTICLES, PREPOSITIONS
+from routebus.text.words import stem, word_set
 
 _LABELS = word_set("message text content body comment note description title subject")
 _MAY_OPEN = _LABELS | word_set("saying says titled entitled :")
@@ -12,7 +13,7 @@ _NOT_TEXT = PREPOSITIONS | word_set("is and or that should")
 _LOCATING = word_set("in on to of for at from")
 
 
-def read_tails(sentence: Sentence, labels: frozenset[str], named: frozenset[str]) -> Iterator[Mention]:
+def read_dictation(sentence: Sentence, labels: frozenset[str], named: frozenset[str]) -> Iterator[Value]:
     """`labels` are the stems of the parameters' names, and `named` those of the endpoint's."""
     words, last = sentence.lowers, 0
     for index in range(1, sentence.size - 1):
@@ -23,7 +24,7 @@ def read_tails(sentence: Sentence, labels: frozenset[str], named: frozenset[str]
             if words[last] == "." and "titl" in words[index] and "." not in words[index:last]:
                 end = sentence.ends[last - 1]
             traits = () if words[index] == ":" else ("said",)
-            yield Mention("tail", sentence.text[start:end], index + 1, last, start, end, traits)
+            yield Value("tail", sentence.text[start:end], index + 1, last, start, end, traits)
 
 
 def _opens(sentence: Sentence, index: int, labels: frozenset[str], named: frozenset[str]) -> bool:

@@ -4,10 +4,10 @@ from routebus.arguments.context import Context
 from routebus.arguments.form import Form
 from routebus.arguments.kinds import FITS
 from routebus.arguments.places import is_place
-from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
-from routebus.arguments.vocabulary import EVERYDAY
-from routebus.arguments.words import stem_set, word_set
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.lexicon import EVERYDAY
+from routebus.text.words import stem_set, word_set
 
 LABELLED = word_set("assigned changed label label_shared label_in_run named flag_stated")
 """The request says in so many words which parameter the value is for."""
@@ -42,7 +42,7 @@ _WEIGHED_TRAITS = word_set(
 _IDENTITY = stem_set("id number code name")
 
 
-def traits_of(sentence: Sentence, form: Form, mention: Mention, context: Context) -> list[str]:
+def traits_of(sentence: Sentence, form: Form, mention: Value, context: Context) -> list[str]:
     """What speaks for or against a mention whatever the slot."""
     found = [trait for trait in mention.traits if trait in _WEIGHED_TRAITS]
     kind = mention.kind
@@ -68,7 +68,7 @@ def traits_of(sentence: Sentence, form: Form, mention: Mention, context: Context
     return found
 
 
-def weigh(sentence: Sentence, form: Form, slot: Slot, mention: Mention, context: Context) -> list[str]:
+def weigh(sentence: Sentence, form: Form, slot: Slot, mention: Value, context: Context) -> list[str]:
     kind = mention.value[0].kind if mention.kind == "list" else mention.kind
     found = [kind if kind in _OWN_KINDS else FITS.get(slot.kind, {}).get(kind, "misfit")]
     if slot.required:
@@ -97,7 +97,7 @@ def weigh(sentence: Sentence, form: Form, slot: Slot, mention: Mention, context:
     return found
 
 
-def _role(sentence: Sentence, form: Form, slot: Slot, mention: Mention, context: Context) -> list[str]:
+def _role(sentence: Sentence, form: Form, slot: Slot, mention: Value, context: Context) -> list[str]:
     """What the grammar, or the form of the value, says that it is for."""
     found = []
     words = sentence.lowers
@@ -125,7 +125,7 @@ def _role(sentence: Sentence, form: Form, slot: Slot, mention: Mention, context:
     return found
 
 
-def _wording(form: Form, slot: Slot, mention: Mention, context: Context) -> list[str]:
+def _wording(form: Form, slot: Slot, mention: Value, context: Context) -> list[str]:
     found = []
     own, words = slot.own_words, slot.words
     if context.changed:
@@ -166,7 +166,7 @@ def _wording(form: Form, slot: Slot, mention: Mention, context: Context) -> list
     return found
 
 
-def _measure(sentence: Sentence, slot: Slot, mention: Mention, context: Context) -> list[str]:
+def _measure(sentence: Sentence, slot: Slot, mention: Value, context: Context) -> list[str]:
     amount, unit = mention.value.amount, mention.value.unit
     yearlike = not unit and type(amount) is int and 1500 <= amount <= 2100
     dimension = "year" if slot.kind == "year" else slot.dimension

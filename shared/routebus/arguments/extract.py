@@ -1,15 +1,18 @@
 """Fill an endpoint's arguments from a request."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from routebus.arguments.binding import bind
-from routebus.arguments.form import form_of
+from routebus.arguments.form import Form, form_of
 from routebus.arguments.pairing import Pairing, pairings
-from routebus.arguments.sentence import Sentence
 from routebus.arguments.weights import WEIGHTS
 from routebus.catalog.routes import Route
+from routebus.reading.tokens import Sentence, Span, at_labels
+
+MAX_WEIGHED = 300
+"""How many tokens are searched for one call's values."""
 
 
 class Extracted(NamedTuple):
@@ -22,25 +25,25 @@ class Extracted(NamedTuple):
 
 def extract(
     query: str,
+    tokens: Sequence[Span],
     route: Route,
     *,
-    start: int = 0,
-    end: int | None = None,
     given: Collection[str] = (),
     now: datetime | None,
     writes: bool,
     weights: Mapping[str, float] = WEIGHTS,
 ) -> dict[str, Extracted]:
-    """The values that `query[start:end]` states for the route's parameters, other than those `given`.
+    """The values that these tokens of `query` state for the route's parameters, other than those `given`.
 
     Relative dates count from `now`, and stay unread without it. With `writes`, a value needs more evidence.
     """
     if all(name in given for name in route.parameters):
         return {}
     form = form_of(route)
-    sentence = Sentence(query[start:end], form.labels)
-    if not sentence.size or (writes and sentence.cut_short):
+    if not tokens or (writes and len(tokens) > MAX_WEIGHED):
         return {}
+    sentence = sentence_for(query, tokens, form)
+    start = sentence.offset
     # Given parameters take part, so that the words meant for them go to no other.
     paired = pairings(sentence, form, now, writes)
     chosen = bind(sentence, paired, weights, lambda pairing: is_valid(route, pairing), writes=writes)
@@ -50,6 +53,11 @@ def extract(
         for name in route.parameters
         if (own := found.get(name)) and name not in given
     }
+
+
+def sentence_for(query: str, tokens: Sequence[Span], form: Form) -> Sentence:
+    spans = list(at_labels(query, tokens[:MAX_WEIGHED], form.labels))
+    return Sentence(query, spans, tokens[0][0], tokens[-1][1])
 
 
 def is_valid(route: Route, pairing: Pairing) -> bool:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from routebus.arguments.form import Form
-from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
-from routebus.arguments.words import NEGATIONS, split, stem_set, word_set
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.grammar import NEGATIONS
+from routebus.text.words import stem_set, word_set
+from routebus.text.words import words as split
 
 _TRUTH = dict.fromkeys(word_set("true yes on enabled"), True) | dict.fromkeys(
     word_set("false no off disabled"), False
@@ -24,7 +26,7 @@ _FORCEFUL = stem_set(
 _SAFEGUARDS = stem_set("dry verify validate safe backup preview")
 
 
-def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Iterator[Mention]:
+def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Iterator[Value]:
     inverted = _inverts(split(slot.name))
     subject = slot.words - _EMPTY - stem_set(" ".join(_INVERTING)) if inverted else slot.words - _EMPTY
     subject = subject or slot.words
@@ -58,7 +60,7 @@ def _inverts(parts: list[str]) -> bool:
     return not _INVERTING.isdisjoint(parts) or ("out", "of") in pairwise(parts)
 
 
-def read_opposite(sentence: Sentence, slot: Slot) -> Iterator[Mention]:
+def read_opposite(sentence: Sentence, slot: Slot) -> Iterator[Value]:
     """ "unarchive" clears `archived`, and "public" clears `private`."""
     for index, token in enumerate(sentence.tokens):
         if not slot.opposites.isdisjoint(token.stems) and _negation(sentence, index, False) is None:

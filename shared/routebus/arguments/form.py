@@ -7,10 +7,12 @@ from weakref import WeakKeyDictionary
 
 from routebus.arguments.choices import Choice, index_choices
 from routebus.arguments.slots import Slot, make_slot
-from routebus.arguments.vocabulary import VERBS
-from routebus.arguments.words import content, split, stem_set, word_set
 from routebus.catalog.routes import Route
 from routebus.catalog.schemas import resolve
+from routebus.text.grammar import content
+from routebus.text.lexicon import EVERYDAY_VERBS
+from routebus.text.words import stem_set, word_set
+from routebus.text.words import words as split
 from routebus_contracts.base import Json
 
 MAX_SLOTS = 256
@@ -44,7 +46,7 @@ class Form:
         )
         self.labels = frozenset(word for slot in slots for word in slot.words)
         self.telling_labels = frozenset(word for slot in slots for word in slot.own_words) - _GENERIC
-        self.subject = self.operation - self.labels - VERBS
+        self.subject = self.operation - self.labels - EVERYDAY_VERBS
         self.known = self.operation | self.labels
         self.kinds = frozenset(slot.kind for slot in self.slots)
         self.choices: Mapping[str, list[Choice]] = index_choices(slots)

@@ -2,7 +2,7 @@
 
 import re
 
-from routebus.arguments.words import stem_set
+from routebus.text.words import stem_set
 
 _BY_WORD = {
     word: kind

@@ -3,8 +3,8 @@
 import re
 from datetime import UTC, date, datetime, time
 
-from routebus.arguments.moments import Moment
 from routebus.arguments.slots import Slot
+from routebus.reading.moments import Moment
 
 _FIELD = re.compile(r"yyyy|yy|mm|dd|hh|ss|\.s+|am/pm|z$", re.IGNORECASE)
 

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Iterator
 
-from routebus.arguments.sentence import Mention, Sentence
-from routebus.arguments.words import ARTICLES
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.grammar import ARTICLES
 
 _JOINS = {",", "and", "or", "&", ";"}
 _WORDY = {"name", "phrase", "text", "code"}
@@ -12,9 +12,9 @@ _WIDE = {"extended", "uncut"}
 MAX_JSON_VALUES = 8
 
 
-def read_lists(sentence: Sentence, mentions: list[Mention]) -> Iterator[Mention]:
+def read_lists(sentence: Sentence, mentions: list[Value]) -> Iterator[Value]:
     """The longest runs of like mentions that only commas and conjunctions separate."""
-    run: list[Mention] = []
+    run: list[Value] = []
     items = [
         m
         for m in mentions
@@ -30,7 +30,7 @@ def read_lists(sentence: Sentence, mentions: list[Mention]) -> Iterator[Mention]
     yield from _listed(sentence, run)
 
 
-def _continues(sentence: Sentence, one: Mention, two: Mention) -> bool:
+def _continues(sentence: Sentence, one: Value, two: Value) -> bool:
     between = set(sentence.lowers[one.last + 1 : two.first]) - ARTICLES
     quoted = "quoted" in one.traits, "quoted" in two.traits
     alike = (
@@ -41,7 +41,7 @@ def _continues(sentence: Sentence, one: Mention, two: Mention) -> bool:
     return bool(between) and between <= _JOINS and (all(quoted) or (alike and not any(quoted)))
 
 
-def _listed(sentence: Sentence, run: list[Mention]) -> Iterator[Mention]:
+def _listed(sentence: Sentence, run: list[Value]) -> Iterator[Value]:
     if len(run) > 1:
         first, last = run[0].first, run[-1].last
         for mention in run:
@@ -62,7 +62,7 @@ def _finite(digits: str) -> float:
     return number
 
 
-def read_json(sentence: Sentence) -> Iterator[Mention]:
+def read_json(sentence: Sentence) -> Iterator[Value]:
     decoder, end = json.JSONDecoder(parse_constant=_refuse, parse_float=_finite), 0
     openers = [sentence.starts[index] for index, word in enumerate(sentence.lowers) if word in ("[", "{")]
     for start in openers[:MAX_JSON_VALUES]:

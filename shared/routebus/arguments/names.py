@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 
 from routebus.arguments.places import is_place
-from routebus.arguments.sentence import Mention, Sentence
-from routebus.arguments.vocabulary import EVERYDAY, VERBS
-from routebus.arguments.words import NAMING, word_set
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.grammar import NAMING
+from routebus.text.lexicon import EVERYDAY, EVERYDAY_VERBS
+from routebus.text.words import word_set
 
 _INTRODUCING = NAMING | word_set("= : is to as by for about")
 _IN_NAMES = word_set("of the de del da di von van der la le bin al &")
 _ABBREVIATIONS = word_set("st mt dr mr mrs ms ft prof")
 
 
-def read_names(sentence: Sentence, taken: set[int], labels: frozenset[str]) -> Iterator[Mention]:
+def read_names(sentence: Sentence, taken: set[int], labels: frozenset[str]) -> Iterator[Value]:
     """Runs of capitalised words. `labels` are the stems of parameter names, which may open or close a run."""
     last = -1
     for first, token in enumerate(sentence.tokens):
@@ -52,7 +53,7 @@ def _end_of_name(sentence: Sentence, last: int, taken: set[int]) -> int:
 
 def _readings(
     sentence: Sentence, first: int, last: int, labels: frozenset[str], traits: tuple[str, ...]
-) -> Iterator[Mention]:
+) -> Iterator[Value]:
     tokens = sentence.tokens
     yield sentence.mention("name", first, last, None, *traits)
     if last > first:
@@ -66,7 +67,7 @@ def _readings(
         yield sentence.mention("name", first, last + 1, None, "extended")
 
 
-def read_phrases(sentence: Sentence, taken: set[int], known: frozenset[str]) -> Iterator[Mention]:
+def read_phrases(sentence: Sentence, taken: set[int], known: frozenset[str]) -> Iterator[Value]:
     """Runs of ordinary words, whole and cut at the words that the endpoint uses about itself (`known`)."""
     tokens, run = sentence.tokens, list[int]()
     for index in range(sentence.size + 1):
@@ -78,7 +79,7 @@ def read_phrases(sentence: Sentence, taken: set[int], known: frozenset[str]) -> 
             run = []
 
 
-def _pieces(sentence: Sentence, run: list[int], known: frozenset[str]) -> Iterator[Mention]:
+def _pieces(sentence: Sentence, run: list[int], known: frozenset[str]) -> Iterator[Value]:
     tokens, first, traits = sentence.tokens, None, tuple[str, ...]()
     for index in [*run, run[-1] + 1]:
         own = tokens[index].stems
@@ -97,6 +98,6 @@ def _pieces(sentence: Sentence, run: list[int], known: frozenset[str]) -> Iterat
     if not traits and not introduced and (len(run) > 1 or not known.isdisjoint(tokens[run[0]].stems[:1])):
         return
     if len(run) <= 4 and any(tokens[index].text.islower() for index in run):
-        verb = len(run) > 1 and not VERBS.isdisjoint(tokens[run[0]].stems + tokens[run[-1]].stems)
+        verb = len(run) > 1 and not EVERYDAY_VERBS.isdisjoint(tokens[run[0]].stems + tokens[run[-1]].stems)
         if not verb:
             yield sentence.mention("phrase", run[0], run[-1], None, *traits)

@@ -9,11 +9,11 @@ from routebus.arguments.context import Context
 from routebus.arguments.evidence import traits_of, weigh
 from routebus.arguments.form import Form
 from routebus.arguments.kinds import FITS
-from routebus.arguments.reading import open_mentions, own_mentions
-from routebus.arguments.sentence import Mention, Sentence
+from routebus.arguments.offers import open_mentions, own_mentions
 from routebus.arguments.slots import Slot
 from routebus.arguments.values import value_for
-from routebus.arguments.words import word_set
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.words import word_set
 
 _GOOD_FITS = ("fits_exactly", "fits_well")
 _DOUBTFUL = word_set("phrase opening echo introduces")
@@ -24,14 +24,14 @@ _NUMERIC = word_set("number list json")
 @dataclass(slots=True, eq=False)
 class Pairing:
     slot: Slot
-    mention: Mention
+    mention: Value
     value: Any
     evidence: list[str]
     score: float = 0.0
 
 
 class Seen(NamedTuple):
-    mention: Mention
+    mention: Value
     context: Context
     traits: list[str]
 
@@ -66,7 +66,7 @@ def pairings(sentence: Sentence, form: Form, now: datetime | None, writes: bool)
     return _reserve_repository(found)
 
 
-def _seen(sentence: Sentence, form: Form, mention: Mention) -> Seen:
+def _seen(sentence: Sentence, form: Form, mention: Value) -> Seen:
     context = Context(sentence, mention)
     return Seen(mention, context, traits_of(sentence, form, mention, context))
 
@@ -80,7 +80,7 @@ def _together(sentence: Sentence, form: Form, offered: list[Seen]) -> list[Seen]
     return [_seen(sentence, form, sentence.mention("list", items[0].first, items[-1].last, items))]
 
 
-def _is_worth_weighing(slot: Slot, mention: Mention, context: Context) -> bool:
+def _is_worth_weighing(slot: Slot, mention: Value, context: Context) -> bool:
     """A mention that is refused is no value, and one of the wrong kind needs the slot named beside it."""
     if context.refused and mention.kind != "flag":
         return slot.excludes

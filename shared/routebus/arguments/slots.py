@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from routebus.arguments.kinds import kind_of
-from routebus.arguments.units import COORDINATES, MEASURES, UNITS, Unit
-from routebus.arguments.words import FILLERS, content, split, stem, stem_set, with_parts, word_set
+from routebus.text.grammar import FILLERS, content, with_parts
+from routebus.text.units import COORDINATES, MEASURES, UNITS, Unit
+from routebus.text.words import stem, stem_set, word_set
+from routebus.text.words import words as split
 from routebus_contracts.base import Json
 
 MAX_DESCRIPTION_CHARS = 600

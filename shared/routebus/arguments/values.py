@@ -2,19 +2,21 @@
 
 import re
 from datetime import datetime
+from fractions import Fraction
 from typing import Any
 
 from routebus.arguments.layouts import moment_for
-from routebus.arguments.numbers import number_for
-from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
+from routebus.reading.numbers import Quantity
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.units import UNITS
 
 _TIMED = ("date", "time", "datetime")
 _REPOSITORY = re.compile(r"(?:https?://[^/]++/)?(\w[\w.-]*+)/(\.?\w[\w.-]*?)(?:(?<!/)\.git)?/?")
 _CODED = ("zone", "currency", "language", "country")
 
 
-def value_for(slot: Slot, mention: Mention, sentence: Sentence, now: datetime | None, writes: bool) -> Any:
+def value_for(slot: Slot, mention: Value, sentence: Sentence, now: datetime | None, writes: bool) -> Any:
     """None when the mention cannot be a value of the slot."""
     if mention.kind == "json":
         fits = isinstance(mention.value, list) if slot.many else slot.type == "object"
@@ -28,7 +30,7 @@ def value_for(slot: Slot, mention: Mention, sentence: Sentence, now: datetime | 
     return ",".join(values) if slot.joined else values
 
 
-def _single(slot: Slot, mention: Mention, sentence: Sentence, now: datetime | None, writes: bool) -> Any:
+def _single(slot: Slot, mention: Value, sentence: Sentence, now: datetime | None, writes: bool) -> Any:
     kind = mention.kind
     if kind == "example" and slot.parts > 1 and "," not in mention.value:
         return None
@@ -62,7 +64,7 @@ def _single(slot: Slot, mention: Mention, sentence: Sentence, now: datetime | No
     return mention.value if isinstance(mention.value, str) else written
 
 
-def _code(slot: Slot, mention: Mention, written: str) -> str | None:
+def _code(slot: Slot, mention: Value, written: str) -> str | None:
     if mention.kind == "country":
         return mention.value if slot.coded and "countri" in slot.words else None
     if mention.kind != slot.kind:
@@ -70,8 +72,30 @@ def _code(slot: Slot, mention: Mention, written: str) -> str | None:
     return written.strip("'\"") if slot.kind == "language" and not slot.coded else mention.value
 
 
-def _repository(mention: Mention) -> tuple[str, str] | None:
+def _repository(mention: Value) -> tuple[str, str] | None:
     match = (
         _REPOSITORY.fullmatch(mention.value) if mention.kind in ("pair", "path", "url", "revision") else None
     )
     return (match[1], match[2]) if match else None
+
+
+def number_for(slot: Slot, quantity: Quantity, writes: bool) -> int | float | None:
+    """The quantity in the parameter's own unit, or None when it cannot be put that way."""
+    amount, unit = quantity.amount, quantity.unit
+    if quantity.noun == "k" and slot.dimension == "temperature":
+        amount, unit = Fraction(amount, 1000), UNITS["kelvin"]
+    if unit and unit.dimension == "share":
+        if slot.share == "fraction" or (slot.share == "likely fraction" and not writes):
+            amount = Fraction(amount, 100)
+        elif slot.share == "likely fraction":
+            return None
+    elif unit and unit not in slot.units:
+        wanted = [own for own in slot.units if own.dimension == unit.dimension]
+        if wanted and wanted[0].base != unit.base:
+            return None
+        amount = amount * unit.size / wanted[0].size if wanted else amount
+    if quantity.ordinal and slot.counts_from_zero:
+        amount -= 1
+    if amount.denominator == 1:
+        return int(amount)
+    return None if slot.type == "integer" else float(amount)

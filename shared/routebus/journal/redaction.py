@@ -19,6 +19,7 @@ from routebus.journal.sensitive import (
     mask_names,
     secret_names,
 )
+from routebus.reading.worded import read
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.base import Json
 from routebus_contracts.events import Planned
@@ -223,9 +224,7 @@ class _Redactor:
         return replace(exchange, question=question, answer=answer)
 
     def _intent(self, intent: QueryIntent) -> QueryIntent:
-        clauses = [
-            replace(c, start=self._offset(c.start), end=self._offset(c.end), terms=self._words(c.terms))
-            for c in intent.clauses
-        ]
+        # Its spans would give away a secret's length and shape.
+        reading = intent.reading and read(self._query)
         arguments = self._offered(intent.arguments)
-        return replace(intent, concepts=self._words(intent.concepts), arguments=arguments, clauses=clauses)
+        return replace(intent, concepts=self._words(intent.concepts), arguments=arguments, reading=reading)

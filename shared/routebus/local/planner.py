@@ -12,8 +12,7 @@ from routebus.config.planning import DecisionPolicy, PlanningSettings
 from routebus.planning.drivers import Answerer, Answering, drive, drive_now
 from routebus.planning.live import LiveIndex
 from routebus.planning.pipeline import plan_steps
-from routebus.reading.keyword import KeywordAnalyzer
-from routebus.reading.protocol import QueryAnalyzer
+from routebus.reading.analyzer import KeywordAnalyzer, QueryAnalyzer
 from routebus_contracts.base import new_id
 from routebus_contracts.plans import ExecutionPlan, PlanRequest
 from routebus_contracts.specs import EndpointSpec, ToolSpec

@@ -39,9 +39,8 @@ def bind(job: Job, route: Route, span: Span, *, advised: bool = True) -> Binding
     if len(binding.values.keys() & route.parameters.keys()) < len(route.parameters):
         found = extract(
             job.request.query,
+            [t for t in job.worded.tokens if span[0] <= t[0] < span[1] and job.request.query[t[0]] != " "],
             route,
-            start=span[0],
-            end=span[1],
             given=tuple(binding.values),
             now=job.intent.read_at,
             writes=writes,

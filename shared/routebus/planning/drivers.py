@@ -18,7 +18,7 @@ from routebus.base.errors import (
 )
 from routebus.base.steps import Steps
 from routebus.planning.answers import read_intent, read_result
-from routebus.reading.keyword import KeywordAnalyzer
+from routebus.reading.analyzer import KeywordAnalyzer
 from routebus_contracts.decisions import DecisionRequest
 from routebus_contracts.plans import PlanRequest
 from routebus_contracts.questions import (

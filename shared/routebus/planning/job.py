@@ -9,6 +9,7 @@ from routebus.catalog.routes import Route
 from routebus.config.planning import PlanningSettings
 from routebus.planning.scope import Scope
 from routebus.ranking.index import Index
+from routebus.reading.worded import Worded
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.plans import EvidenceRequirements, PlanRequest
 
@@ -22,6 +23,7 @@ _classified: WeakKeyDictionary[Route, tuple[PlanningSettings, bool]] = WeakKeyDi
 class Job:
     request: PlanRequest
     intent: QueryIntent
+    worded: Worded
     index: Index
     settings: PlanningSettings
     scope: Scope

@@ -32,7 +32,7 @@ def spoken_parts(job: Job, ranking: Ranking) -> list[Part]:
     clauses = [c for c in ranking.clauses if _has_route(c, ranking)]
     if len(ranking.clauses) < 2 or not clauses:
         return []
-    cuts = [0, *(clause.start for clause in clauses[1:]), job.whole[1]]
+    cuts = [0, *(job.worded.tokens[clause.clause.first][0] for clause in clauses[1:]), job.whole[1]]
     return [Part((cuts[n], cuts[n + 1]), list(clause.candidates)) for n, clause in enumerate(clauses)]
 
 
@@ -43,10 +43,11 @@ def report_unplanned(job: Job, ranking: Ranking, drafts: Sequence[Draft]) -> Non
     read = [s.start for made in drafts for s in made.binding.sources.values() if s.start is not None]
     named = {word for made in drafts for need in made.projection.needs for word in need.words}
     for clause in ranking.clauses:
-        text = job.request.query[clause.start : clause.end]
-        used = any(clause.start <= start < clause.end for start in read)
+        first, last = job.worded.span(clause.clause.first, clause.clause.last)
+        text = job.request.query[first:last]
+        used = any(first <= start < last for start in read)
         if not (_has_route(clause, ranking) or used or named & set(terms_of(text))):
-            job.warn(f"no route matches the clause at characters {clause.start} to {clause.end}")
+            job.warn(f"no route matches the clause at characters {first} to {last}")
 
 
 def _has_route(clause: ClauseRanking, ranking: Ranking) -> bool:

@@ -19,6 +19,7 @@ from routebus.planning.selection import recall, select
 from routebus.planning.shortlist import cards, shortlist
 from routebus.ranking.index import Index
 from routebus.ranking.ranking import Ranked, Ranking, rank
+from routebus.reading.worded import Worded
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.plans import Candidate, ExecutionPlan, NoRouteReason, PlanRequest, ToolCall
@@ -48,11 +49,18 @@ def plan_steps(
         return plan
 
     intent = yield from _analyze(request, index, settings, scope)
-    job = Job(request, intent, index, settings, scope, plan.warnings)
+    job = Job(request, intent, Worded(request.query, intent.reading), index, settings, scope, plan.warnings)
     depth = max(DEPTH, request.max_calls, settings.decision.max_options if _may_look_further(job) else 0)
     limit = max(depth, request.top_k)
     ranking = yield from rank(
-        index, request, intent, settings.planner, allowed=scope.allowed, limit=limit, exhaustive=exhaustive
+        index,
+        request,
+        intent,
+        job.worded,
+        settings.planner,
+        allowed=scope.allowed,
+        limit=limit,
+        exhaustive=exhaustive,
     )
     plan.warnings += ranking.warnings
     plan.confidence = ranking.confidence

@@ -9,6 +9,7 @@ from routebus.config.planning import RetrievalSettings
 from routebus.planning.scope import Scope
 from routebus.ranking.index import Index
 from routebus.ranking.ranking import rank
+from routebus.reading.worded import Worded
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.base import Json
 from routebus_contracts.plans import PlanRequest
@@ -18,7 +19,9 @@ _LEXICAL = RetrievalSettings()
 
 def shortlist(request: PlanRequest, index: Index, scope: Scope, size: int) -> Steps[list[Route]]:
     """The best lexical matches, made up to `size` with other routes: a model understands more than words."""
-    ranking = yield from rank(index, request, QueryIntent(), _LEXICAL, allowed=scope.allowed, limit=size)
+    ranking = yield from rank(
+        index, request, QueryIntent(), Worded(request.query), _LEXICAL, allowed=scope.allowed, limit=size
+    )
     routes = [ranked.route for ranked in ranking.candidates[:size]]
     return routes + list(
         islice((route for route in scope.routes() if route not in routes), size - len(routes))

@@ -1,17 +1,18 @@
 """A request as ranking sees it: its keys and their roles, its actions, and the kinds of value in it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
 from operator import itemgetter
 
-from routebus.ranking import keys
-from routebus.text import shapes
-from routebus.text.actions import VERBS, Action, requested_actions, unlisted_verb
-from routebus.text.lexicon import COMMON, FOREIGN_WORDS, RELATED
+from routebus.ranking import keys, shapes
+from routebus.reading.clauses import actions_of
+from routebus.reading.worded import Worded
+from routebus.text.actions import VERBS, Action
+from routebus.text.lexicon import COMMON, RELATED
 from routebus.text.words import STOP_WORDS, is_plural, stem, terms, words
+from routebus_contracts.analysis import Clause
 
 
 class Role(IntEnum):
@@ -47,10 +48,7 @@ _WORD_KINDS |= dict.fromkeys(
     words("tomorrow yesterday monday tuesday wednesday thursday friday saturday sunday"), shapes.DATE
 )
 _PARTICLES = frozenset(("in", "out", "up", "off", "on"))
-_OWN = re.compile(r"\b(?:[Mm]y|mine|(?:am|do|have|did) I|follows me)\b")
-_CONTENT = re.compile(
-    r"(?i)\s*(?:please )?(?:create|add|open|file|post|send|comment)\b.{4,80}?(?: about |: )"
-)
+_CALLER = frozenset(words("do did have am"))
 _YES_OR_NO = frozenset(words("is are am was were do does did has have can check"))
 _DIRECTORY = stem("directory")
 _COUNT = stem("count")
@@ -74,25 +72,27 @@ class Ask:
     foreign: bool
 
 
-def read(text: str) -> Ask:
+def ask_of(request: Worded, clause: Clause) -> Ask:
     entries: list[_Entry] = []
-    plain, kinds = _without_values(text, entries)
-    if content := _CONTENT.match(plain):
-        entries += [(term, Role.VALUE) for term in terms(plain[content.end() :])]
-        plain, kinds = content[0], kinds | shapes.TEXT
     said: list[str] = []
     spoken: list[str] = []
-    opens = True
-    for token in plain.split():
-        reader = _cached if len(token) <= _LONGEST_TOKEN else _token
-        token_words, token_terms, found, kind = reader(token, opens)
-        if token in _PARTICLES and said:
-            entries.append((stem(said[-1] + token), Role.PLAIN if said[-1] in VERBS else Role.RELATED))
+    sentence, kinds, own, at = request.sentence, 0, False, clause.first
+    while at <= clause.last:
+        token, value = sentence.tokens[at], request.values.get(at)
+        if value and value.kind in shapes.KINDS:
+            kinds |= _take_value(request.text(value), shapes.KINDS[value.kind], entries)
+            at = value.last + 1
+            continue
+        reader = _cached if len(token.text) <= _LONGEST_TOKEN else _token
+        token_words, token_terms, found, kind = reader(token.text, at == clause.first)
+        if token.text in _PARTICLES and said:
+            entries.append((stem(said[-1] + token.text), Role.PLAIN if said[-1] in VERBS else Role.RELATED))
+        own = own or request.is_caller(at) or (token.lower == "i" and sentence.lowers[at - 1] in _CALLER)
         said += token_words
         spoken += token_terms
         entries += found
         kinds |= kind
-        opens = token[-1] in ".?!"
+        at += 1
     entries += [(pair, Role.PAIR) for pair in keys.pairs(spoken)]
     entries += [] if spoken else [(key, Role.PLAIN) for key in keys.verbatim(said)]
     plurals = {stem(word) for word in said if word[-1] == "s" and is_plural(word)}
@@ -103,12 +103,14 @@ def read(text: str) -> Ask:
     elif said[:1] == ["who"] or "list" in said:
         plurals = set(spoken)
     yes_or_no = not _YES_OR_NO.isdisjoint(said[:1]) or "if" in said or "whether" in said
-    foreign = not (all(map(str.isascii, said)) and FOREIGN_WORDS.isdisjoint(said))
-    actions, question = requested_actions(plain, said)
-    roles = _roles(entries)
-    if (verb := unlisted_verb(said)) and roles.get(stem(verb)) == Role.PLAIN:
-        roles[stem(verb)] = Role.VERB
-    return Ask(roles, actions, kinds, bool(_OWN.search(plain)), question, yes_or_no, plurals, foreign)
+    roles, actions = _roles(entries), actions_of(clause)
+    if clause.verb is not None and clause.mood == "order":
+        verb = sentence.lowers[clause.verb]
+        actions = actions if verb in VERBS else frozenset()
+        if verb not in VERBS and roles.get(stem(verb)) == Role.PLAIN:
+            roles[stem(verb)] = Role.VERB
+    question = clause.mood == "question"
+    return Ask(roles, actions, kinds, own, question, yes_or_no, plurals, request.is_foreign(clause))
 
 
 def joined(asks: Sequence[Ask], concepts: Sequence[str]) -> Ask:
@@ -133,31 +135,21 @@ def _roles(entries: list[_Entry]) -> dict[str, int]:
     return dict(entries)
 
 
-def _without_values(text: str, entries: list[_Entry]) -> tuple[str, int]:
+def _take_value(text: str, kind: int, entries: list[_Entry]) -> int:
     """Words in a title or an address are passed on to the tool; they say little about which tool."""
-    kinds = 0
-
-    def take(found: re.Match[str]) -> str:
-        nonlocal kinds
-        inner = shapes.VALUES.fullmatch(found[0][1:-1]) if found.lastgroup == "quoted" else None
-        kind = shapes.KINDS[(inner or found).lastgroup or ""]
-        kinds |= kind
-        if kind in _SHAPE_TERMS:
-            entries.append((_SHAPE_TERMS[kind], Role.SHAPE))
-        if kind == shapes.PATH and "." not in found[0][-6:-1]:
-            entries.append((_DIRECTORY, Role.SHAPE))
-        if kind not in (shapes.DATE, shapes.TIME):
-            held = terms(found[0])
-            entries.extend((term, Role.NUMBER if term.isdigit() else Role.VALUE) for term in held)
-            if kind == shapes.TEXT and any(map(str.isdigit, held)):
-                kinds |= shapes.NUMBER | shapes.ID
-        return " "
-
-    return shapes.VALUES.sub(take, shapes.unquoted(text)), kinds
+    if kind in _SHAPE_TERMS:
+        entries.append((_SHAPE_TERMS[kind], Role.SHAPE))
+    if kind == shapes.PATH and "." not in text[-6:-1]:
+        entries.append((_DIRECTORY, Role.SHAPE))
+    if kind in (shapes.DATE, shapes.TIME):
+        return kind
+    held = terms(text)
+    entries.extend((term, Role.NUMBER if term.isdigit() else Role.VALUE) for term in held)
+    return kind | (shapes.NUMBER | shapes.ID) * (kind == shapes.TEXT and any(map(str.isdigit, held)))
 
 
 def _token(token: str, opens: bool) -> tuple[list[str], list[str], list[_Entry], int]:
-    """The words, terms, keys and kinds of value in one run of characters between spaces."""
+    """The words, terms, keys and kinds of value in one token."""
     said, kinds = words(token), 0
     spoken: list[str] = []
     entries: list[_Entry] = []

@@ -10,9 +10,9 @@ from routebus.catalog.routes import Route
 from routebus.catalog.schemas import resolve
 from routebus.config.planning import RouteSettings
 from routebus.ranking import keys
+from routebus.ranking.shapes import parameter_kinds
 from routebus.ranking.weights import FIELDS
 from routebus.text.actions import READS, Action, operation_action
-from routebus.text.shapes import parameter_kinds
 from routebus.text.words import is_plural, terms, words
 from routebus_contracts.base import Json
 

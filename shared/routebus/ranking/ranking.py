@@ -8,16 +8,17 @@ import numpy as np
 from routebus.base.steps import Steps
 from routebus.catalog.routes import Route
 from routebus.config.planning import RetrievalSettings
+from routebus.ranking import shapes
 from routebus.ranking.asks import Role
 from routebus.ranking.confidence import confidence, evidence
 from routebus.ranking.index import Index
 from routebus.ranking.matches import UNIT, Allowed, Floats, best
-from routebus.ranking.shortlist import Shortlist, gather
+from routebus.ranking.shortlist import Contenders, gather
 from routebus.ranking.suppliers import first_supplier
 from routebus.ranking.weights import SCORE, THRESHOLD
-from routebus.text import shapes
+from routebus.reading.worded import Worded
 from routebus.text.actions import READS, Action
-from routebus_contracts.analysis import QueryIntent
+from routebus_contracts.analysis import Clause, QueryIntent
 from routebus_contracts.plans import PlanRequest, ScoreComponent
 
 _DIGITS = 4
@@ -34,8 +35,7 @@ class Ranked:
 
 @dataclass(slots=True)
 class ClauseRanking:
-    start: int
-    end: int
+    clause: Clause
     candidates: list[Ranked]
     confidence: float
 
@@ -53,6 +53,7 @@ def rank(
     index: Index,
     request: PlanRequest,
     intent: QueryIntent,
+    worded: Worded,
     settings: RetrievalSettings,
     *,
     allowed: Allowed,
@@ -60,19 +61,19 @@ def rank(
     exhaustive: bool = False,
 ) -> Steps[Ranking]:
     """The best `limit` routes for the whole request and for each clause. A longer list begins the same."""
-    found = yield from gather(index, request, intent, settings, allowed, exhaustive)
+    found = yield from gather(index, request, intent, worded, settings, allowed, exhaustive)
     return order(index, found, settings, allowed, limit)
 
 
 def order(
-    index: Index, found: Shortlist, settings: RetrievalSettings, allowed: Allowed, limit: int
+    index: Index, found: Contenders, settings: RetrievalSettings, allowed: Allowed, limit: int
 ) -> Ranking:
     default = THRESHOLD[mode(found, 0)]
     threshold = default if settings.threshold is None else settings.threshold
     rows = [_ranked(index, found, row, scores, limit) for row, scores in enumerate(score(found))]
     candidates, sure = rows[0]
     parts = rows[1:] or rows
-    clauses = [ClauseRanking(c.start, c.end, *part) for c, part in zip(found.clauses, parts, strict=True)]
+    clauses = [ClauseRanking(c, *part) for c, part in zip(found.clauses, parts, strict=True)]
     if candidates:
         leads = [ranked[0] for ranked, clause_sure in rows[1:] if ranked and clause_sure >= default]
         candidates = _interleaved(index, found, candidates, leads, allowed)[:limit]
@@ -80,11 +81,11 @@ def order(
     return Ranking(candidates, sure, threshold, clauses, found.warnings)
 
 
-def mode(found: Shortlist, row: int) -> str:
+def mode(found: Contenders, row: int) -> str:
     return "hybrid" if row < found.hybrid else "lexical"
 
 
-def score(found: Shortlist) -> Floats:
+def score(found: Contenders) -> Floats:
     """A row for each ask, with minus infinity for what it may not choose."""
     values = found.signals.values
     weights = [[SCORE[mode(found, row)].get(name, 0.0) for row in range(len(found.open))] for name in values]
@@ -100,7 +101,7 @@ def lead(scores: Floats, order: list[int]) -> float:
 
 
 def _ranked(
-    index: Index, found: Shortlist, row: int, scores: Floats, limit: int
+    index: Index, found: Contenders, row: int, scores: Floats, limit: int
 ) -> tuple[list[Ranked], float]:
     order: list[int] = (-scores).argsort(kind="stable")[: max(limit, 2)].tolist()
     listed = zip(order, found.signals.slots[order].tolist(), scores[order].tolist(), strict=True)
@@ -123,7 +124,7 @@ def _ranked(
 
 
 def _interleaved(
-    index: Index, found: Shortlist, ranked: list[Ranked], leads: list[Ranked], allowed: Allowed
+    index: Index, found: Contenders, ranked: list[Ranked], leads: list[Ranked], allowed: Allowed
 ) -> list[Ranked]:
     """The best route, then each clause's, then the rest; the first few are followed by their suppliers."""
     merged = {each.route: each for each in reversed([*leads, *ranked])}
@@ -151,7 +152,7 @@ def _interleaved(
 
 
 def _beyond(
-    index: Index, found: Shortlist, ranked: list[Ranked], allowed: Allowed, limit: int
+    index: Index, found: Contenders, ranked: list[Ranked], allowed: Allowed, limit: int
 ) -> list[Ranked]:
     """When the short list is too short for the caller: the next matches by words, at the lowest score."""
     if len(ranked) >= limit:
@@ -167,7 +168,7 @@ def _beyond(
 class _Components:
     """The parts of a score, worked out only for a route that becomes a call."""
 
-    found: Shortlist
+    found: Contenders
     row: int
     column: int
 

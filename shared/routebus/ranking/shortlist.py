@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from routebus.base.steps import Steps
 from routebus.catalog.routes import Route
 from routebus.config.planning import RetrievalSettings
-from routebus.ranking.asks import joined, read
+from routebus.ranking.asks import ask_of, joined
 from routebus.ranking.index import Index
 from routebus.ranking.matches import Allowed, Floats, Matches, best, permitted, union
 from routebus.ranking.signals import Signals
-from routebus.reading.clauses import split_clauses
+from routebus.reading.worded import Worded
 from routebus_contracts.analysis import Clause, QueryIntent
-from routebus_contracts.plans import MAX_CALLS, PlanRequest
+from routebus_contracts.plans import PlanRequest
 from routebus_contracts.questions import Compare, Compared, Failed
 
 # Fixed, so that the best route does not depend on how many candidates the caller wants listed.
@@ -27,7 +27,7 @@ _MAX_CONCEPTS = 200
 
 
 @dataclass(slots=True)
-class Shortlist:
+class Contenders:
     """Row 0 is the whole request; with several `clauses`, each has a row after it.
 
     The first `hybrid` rows have the signals `meaning` and `nearness`. `open` says which endpoints a row may
@@ -47,12 +47,13 @@ def gather(
     index: Index,
     request: PlanRequest,
     intent: QueryIntent,
+    worded: Worded,
     settings: RetrievalSettings,
     allowed: Allowed,
     exhaustive: bool = False,
-) -> Steps[Shortlist]:
-    clauses = _clauses(request.query, intent)
-    asks = [read(request.query[clause.start : clause.end]) for clause in clauses]
+) -> Steps[Contenders]:
+    clauses = worded.clauses
+    asks = [ask_of(worded, clause) for clause in clauses]
     whole = joined(asks, (intent.concepts or request.concepts)[:_MAX_CONCEPTS])
     matches = Matches(index, [whole, *asks] if len(asks) > 1 else [whole], scan=exhaustive)
     lexical = matches.scores(0)
@@ -90,14 +91,7 @@ def gather(
     for row, ask in zip(may_choose, matches.asks, strict=True):
         if (eligible := permitted(index, ask)) is not None:
             row &= eligible[columns]
-    return Shortlist(clauses, signals, may_choose, preference, lexical, len(similar), warnings)
-
-
-def _clauses(query: str, intent: QueryIntent) -> list[Clause]:
-    """The analyzer's, if they are stretches of this request in order."""
-    cuts = [0, *(cut for clause in intent.clauses for cut in (clause.start, clause.end)), len(query)]
-    usable = 0 < len(intent.clauses) <= MAX_CALLS and cuts == sorted(cuts)
-    return intent.clauses if usable else split_clauses(query)
+    return Contenders(clauses, signals, may_choose, preference, lexical, len(similar), warnings)
 
 
 def _preferred(

@@ -5,12 +5,11 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from routebus.ranking import documents
+from routebus.ranking import documents, shapes
 from routebus.ranking.asks import Ask, Role
 from routebus.ranking.index import FULL_RARITY
 from routebus.ranking.matches import UNIT, Floats, Matches
 from routebus.ranking.postings import Integers
-from routebus.text import shapes
 from routebus.text.actions import READS, VERBS, Action
 from routebus.text.words import stem
 

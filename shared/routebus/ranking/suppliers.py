@@ -3,10 +3,10 @@
 import re
 
 from routebus.catalog.routes import Route
+from routebus.ranking import shapes
 from routebus.ranking.documents import ADMIN, DEPRECATED, SEARCH, Profile
 from routebus.ranking.index import Index
 from routebus.ranking.matches import Allowed
-from routebus.text import shapes
 from routebus.text.actions import READS, Action
 from routebus.text.words import terms, words
 

@@ -7,7 +7,7 @@ from routebus.base.errors import InputError, NotFoundError
 from routebus.catalog.snapshot import Entry, Snapshot
 from routebus.config.load import Config
 from routebus.policy.authority import Authority
-from routebus.reading.keyword import KeywordAnalyzer
+from routebus.reading.analyzer import KeywordAnalyzer
 from routebus.review.bounded_memory import Recent
 from routebus.review.history import Indexes, Inputs
 from routebus.review.wording import chosen
@@ -121,7 +121,7 @@ class Answers:
             return Analyzed(intent=fresh)
         if self._by_model != self._was_by_model:
             return Analyzed(intent=fresh.model_copy(update={"read_at": recorded.intent.read_at}))
-        vectors = {"encoder": fresh.encoder, "vectors": fresh.vectors, "clauses": fresh.clauses}
+        vectors = {"encoder": fresh.encoder, "vectors": fresh.vectors, "reading": fresh.reading}
         return Analyzed(intent=recorded.intent.model_copy(update=vectors))
 
     def _decision(self, question: Decide) -> Answer | None:

@@ -1,4 +1,4 @@
-"""What a request wants done, and what an operation's wording says that it does."""
+"""What a verb wants done, and what an operation's wording says that it does."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -43,7 +43,7 @@ _ENGLISH = _by_word(
     }
 )
 # Spanish, Portuguese, French, German and Russian, whose verbs may stand anywhere in the sentence.
-_FOREIGN = _by_word(
+FOREIGN_VERBS = _by_word(
     {
         Action.LIST: "listar enumera liste lister auflisten перечисли",
         Action.READ: """muestra muestrame mostrar busca buscar obten obtener consulta consultar dime dame
@@ -64,7 +64,17 @@ _FOREIGN = _by_word(
             перезапусти останови""",
     }
 )
-VERBS = _FOREIGN | _ENGLISH
+VERBS = FOREIGN_VERBS | _ENGLISH
+FURTHER_VERBS = _by_word(
+    {
+        Action.UPDATE: """activate deactivate append prepend increase decrease raise lower bump toggle turn
+            switch reassign retitle unassign unarchive unpause unhide resolve""",
+        Action.OTHER: """abort acknowledge attach block ban deny detach dismiss expire grant hide kick
+            mute promote relaunch rerun retry rotate silence snooze squash rebase trigger unblock unfollow
+            unmute unpin unpublish unstar unsubscribe unwatch""",
+    }
+)
+"""Verbs that only ever order a change, but that say too little of how operations are worded to rank by."""
 
 # Chinese, Japanese and Korean verbs are found anywhere, since no space or position marks them.
 _UNSPACED = {
@@ -83,84 +93,20 @@ _UNSPACED = {
     }.items()
 }
 
-_QUESTIONS = frozenset(
-    words("""what whats which who whose when where is are does did has was were any many
-    much""")
-)
-_LEAD_INS = frozenset(
-    words("""please kindly can could would will you i we d ll m am want wanna need like to help me us let s
-    lets hi hello hey ok okay now first firstly then next also and finally lastly just how do should go ahead
-    quickly additionally after that afterwards""")
-)
-_BEFORE_VERB = frozenset(words("please to you and then also kindly"))
-_ALSO_NOUNS = frozenset(
+ALSO_NOUNS = frozenset(
     words("""new post book place file schedule purchase order open start set patch put count query view change
+    silence trigger block squash ban
     transfer archive lock comment commit push resume stop refund drop mark clear
     fork star pin""")
 )
-_ARTICLES = frozenset(words("a an the my our this that these all some me us"))
-_DETERMINERS = _ARTICLES.union(words("it up on to new one two three"))
+_DETERMINERS = frozenset(
+    words("a an the my our this that these all some me us it up on to new one two three")
+)
 _METHODS = {"GET": Action.READ, "HEAD": Action.READ, "PUT": Action.UPDATE, "PATCH": Action.UPDATE}
 
 
-def requested_actions(text: str, said: Sequence[str]) -> tuple[frozenset[Action], bool]:
-    """What one clause asks for, and whether it is a question. `said` is `words(text)`."""
-    opening = _opening(said)
-    first = said[opening] if said else ""
-    if first in VERBS and _is_verb(said, opening):
-        # "Find and delete the file" is one clause.
-        second = (
-            said[opening + 2 : opening + 3] if said[opening + 1 : opening + 2] in (["and"], ["or"]) else ()
-        )
-        return frozenset(VERBS[word] for word in (first, *second) if word in VERBS), False
-    if first in _QUESTIONS:
-        return frozenset([Action.READ]), True
-    action = _verb_within(text, said, opening)
-    if not action and _names_a_property(said[opening : opening + 5]):
-        return frozenset([Action.READ]), True
-    return frozenset([action] if action else ()), False
-
-
-def unlisted_verb(said: Sequence[str]) -> str | None:
-    """The opening word of a request such as "translate this", which the lists above do not hold."""
-    at = _opening(said)
-    following = said[at + 1] if at + 1 < len(said) else ""
-    is_order = following in _ARTICLES or following.isdigit()
-    return said[at] if is_order and said[at] not in VERBS else None
-
-
-def _names_a_property(said: Sequence[str]) -> bool:
-    """ "price of bike 2" and "the due date of issue 4" are questions, though they have no verb."""
-    return "of" in (said[2:] if said and said[0] == "the" else said[1:2])
-
-
-def _opening(said: Sequence[str]) -> int:
-    return next((at for at, word in enumerate(said) if word not in _LEAD_INS), 0)
-
-
-def _is_verb(said: Sequence[str], at: int) -> bool:
-    """A request to "order a pizza" asks for a write; "order history" and "open issues" do not."""
-    word, following = said[at], said[at + 1 : at + 2]
-    if word == "open":
-        return following in (["a"], ["an"], ["new"])
-    if word not in _ALSO_NOUNS or VERBS[word] not in (Action.CREATE, Action.OTHER) or not following:
-        return True
-    return following[0] in _DETERMINERS or following[0].isdigit()
-
-
-def _verb_within(text: str, said: Sequence[str], opening: int) -> Action | None:
-    plain = text.isascii()
-    if not plain and (found := next((a for a, verbs in _UNSPACED.items() if verbs.search(text)), None)):
-        return found
-    # An English verb in a sentence of another script may stand anywhere.
-    unplaced = not plain and not all(map(str.isascii, said))
-    for at in range(opening + 1, len(said)):
-        word = said[at]
-        if word in VERBS and (
-            unplaced or word in _FOREIGN or (said[at - 1] in _BEFORE_VERB and _is_verb(said, at))
-        ):
-            return VERBS[word]
-    return None
+def unspaced_action(text: str) -> Action | None:
+    return next((action for action, verbs in _UNSPACED.items() if verbs.search(text)), None)
 
 
 def operation_action(
@@ -182,10 +128,10 @@ def _worded(name: Sequence[str], summary: Sequence[str]) -> Action:
     opening = summary[0] if summary else ""
     forms = (opening, opening.removesuffix("s"), opening.removesuffix("es"))
     verb = next((form for form in forms if form in _ENGLISH), "")
-    if verb in _ALSO_NOUNS and verb not in name[:1] and _DETERMINERS.isdisjoint(summary[1:2]):
+    if verb in ALSO_NOUNS and verb not in name[:1] and _DETERMINERS.isdisjoint(summary[1:2]):
         verb = ""
     described = _ENGLISH.get(verb, Action.UNKNOWN)
-    named = next((_ENGLISH[word] for word in name if word in _ENGLISH and word not in _ALSO_NOUNS), None)
+    named = next((_ENGLISH[word] for word in name if word in _ENGLISH and word not in ALSO_NOUNS), None)
     action = described if not named or (named in READS and described and described not in READS) else named
     if action is Action.READ and not {"list", "all"}.isdisjoint([*name[-2:], *summary[:3]]):
         return Action.LIST

@@ -1,4 +1,4 @@
-"""Text to index terms: identifiers split, stop words dropped, English stemmed, any script kept."""
+"""The one tokeniser and stemmer: identifiers split, stop words dropped, English stemmed, any script kept."""
 
 import re
 import unicodedata
@@ -20,12 +20,19 @@ STOP_WORDS = frozenset(
 _ABBREVIATIONS = dict(
     pair.split("=")
     for pair in """addr=address admin=administrator app=application arg=argument attr=attribute avg=average
-    calc=calculate cfg=configuration config=configuration db=database dir=directory doc=document
-    env=environment folder=directory img=image info=information lang=language lat=latitude lng=longitude
-    lon=longitude max=maximum min=minimum msg=message num=number org=organization organisation=organization
-    param=parameter pic=picture pkg=package pr=pull qty=quantity repo=repository spec=specification
-    stat=statistics txt=text var=variable webhook=hook analyse=analyze analysis=analyze
-    people=person""".split()  # noqa: SIM905
+    calc=calculate cfg=configuration config=configuration db=database desc=description dest=destination
+    dir=directory doc=document dst=destination env=environment freq=frequency img=image info=information
+    lang=language lat=latitude lng=longitude lon=longitude max=maximum min=minimum msg=message nbr=number
+    num=number org=organization param=parameter pic=picture pkg=package pr=pull pwd=password qty=quantity
+    repo=repository spec=specification src=source stat=statistics temp=temperature txt=text tz=timezone
+    var=variable""".split()  # noqa: SIM905
+)
+# Spellings and forms of one word that the stemmer keeps apart.
+_ABBREVIATIONS |= dict(
+    pair.split("=")
+    for pair in """analyse=analyze analysis=analyze assignee=assign children=child colour=color feet=foot
+    folder=directory identifier=id id=id indexes=index indices=index organisation=organization owned=owner
+    people=person reviewer=review statuses=status webhook=hook""".split()  # noqa: SIM905
 )
 _LONGEST_WORD = 48
 _ASCII_WORD = re.compile(r"[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
@@ -34,7 +41,6 @@ _UNSPACED = re.compile(
     "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003134f]+)"
 )
 _ACCENTS = re.compile("[\u0300-\u036f]")
-_STEMMER = Stemmer.Stemmer("english", 0)
 
 
 def words(text: str) -> list[str]:
@@ -64,7 +70,20 @@ def _words_of_any_script(chunk: str) -> Iterator[str]:
 def stem(word: str) -> str:
     word = word[:_LONGEST_WORD]
     word = _ABBREVIATIONS.get(word) or _ABBREVIATIONS.get(word.removesuffix("s"), word)
-    return str(_STEMMER.stemWord(word))
+    # A stemmer has state, so threads cannot share one; making one takes a microsecond.
+    return str(Stemmer.Stemmer("english", 0).stemWord(word))
+
+
+def stems(text: str) -> tuple[str, ...]:
+    return tuple(map(stem, words(text)))
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+def stem_set(text: str) -> frozenset[str]:
+    return frozenset(stems(text))
 
 
 def is_plural(word: str) -> bool:

@@ -10,7 +10,7 @@ from routebus.config.secrets import reveal
 from routebus.models.analyzer.model import ModelQueryAnalyzer
 from routebus.models.chat.ollama import DEFAULT_URL, OllamaChat, prompt_json
 from routebus.models.chat.openai import OpenAIChat
-from routebus.reading.keyword import Encoder, KeywordAnalyzer
+from routebus.reading.analyzer import Encoder, KeywordAnalyzer
 from routebus_contracts.base import Json
 
 # About 4,000 tokens, which leaves half of the context for the rules, the request and the answer.

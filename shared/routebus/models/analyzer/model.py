@@ -15,7 +15,7 @@ from routebus.planning.drivers import Answerer, drive_now
 from routebus.planning.live import LiveIndex
 from routebus.planning.scope import Scope
 from routebus.planning.shortlist import cards, shortlist
-from routebus.reading.keyword import Encoder, KeywordAnalyzer
+from routebus.reading.analyzer import Encoder, KeywordAnalyzer
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.base import Json
 from routebus_contracts.codec import check_json

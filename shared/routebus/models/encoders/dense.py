@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from routebus.base.errors import InputError, UnavailableError
 from routebus.base.logs import log
 from routebus.ranking.index import Index
-from routebus.reading.keyword import Encoder
+from routebus.reading.analyzer import Encoder
 from routebus.store.sqlite import connect
 from routebus_contracts.questions import Compare, Compared
 

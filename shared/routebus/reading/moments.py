@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
-from routebus.arguments.numbers import NUMBER_WORDS
-from routebus.arguments.sentence import Mention, Sentence
-from routebus.arguments.words import word_set
+from routebus.reading.numbers import NUMBER_WORDS
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.words import word_set
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 9)} | {"sept": 9}
@@ -22,14 +22,14 @@ _NEAR_DAYS = {
 _SPANS = "minute|hour|day|week|month|year"
 _HINTS = {*_MONTHS, *_WEEKDAYS, *_NEAR_DAYS} | word_set("ago noon midnight am pm a.m p.m last past")
 _HINTS |= {f"{span}{plural}" for span in _SPANS.split("|") for plural in ("", "s")}
-_DIGIT_HINT = re.compile(r"[0-9](?::[0-9]|[-/.][0-9]{1,2}[-/.][0-9]|[ap]\.?m)|is (?:19|20)[0-9]{6}\b", re.I)
+_DIGIT_HINT = re.compile(r"[0-9](?::[0-9]|[-/.][0-9]{1,2}[-/.][0-9]|[ap]\.?m)", re.I)
 
 _MONTH = "|".join(sorted(_MONTHS, key=len, reverse=True))
 _COUNT = r"[0-9]{1,4}|an?|" + "|".join(word for word in NUMBER_WORDS if "-" not in word)
 _DAY = r"[0-9]{1,2}(?:st|nd|rd|th)?"
 _DATE = re.compile(
     rf"""(?<![\w/.:-])(?:
-    (?P<iso>[0-9]{{4}}(?P<mark>[-/.])[0-9]{{1,2}}(?P=mark)[0-9]{{1,2}}|(?<=today\ is\ )[0-9]{{8}})
+    (?P<iso>[0-9]{{4}}(?P<mark>[-/.])[0-9]{{1,2}}(?P=mark)[0-9]{{1,2}})
     |(?P<local>[0-9]{{1,2}}(?P<mark2>[-/.])[0-9]{{1,2}}(?P=mark2)[0-9]{{4}})
     |(?P<named>(?:[12][0-9]{{3}},?\ )?(?:{_DAY}\ (?:of\ )?(?:this\ )?(?:{_MONTH})
         |(?:{_MONTH})(?:\.\ ?|\ )(?:the\ )?{_DAY})
@@ -65,7 +65,7 @@ class Moment(NamedTuple):
     other_zone: bool = False
 
 
-def read_moments(sentence: Sentence, now: datetime | None, writes: bool, *, zoned: bool) -> list[Mention]:
+def read_moments(sentence: Sentence, now: datetime | None, writes: bool, *, zoned: bool) -> list[Value]:
     """With `zoned`, a parameter takes the zone, so the "UTC" after a time is left for it."""
     text = sentence.text[: sentence.ends[-1]]
     if _HINTS.isdisjoint(sentence.lowers) and not _DIGIT_HINT.search(text):
@@ -119,10 +119,7 @@ def _stands_alone(sentence: Sentence, match: re.Match[str]) -> bool:
 def _resolve(match: re.Match[str], now: datetime | None, year: int | None, writes: bool) -> Moment:
     try:
         if match["iso"]:
-            parts = (
-                re.split("[-/.]", match[0]) if match["mark"] else (match[0][:4], match[0][4:6], match[0][6:])
-            )
-            return Moment(date(*map(int, parts)))
+            return Moment(date(*map(int, re.split("[-/.]", match[0]))))
         if match["local"]:
             one, two, year = map(int, re.split("[-/.]", match[0]))
             unclear = one != two and max(one, two) <= 12
@@ -168,7 +165,7 @@ def _relative(match: re.Match[str], now: datetime) -> Moment:
     return Moment(then.date(), then.timetz().replace(microsecond=0) if span in ("minute", "hour") else None)
 
 
-def _times(sentence: Sentence, text: str, zoned: bool) -> Iterator[Mention]:
+def _times(sentence: Sentence, text: str, zoned: bool) -> Iterator[Value]:
     for match in _TIME.finditer(text):
         if not (match["half"] or match["word"] or ":" in match[0] or "noon" in match[0]):
             continue
@@ -200,7 +197,7 @@ def _clock(match: re.Match[str]) -> time | None:
         return None
 
 
-def _joined(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
+def _joined(sentence: Sentence, mentions: list[Value]) -> list[Value]:
     """Add each day that has a time beside it, as one more mention."""
     found = list(mentions)
     for one, two in pairwise(mentions):

@@ -1,16 +1,19 @@
-"""A request cut into tokens, and the mentions of values among them."""
+"""A request cut into tokens, and the values among them."""
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
-from routebus.arguments.words import FILLERS, stems
+from routebus.text.grammar import FILLERS
+from routebus.text.words import stems
 
-MAX_TOKENS = 300
+Span = tuple[int, int]
+
+MAX_TOKENS = 1_000
 """How much of a request is read. A quotation of any length is one token."""
 
 # Every repetition is possessive, and a quotation ends where the next could begin, so scanning is linear.
@@ -41,12 +44,13 @@ class Token:
     capitalised: bool = False
 
 
+_QUOTES = "\"“«「`'‘"
 _EDGE = Token("", "", "mark", ())
 _ACRONYMS = ("us", "it", "who", "or", "in", "me", "ok", "hi")
 
 
 @dataclass(slots=True)
-class Mention:
+class Value:
     """Tokens `first` to `last` may be a value of the given `kind`, written at `start:end`."""
 
     kind: str
@@ -59,60 +63,73 @@ class Mention:
 
 
 class Sentence:
-    """`tokens` ends with blanks, so a reader may look a few places past either end."""
+    """A stretch of a request, with positions counted from `offset`.
 
-    def __init__(self, text: str, labels: frozenset[str] = frozenset()) -> None:
-        self.text = text
-        matches = list(islice(_scan(text, labels) if ":" in text else _TOKEN.finditer(text), MAX_TOKENS + 1))
-        self.cut_short = len(matches) > MAX_TOKENS
-        del matches[MAX_TOKENS:]
-        self.size = len(matches)
-        self.starts = [match.start() for match in matches]
-        self.ends = [match.end() for match in matches]
+    `tokens` ends with blanks, so a reader may look a few places past either end.
+    """
+
+    def __init__(self, query: str, spans: Sequence[Span], offset: int = 0, end: int | None = None) -> None:
+        self.text, self.offset, self.size = query[offset:end], offset, len(spans)
+        self.starts = [start - offset for start, _ in spans]
+        self.ends = [stop - offset for _, stop in spans]
         self.tokens = [
-            (_token if len(written := match[0]) <= 40 else _long_token)(written, match.lastgroup)
-            for match in matches
+            (_token if stop - start <= 40 else _long_token)(query[start:stop]) for start, stop in spans
         ] + [_EDGE] * 8
         self.lowers = [token.lower for token in self.tokens]
 
-    def mention(self, kind: str, first: int, last: int, value: Any = None, *traits: str) -> Mention:
+    def positions(self, start: int, end: int) -> range:
+        """The tokens that overlap `text[start:end]`."""
+        return range(bisect_right(self.ends, start), bisect_left(self.starts, end))
+
+    def mention(self, kind: str, first: int, last: int, value: Any = None, *traits: str) -> Value:
         """A mention of whole tokens; its value is their text unless another is given."""
         start, end = self.starts[first], self.ends[last]
-        return Mention(
-            kind, self.text[start:end] if value is None else value, first, last, start, end, traits
-        )
+        return Value(kind, self.text[start:end] if value is None else value, first, last, start, end, traits)
 
-    def mention_at(self, kind: str, start: int, end: int, value: Any) -> Mention:
+    def mention_at(self, kind: str, start: int, end: int, value: Any) -> Value:
         first, last = bisect_right(self.starts, start) - 1, bisect_left(self.starts, end) - 1
-        return Mention(kind, value, max(first, 0), last, start, end)
+        return Value(kind, value, max(first, 0), last, start, end)
 
-    def written(self, mention: Mention) -> str:
+    def written(self, mention: Value) -> str:
         return self.text[mention.start : mention.end]
 
     def opens_sentence(self, index: int) -> bool:
         return index == 0 or self.lowers[index - 1] in (".", "?", "!")
 
 
-def _scan(text: str, labels: frozenset[str]) -> Iterator[re.Match[str]]:
-    """ "id:7" is a label and its value when a parameter has that name, while "nginx:latest" is one token."""
-    for match in _TOKEN.finditer(text):
-        colon = match[0].find(":", 1, 40) if match.lastgroup == "word" else -1
-        head = match[0][:colon] if colon > 0 else ""
-        if head.isidentifier() and labels.issuperset(stems(head)) and "://" not in match[0]:
-            yield from _TOKEN.finditer(text, match.start(), match.start() + colon + 1)
-            yield from _TOKEN.finditer(text, match.start() + colon + 1, match.end())
+def tokenise(query: str) -> list[Span]:
+    """Where the first `MAX_TOKENS` tokens stand. A request that is one quotation holds no quoted value."""
+    inner = query.strip()
+    if inner[:1] == inner[-1:] == '"' and inner.count('"') == 2:
+        query = query.replace('"', " ")
+    return [match.span() for match in islice(_TOKEN.finditer(query), MAX_TOKENS)]
+
+
+def at_labels(query: str, spans: Iterable[Span], labels: frozenset[str]) -> Iterator[Span]:
+    """ "id:7" is a label and its value when `labels` has that name, while "nginx:latest" is one token."""
+    for start, end in spans:
+        colon = query.find(":", start + 1, min(start + 40, end - 1))
+        head = query[start:colon] if colon > 0 else ""
+        if head.isidentifier() and labels.issuperset(stems(head)) and "://" not in query[start:end]:
+            yield from ((start, colon), (colon, colon + 1), (colon + 1, end))
         else:
-            yield match
+            yield start, end
 
 
-def _long_token(text: str, group: str | None) -> Token:
-    return Token(text, text.lower(), "literal", ()) if group == "word" else Token(text, text, "quoted", ())
+def _is_quoted(text: str) -> bool:
+    return len(text) > 2 and text[0] in _QUOTES
+
+
+def _long_token(text: str) -> Token:
+    return Token(text, text, "quoted", ()) if _is_quoted(text) else Token(text, text.lower(), "literal", ())
 
 
 @lru_cache(maxsize=8_192)
-def _token(text: str, group: str | None) -> Token:
-    if group != "word":
-        return Token(text, text, group or "mark", ())
+def _token(text: str) -> Token:
+    if _is_quoted(text):
+        return Token(text, text, "quoted", ())
+    if len(text) == 1 and not (text.isalnum() or text == "_"):
+        return Token(text, text, "mark", ())
     lower = text.lower().replace("’", "'")
     capitalised = text != text.lower()
     if lower in FILLERS and not (len(text) > 1 and text.isupper() and lower in _ACRONYMS):

@@ -3,24 +3,25 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from routebus.arguments import lists, names, texts
+from routebus.arguments import lists, names
 from routebus.arguments.choices import read_choices
 from routebus.arguments.codes import read_codes
-from routebus.arguments.dictation import read_tails
+from routebus.arguments.dictation import read_dictation
 from routebus.arguments.flags import read_flag, read_opposite
 from routebus.arguments.form import Form
-from routebus.arguments.moments import read_moments
-from routebus.arguments.numbers import mark_coordinates, read_numbers
-from routebus.arguments.sentence import Mention, Sentence
 from routebus.arguments.slots import Slot
+from routebus.reading import literals
+from routebus.reading.moments import read_moments
+from routebus.reading.numbers import mark_coordinates, read_numbers
+from routebus.reading.tokens import Sentence, Value
 
 
-def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: bool) -> list[Mention]:
+def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: bool) -> list[Value]:
     """Mentions that any slot may take. The surer readers go first, and keep their tokens from the others."""
-    found: list[Mention] = []
+    found: list[Value] = []
     taken: set[int] = set()
 
-    def claim(mentions: Iterable[Mention]) -> None:
+    def claim(mentions: Iterable[Value]) -> None:
         for mention in list(mentions):
             found.append(mention)
             if "relative" not in mention.traits:
@@ -28,18 +29,18 @@ def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: 
 
     claim(read_moments(sentence, now, writes, zoned="zone" in form.kinds))
     dated = {mention.first for mention in found}
-    claim(texts.read_addresses(sentence))
+    claim(literals.read_addresses(sentence))
     if "phone" in form.kinds:
-        claim(texts.read_phones(sentence))
+        claim(literals.read_phones(sentence))
     if "revision" in form.kinds or "path" in form.kinds:
-        claim(texts.read_branches(sentence))
+        claim(literals.read_branches(sentence))
     if "formula" in form.kinds:
-        claim(texts.read_formulas(sentence))
+        claim(literals.read_formulas(sentence))
     numbers = list(read_numbers(sentence, taken))
     if form.wants_coordinates:
         mark_coordinates(sentence, numbers)
     claim(numbers)
-    claim(mention for mention in texts.read_literals(sentence, taken) if mention.first not in dated)
+    claim(mention for mention in literals.read_literals(sentence, taken) if mention.first not in dated)
     if form.wants_text:
         found += _spans(sentence, found)
         for kind in ("zone", "currency", "language"):
@@ -53,7 +54,7 @@ def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: 
         found += names.read_names(sentence, taken, form.labels)
         found += names.read_phrases(sentence, taken, form.known)
         if "text" in form.kinds or "name" in form.kinds or "query" in form.kinds:
-            found += read_tails(sentence, form.labels, form.named)
+            found += read_dictation(sentence, form.labels, form.named)
     if form.wants_lists:
         found += list(lists.read_lists(sentence, found))
     if form.wants_lists or "object" in form.kinds:
@@ -61,7 +62,7 @@ def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: 
     return [mention for mention in found if mention.kind != "aside"]
 
 
-def _spans(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
+def _spans(sentence: Sentence, mentions: list[Value]) -> list[Value]:
     """A number with its unit, as text: "30 minutes"."""
     return [
         sentence.mention("span", mention.first, mention.last + 1)
@@ -71,9 +72,9 @@ def _spans(sentence: Sentence, mentions: list[Mention]) -> list[Mention]:
     ]  # fmt: skip
 
 
-def own_mentions(sentence: Sentence, form: Form, writes: bool) -> dict[Slot, list[Mention]]:
+def own_mentions(sentence: Sentence, form: Form, writes: bool) -> dict[Slot, list[Value]]:
     """Mentions that only one slot can take: its choices, or itself as a flag."""
-    found: dict[Slot, list[Mention]] = {}
+    found: dict[Slot, list[Value]] = {}
     for slot, mention in read_choices(sentence, form.choices, writes) if form.choices else ():
         found.setdefault(slot, []).append(mention)
     for slot, mentions in found.items():
@@ -88,7 +89,7 @@ def own_mentions(sentence: Sentence, form: Form, writes: bool) -> dict[Slot, lis
     return found
 
 
-def _longest(mentions: list[Mention]) -> Iterator[Mention]:
+def _longest(mentions: list[Value]) -> Iterator[Value]:
     """Drop "new" inside "like new"."""
     last = -1
     for mention in sorted(mentions, key=lambda own: (own.first, -own.last, own.kind == "option_part")):

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from routebus.arguments.numbers import numeral
-from routebus.arguments.sentence import Mention, Sentence
-from routebus.arguments.words import FILLERS, PREPOSITIONS, word_set
+from routebus.reading.numbers import numeral
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.grammar import FILLERS, PREPOSITIONS
+from routebus.text.words import word_set
 
 _SHAPE = re.compile(
     r"""(?P<url>[a-z][a-z0-9+]{1,15}://\S+|www\.\S+)
@@ -45,7 +46,7 @@ def shape(text: str) -> str | None:
     return match.lastgroup if match else None
 
 
-def read_literals(sentence: Sentence, taken: set[int]) -> Iterator[Mention]:
+def read_literals(sentence: Sentence, taken: set[int]) -> Iterator[Value]:
     """Quotations, and single tokens whose shape tells what they are."""
     for index, token in enumerate(sentence.tokens):
         if token.kind == "quoted":
@@ -55,7 +56,7 @@ def read_literals(sentence: Sentence, taken: set[int]) -> Iterator[Mention]:
             if mention.kind == "pair" and _is_shorthand(token.text):
                 mention.kind = "code"
             elif mention.kind == "code" and token.text[0] == "@":
-                mention = Mention("handle", token.text[1:], index, index, mention.start + 1, mention.end)
+                mention = Value("handle", token.text[1:], index, index, mention.start + 1, mention.end)
             yield mention
         elif token.text in ("/", "~") and sentence.lowers[index - 1] in PREPOSITIONS:
             yield sentence.mention("path", index, index)
@@ -69,29 +70,29 @@ def _is_shorthand(pair: str) -> bool:
     )
 
 
-def read_branches(sentence: Sentence) -> Iterator[Mention]:
+def read_branches(sentence: Sentence) -> Iterator[Value]:
     """The branch names that are ordinary words."""
     for index, token in enumerate(sentence.tokens):
         if token.text in _BRANCHES:
             yield sentence.mention("revision", index, index)
 
 
-def read_phones(sentence: Sentence) -> Iterator[Mention]:
+def read_phones(sentence: Sentence) -> Iterator[Value]:
     for match in _PHONE.finditer(sentence.text, 0, sentence.ends[-1]):
         mention = sentence.mention_at("phone", *match.span(), match[0])
         if sentence.tokens[mention.first].kind != "quoted":
             yield mention
 
 
-def _quotation(sentence: Sentence, index: int) -> Mention:
+def _quotation(sentence: Sentence, index: int) -> Value:
     text = sentence.tokens[index].text[1:-1]
     quantity = numeral(text)
     kind = "number" if quantity else shape(text) or "text"
     start, end = sentence.starts[index] + 1, sentence.ends[index] - 1
-    return Mention(kind, quantity or text.replace('\\"', '"'), index, index, start, end, ("quoted",))
+    return Value(kind, quantity or text.replace('\\"', '"'), index, index, start, end, ("quoted",))
 
 
-def read_addresses(sentence: Sentence) -> Iterator[Mention]:
+def read_addresses(sentence: Sentence) -> Iterator[Value]:
     if not _STREET_WORDS.isdisjoint(sentence.lowers):
         for match in _STREET.finditer(sentence.text, 0, sentence.ends[-1]):
             mention = sentence.mention_at("address", *match.span(), match[0])
@@ -100,7 +101,7 @@ def read_addresses(sentence: Sentence) -> Iterator[Mention]:
                 yield mention
 
 
-def read_formulas(sentence: Sentence) -> Iterator[Mention]:
+def read_formulas(sentence: Sentence) -> Iterator[Value]:
     for match in _FORMULA.finditer(sentence.text, 0, sentence.ends[-1]):
         if any(sign in match[0][1:] for sign in "^*+-/"):
             yield sentence.mention_at("formula", *match.span(), match[0])

@@ -1,14 +1,6 @@
-"""The English words that hold a request together, and stems for comparing the others."""
+"""The English words that hold a request together."""
 
-import re
-from functools import lru_cache
-
-import Stemmer
-
-
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
+from routebus.text.words import stem, stem_set, word_set, words
 
 ARTICLES = word_set("a an the my our your his her its their this that these those some")
 PREPOSITIONS = word_set(
@@ -39,20 +31,6 @@ _ASKING = word_set(
 )
 FILLERS = ARTICLES | PREPOSITIONS | NAMING | NEGATIONS | _GRAMMAR | _ASKING
 
-_PARTS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
-_SPELLED_OUT = {
-    "num": "number", "nbr": "number", "qty": "quantity", "identifier": "id", "repo": "repository",
-    "repos": "repository", "dir": "directory", "folder": "directory", "db": "database", "lat": "latitude",
-    "lon": "longitude", "lng": "longitude", "lang": "language", "msg": "message", "desc": "description",
-    "org": "organization", "organisation": "organization", "max": "maximum", "min": "minimum",
-    "avg": "average", "temp": "temperature", "freq": "frequency", "addr": "address", "dest": "destination",
-    "dst": "destination", "src": "source", "tz": "timezone", "stats": "statistics", "ids": "id",
-    "colour": "color", "pwd": "password", "people": "person",
-    "children": "child", "feet": "foot", "assignee": "assign", "assignees": "assign", "owned": "owner",
-    "orgs": "organization", "pr": "pull", "prs": "pull", "reviewer": "review", "reviewers": "review",
-}  # fmt: skip
-
-
 # Names that are written as one word and said as two.
 _COMPOUNDS = {
     "username": "user name",
@@ -62,33 +40,13 @@ _COMPOUNDS = {
 }
 
 
-def split(text: str) -> list[str]:
-    """The lower-case words of prose or of an identifier."""
-    return [part.lower() for part in _PARTS.findall(text)]
-
-
-@lru_cache(maxsize=8_192)
-def stem(word: str) -> str:
-    # A stemmer has state, so threads cannot share one; making one takes a microsecond.
-    stemmed: str = Stemmer.Stemmer("english", 0).stemWord(_SPELLED_OUT.get(word, word))
-    return stemmed
-
-
-def stems(text: str) -> tuple[str, ...]:
-    return tuple(map(stem, split(text)))
-
-
-def stem_set(text: str) -> frozenset[str]:
-    return frozenset(stems(text))
-
-
 _COMPOUND_STEMS = {stem(whole): stem_set(parts) for whole, parts in _COMPOUNDS.items()}
 
 
-def with_parts(words: frozenset[str]) -> frozenset[str]:
-    return words.union(*(_COMPOUND_STEMS[word] for word in words if word in _COMPOUND_STEMS))
+def with_parts(named: frozenset[str]) -> frozenset[str]:
+    return named.union(*(_COMPOUND_STEMS[word] for word in named if word in _COMPOUND_STEMS))
 
 
 def content(text: str) -> frozenset[str]:
     """The stems of the words that say something."""
-    return frozenset(stem(word) for word in split(text) if word not in FILLERS)
+    return frozenset(stem(word) for word in words(text) if word not in FILLERS)

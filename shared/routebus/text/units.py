@@ -3,7 +3,7 @@
 from fractions import Fraction
 from typing import NamedTuple
 
-from routebus.arguments.words import stem, stem_set
+from routebus.text.words import stem, stem_set
 
 
 class Unit(NamedTuple):
@@ -32,8 +32,8 @@ _TABLE = {
     ("volume", "litre"): {"0.001": "ml milliliter millilitre", "1": "l liter litre", "1000": "m³"},
     ("volume", "gallon"): {"1": "gallon"},
     ("frequency", "hertz"): {"1": "hz hertz", "1000": "khz", "1000000": "mhz", "1000000000": "ghz"},
-    ("speed", "m/s"): {"1": "m/s meters/second", "5/18": "km/h kph kmh", "0.44704": "mph"},
-    ("acceleration", "m/s2"): {"1": "m/s2 m/s² m/s^2 meters/second^2"},
+    ("speed", "m/s"): {"1": "m/s", "5/18": "km/h kph kmh", "0.44704": "mph"},
+    ("acceleration", "m/s2"): {"1": "m/s2 m/s² m/s^2"},
     ("temperature", "celsius"): {"1": "celsius"},
     ("temperature", "fahrenheit"): {"1": "fahrenheit"},
     ("temperature", "kelvin"): {"1": "kelvin"},

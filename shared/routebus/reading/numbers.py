@@ -6,9 +6,8 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
-from routebus.arguments.sentence import Mention, Sentence
-from routebus.arguments.slots import Slot
-from routebus.arguments.units import LATITUDE, LONGITUDE, UNITS, Unit
+from routebus.reading.tokens import Sentence, Value
+from routebus.text.units import LATITUDE, LONGITUDE, UNITS, Unit
 
 _SMALL = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
     sixteen seventeen eighteen nineteen"""
@@ -69,7 +68,7 @@ def numeral(text: str) -> Quantity | None:
     return None
 
 
-def read_numbers(sentence: Sentence, taken: set[int]) -> Iterator[Mention]:
+def read_numbers(sentence: Sentence, taken: set[int]) -> Iterator[Value]:
     index = 0
     while index < sentence.size:
         token = sentence.tokens[index]
@@ -87,7 +86,7 @@ def read_numbers(sentence: Sentence, taken: set[int]) -> Iterator[Mention]:
         index += 1
 
 
-def mark_coordinates(sentence: Sentence, numbers: list[Mention]) -> None:
+def mark_coordinates(sentence: Sentence, numbers: list[Value]) -> None:
     """Two decimals side by side are a latitude and a longitude: "48.85, 2.35" or "33.9 S, 151.2 E"."""
     words = sentence.lowers
     for pair in pairwise(numbers):
@@ -139,25 +138,3 @@ def _unit_at(sentence: Sentence, index: int) -> Unit | None:
     if following == "per":
         return None
     return UNITS["kelvin"] if sentence.tokens[index].text == "K" else UNITS.get(word)
-
-
-def number_for(slot: Slot, quantity: Quantity, writes: bool) -> int | float | None:
-    """The quantity in the parameter's own unit, or None when it cannot be put that way."""
-    amount, unit = quantity.amount, quantity.unit
-    if quantity.noun == "k" and slot.dimension == "temperature":
-        amount, unit = Fraction(amount, 1000), UNITS["kelvin"]
-    if unit and unit.dimension == "share":
-        if slot.share == "fraction" or (slot.share == "likely fraction" and not writes):
-            amount = Fraction(amount, 100)
-        elif slot.share == "likely fraction":
-            return None
-    elif unit and unit not in slot.units:
-        wanted = [own for own in slot.units if own.dimension == unit.dimension]
-        if wanted and wanted[0].base != unit.base:
-            return None
-        amount = amount * unit.size / wanted[0].size if wanted else amount
-    if quantity.ordinal and slot.counts_from_zero:
-        amount -= 1
-    if amount.denominator == 1:
-        return int(amount)
-    return None if slot.type == "integer" else float(amount)
