@@ -1648,11 +1648,11 @@ components:
           additionalProperties:
             $ref: '#/components/schemas/EvidenceRequirements'
           default: {}
-        clauses:
-          type: array
-          items:
-            $ref: '#/components/schemas/Clause'
-          default: []
+        reading:
+          anyOf:
+          - $ref: '#/components/schemas/Reading'
+          - type: 'null'
+          default: null
         read_at:
           anyOf:
           - type: string
@@ -1670,23 +1670,129 @@ components:
             contentEncoding: base64
           default: []
       required: []
-    Clause:
-      title: Clause
-      description: 'One thing asked for: `query[start:end]` and its index terms.'
+    Reading:
+      title: Reading
+      description: 'A request read once. `tokens` are spans of the query, and the rest counts in tokens: it has
+        no text.'
       type: object
       properties:
-        start:
-          type: integer
-        end:
-          type: integer
-        terms:
+        tokens:
           type: array
           items:
-            type: string
-          default: []
+            type: array
+            minItems: 2
+            maxItems: 2
+            prefixItems:
+            - type: integer
+            - type: integer
+            items: false
+        clauses:
+          type: array
+          items:
+            $ref: '#/components/schemas/Clause'
+        mentions:
+          type: array
+          items:
+            $ref: '#/components/schemas/Mention'
+        values:
+          type: array
+          items:
+            $ref: '#/components/schemas/Typed'
       required:
-      - start
-      - end
+      - tokens
+      - clauses
+      - mentions
+      - values
+    Clause:
+      title: Clause
+      description: 'Tokens `first` to `last`, and what they ask for. `verb` is the token that says so.
+
+
+        A `wonder` asks about an action ("should I delete it?"), a `statement` gives detail ("its id is 7"), and
+
+        `background` speaks of the caller. A `fragment` has no sure verb: its `verb` may be a noun.'
+      type: object
+      properties:
+        first:
+          type: integer
+        last:
+          type: integer
+        mood:
+          enum:
+          - background
+          - fragment
+          - order
+          - question
+          - statement
+          - wonder
+        asks:
+          type: array
+          items:
+            enum:
+            - change
+            - count
+            - create
+            - delete
+            - list
+            - other
+            - read
+          default: []
+        verb:
+          anyOf:
+          - type: integer
+          - type: 'null'
+          default: null
+        negated:
+          type: boolean
+          default: false
+      required:
+      - first
+      - last
+      - mood
+    Mention:
+      title: Mention
+      description: 'A phrase: tokens `first` to `last`, led in by those from `lead` on, as "in the" leads "acme
+        org".'
+      type: object
+      properties:
+        lead:
+          type: integer
+        first:
+          type: integer
+        last:
+          type: integer
+        role:
+          enum:
+          - aside
+          - condition
+          - filter
+          - order
+          - place
+          - thing
+          - value
+        negated:
+          type: boolean
+          default: false
+      required:
+      - lead
+      - first
+      - last
+      - role
+    Typed:
+      title: Typed
+      description: Tokens `first` to `last` have the shape of a `kind` of value, such as `number`, `date` or `email`.
+      type: object
+      properties:
+        first:
+          type: integer
+        last:
+          type: integer
+        kind:
+          type: string
+      required:
+      - first
+      - last
+      - kind
     DecisionJob:
       title: DecisionJob
       description: 'Queued on `routebus.decide.<backend>`. `deadline` is in epoch seconds.
