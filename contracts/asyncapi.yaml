@@ -1682,10 +1682,9 @@ components:
             type: array
             minItems: 2
             maxItems: 2
-            prefixItems:
+            items:
             - type: integer
             - type: integer
-            items: false
         clauses:
           type: array
           items:

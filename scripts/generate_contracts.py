@@ -89,6 +89,8 @@ def _portable(schema: Any) -> Any:
     if not isinstance(schema, dict):
         return schema
     kept = {key: _portable(value) for key, value in schema.items() if key != "discriminator"}
+    if "prefixItems" in kept:  # a tuple, as draft 7 spells it
+        kept["items"] = kept.pop("prefixItems")
     if "$ref" in kept and len(kept) > 1:
         return {"allOf": [{"$ref": kept.pop("$ref")}], **kept}
     return kept

@@ -61,10 +61,11 @@ def test_the_explanation_adds_up_to_the_score(devtools, query):
 
 @given(st.lists(texts | st.text(max_size=5), max_size=40).map(". ".join))
 def test_clauses_are_stretches_of_the_request_in_order(query):
-    clauses = read(query).clauses
+    reading = read(query)
+    clauses = reading.clauses
     cuts = [cut for clause in clauses for cut in (clause.first, clause.last + 1)]
     assert 1 <= len(clauses) <= MAX_CALLS
-    assert (cuts[0], cuts[-1], cuts) == (0, len(query), sorted(cuts))
+    assert (cuts[0], cuts[-1], cuts) == (0, len(reading.tokens), sorted(cuts))
 
 
 @given(st.lists(st.tuples(st.sampled_from(["", "right", "other"]), st.integers(0, 10_000))))

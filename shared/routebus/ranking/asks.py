@@ -105,7 +105,7 @@ def ask_of(request: Worded, clause: Clause) -> Ask:
     yes_or_no = not _YES_OR_NO.isdisjoint(said[:1]) or "if" in said or "whether" in said
     roles, actions = _roles(entries), actions_of(clause)
     if clause.verb is not None and clause.mood == "order":
-        verb = sentence.lowers[clause.verb]
+        verb = " ".join(words(sentence.lowers[clause.verb]))
         actions = actions if verb in VERBS else frozenset()
         if verb not in VERBS and roles.get(stem(verb)) == Role.PLAIN:
             roles[stem(verb)] = Role.VERB
