@@ -30,7 +30,7 @@ from routebus.config.planning import PlanningSettings, RetrievalSettings
 from routebus.models.analyzer.build import build_analyzer
 from routebus.models.backends.build import build_backend
 from routebus.models.backends.protocol import checked
-from routebus.models.chat.ollama import DEFAULT_URL, OllamaChat
+from routebus.models.chat import DEFAULT_URL, OllamaChat
 from routebus.models.sync_or_async import settled
 from routebus.review.evaluation.cases import read_suites
 

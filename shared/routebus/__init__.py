@@ -3,7 +3,9 @@
 These names, and those in `routebus.integrations`, are the public API. Each loads on first use.
 """
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -51,35 +53,15 @@ if TYPE_CHECKING:
     from routebus_contracts.specs import FieldSpec as FieldSpec
     from routebus_contracts.specs import ParameterSpec as ParameterSpec
     from routebus_contracts.specs import ToolSpec as ToolSpec
-
-_EXPORTS = {
-    "routebus.base.errors": "ModelAnalysisError PlanningError RegistrationError RoutebusError",
-    "routebus.catalog.diff": "SchemaChange SchemaDiffReport compare_endpoint_specs compare_tool_specs",
-    "routebus.catalog.snapshot": "ToolRegistry",
-    "routebus.client": "Client",
-    "routebus.config.planning": "DecisionPolicy",
-    "routebus.config.rules": "ExecutionPolicy PolicyDecision PolicyRule",
-    "routebus.integrations.shortlist": "Shortlist",
-    "routebus.local.client": "LocalClient",
-    "routebus.local.planner": "SchemaPlanner",
-    "routebus.models.analyzer.model": "ModelQueryAnalyzer",
-    "routebus.models.backends.callable": "CallableDecisionBackend",
-    "routebus.models.backends.embedding": "EmbeddingDecisionBackend",
-    "routebus.models.backends.protocol": "DecisionBackend",
-    "routebus.models.encoders.load": "load_encoder",
-    "routebus.reading.analyzer": "KeywordAnalyzer QueryAnalyzer",
-    "routebus.registry.jetstream": "JetStreamRegistry",
-    "routebus.registry.local": "InMemoryRegistry SQLiteRegistry",
-    "routebus.sources.load": "load_tools",
-    "routebus.sources.python": "tool_from_functions",
-    "routebus_contracts.analysis": "QueryIntent",
-    "routebus_contracts.decisions": "DecisionOption DecisionRequest DecisionResult DecisionSelection",
-    "routebus_contracts.plans": "EvidenceRequirements ExecutionPlan PlanCoverage PlanRequest SemanticFieldRequirement ToolCall",  # noqa: E501
-    "routebus_contracts.specs": "EndpointSpec FieldSpec ParameterSpec ToolSpec",
-}
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-
-if not TYPE_CHECKING:
+else:
+    # The imports above are the one list of public names.
+    _HOMES = {
+        alias.asname: node.module
+        for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
+        if alias.asname
+    }
     __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> Any:

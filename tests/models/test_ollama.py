@@ -15,7 +15,7 @@ from routebus.base.errors import (
 )
 from routebus.integrations import OllamaDecisionBackend
 from routebus.models.backends.callable import CallableDecisionBackend
-from routebus.models.chat.ollama import OllamaChat
+from routebus.models.chat import OllamaChat
 from routebus.models.sync_or_async import settled
 from tests.support import needs
 from tests.support.decisions import SECRET, answer, ask, chosen

@@ -226,3 +226,14 @@ async def test_a_provider_that_is_down_or_silent_is_named(stub):
 def test_an_incomplete_section_names_its_missing_key(settings, key):
     with pytest.raises(ConfigError, match=f"needs {key}"):
         build_analyzer(AnalyzerConfig(**settings))
+
+
+def test_the_model_sees_no_route_when_all_are_unavailable():
+    shown = []
+
+    def model(brief):
+        shown.extend(brief["catalog"])
+        return {}
+
+    planner = SchemaPlanner(registry(), ModelQueryAnalyzer(model), availability_predicate=lambda *_: False)
+    assert (planner.plan("weather forecast").calls, shown) == ([], [])

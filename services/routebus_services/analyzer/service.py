@@ -1,15 +1,16 @@
 """The analyzer service."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from routebus.base.errors import ModelAnalysisError
 from routebus.base.logs import request_id
 from routebus.bus.serving import Responder
+from routebus.handlers.planner import encoder_for
 from routebus.handlers.protocol import Handler
 from routebus.models.analyzer.build import build_analyzer
-from routebus.models.analyzer.model import ModelQueryAnalyzer
+from routebus.models.sync_or_async import settled
 from routebus.planning.drivers import Answerer
 from routebus_contracts import subjects
 from routebus_contracts.analysis import AnalysisRequest, QueryIntent
@@ -21,20 +22,20 @@ CAPACITY = 1_024
 
 @asynccontextmanager
 async def running(service: Service) -> AsyncIterator[None]:
-    config, encoder = service.config, None
-    if config.planner.retrieval == "hybrid":
-        from routebus.models.encoders.load import load_encoder
-
-        encoder = await asyncio.to_thread(load_encoder, config.planner.encoder)
+    config = service.config
+    if encoder := await asyncio.to_thread(encoder_for, config.planner):
         service.details["encoder"] = encoder.name
     service.details["analyzer"] = config.analyzer.kind
     analyzer = build_analyzer(config.analyzer, encoder)
-    answerer = Answerer(analyzer=analyzer)
+    answerer = Answerer(analyze=analyzer.analyze_shortlist if analyzer else None, encoder=encoder)
 
     async def analyze(_: str, asked: AnalysisRequest) -> QueryIntent:
         request_id.set(asked.plan_id or "")
-        pending = answerer(asked.request, Analyze(shortlist=asked.shortlist))
-        answer = await pending if isinstance(pending, Awaitable) else pending
+        if analyzer and not asked.shortlist:
+            raise ModelAnalysisError(
+                "a model analyzer needs a shortlist; give the planner the same [analyzer] section"
+            )
+        answer = await settled(answerer(asked.request, Analyze(shortlist=asked.shortlist)))
         if isinstance(answer, Failed):
             raise ModelAnalysisError(answer.message)
         assert isinstance(answer, Analyzed)
@@ -46,5 +47,5 @@ async def running(service: Service) -> AsyncIterator[None]:
         yield
     finally:
         await responder.drain()
-        if isinstance(analyzer, ModelQueryAnalyzer):
+        if analyzer:
             await analyzer.aclose()

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from routebus.base import tracing
 from routebus.base.errors import InputError
 from routebus_services.cli import options, typed
 from routebus_services.cli.calling import Key, Wait, awaited
@@ -75,6 +74,8 @@ async def run(
     as_json: options.Json = False,
 ) -> int:
     """Plan a request, then execute it. Where nothing can run, the plan is printed instead."""
+    from routebus.base import tracing
+
     async with open_target(where) as target:
         with tracing.span("run"):
             made = await _plan(target.client, query, arg, only=only or [], max_calls=max_calls, runnable=True)

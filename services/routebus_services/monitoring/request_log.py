@@ -41,8 +41,7 @@ class RequestLog(Observer):
         self._lines.append(
             _Line("request.answered", "info", self._service, now, operation, outcome, seconds, caller, id)
         )
-        if tracing.provider:
-            self._lines[-1].trace_id = tracing.trace_id()
+        self._lines[-1].trace_id = tracing.trace_id()
 
     def flush(self) -> None:
         lines, self._lines = self._lines, []

@@ -53,14 +53,15 @@ def exporting(name: str) -> Iterator[None]:
     if str(resource.attributes["service.name"]).startswith("unknown_service"):
         resource = resource.merge(defaults)
     # Not made the global provider: other libraries would put their errors' text into spans.
-    provider = tracing.provider = TracerProvider(resource=defaults.merge(resource), shutdown_on_exit=False)
+    provider = TracerProvider(resource=defaults.merge(resource), shutdown_on_exit=False)
     provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    tracing.use(provider)
     hooks.observers.append(attributes := _Attributes())
     try:
         yield
     finally:
         hooks.observers.remove(attributes)
-        tracing.provider = None
+        tracing.use(None)
         # A collector that is down would hold the exit for as long as the exporter retries.
         flushing = threading.Thread(target=provider.shutdown, daemon=True)
         flushing.start()

@@ -1,9 +1,8 @@
 """The planner's view of the other services."""
 
 import time
-from collections.abc import Awaitable
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
@@ -13,16 +12,12 @@ from routebus.base.logs import request_id
 from routebus.bus.decisions import RemoteBackend
 from routebus.bus.requests import request as ask
 from routebus.bus.requests import roll_call
-from routebus.planning.drivers import Answerer
+from routebus.planning.drivers import Analyzing, Deciding
 from routebus_contracts import codec, subjects
 from routebus_contracts.analysis import AnalysisRequest, QueryIntent
-from routebus_contracts.decisions import DecisionRequest, DecisionResult
+from routebus_contracts.base import Json
 from routebus_contracts.discovery import Reach, ServiceStatus
 from routebus_contracts.plans import PlanRequest
-from routebus_contracts.questions import Answer, Decide, Question
-
-if TYPE_CHECKING:
-    from routebus.models.encoders.dense import DenseIndex
 
 _MARGIN = 0.1
 """Seconds kept back from a deadline, to fall back and store the plan."""
@@ -30,45 +25,17 @@ _MARGIN = 0.1
 _PRESENT_FOR = 3.5
 
 
-class RemoteAnalyzer:
-    def __init__(self, nc: Client, timeout: float) -> None:
-        self._nc = nc
-        self._timeout = timeout
+def remote_analyzer(nc: Client, timeout: float) -> Analyzing:
+    async def analyze(request: PlanRequest, shortlist: Sequence[Json]) -> QueryIntent:
+        wait = min(timeout, request.deadline - time.time()) if request.deadline else timeout
+        asked = AnalysisRequest(request=request, shortlist=list(shortlist), plan_id=request_id.get() or None)
+        return await ask(nc, subjects.ANALYZE, asked, QueryIntent, service="analyzer", wait=wait)
 
-    async def analyze(self, request: PlanRequest, registry: object = None) -> QueryIntent:
-        return await self.analyze_shortlist(request, [])
-
-    async def analyze_shortlist(self, request: PlanRequest, shortlist: list[dict[str, Any]]) -> QueryIntent:
-        wait = min(self._timeout, request.deadline - time.time()) if request.deadline else self._timeout
-        asked = AnalysisRequest(request=request, shortlist=shortlist, plan_id=request_id.get() or None)
-        return await ask(self._nc, subjects.ANALYZE, asked, QueryIntent, service="analyzer", wait=wait)
+    return analyze
 
 
-class _Until:
-    def __init__(self, backend: RemoteBackend, deadline: float | None) -> None:
-        self._backend = backend
-        self._deadline = deadline and deadline - _MARGIN
-
-    async def decide(self, request: DecisionRequest) -> DecisionResult:
-        return await self._backend.decide(request, self._deadline)
-
-
-class BusAnswerer:
-    """Answers the pipeline's questions over NATS, each within the request's deadline."""
-
-    def __init__(
-        self,
-        analyzer: RemoteAnalyzer | None,
-        backend: RemoteBackend | None,
-        dense: "DenseIndex | None" = None,
-    ) -> None:
-        self._answer = Answerer(analyzer=analyzer, dense=dense)
-        self._backend = backend
-
-    def __call__(self, request: PlanRequest, question: Question) -> Answer | Awaitable[Answer]:
-        if self._backend and isinstance(question, Decide):
-            return Answerer(backend=_Until(self._backend, request.deadline))(request, question)
-        return self._answer(request, question)
+def within_deadline(backend: RemoteBackend) -> Deciding:
+    return lambda request, deadline: backend.decide(request, deadline and deadline - _MARGIN)
 
 
 class Executors:

@@ -3,16 +3,17 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import TYPE_CHECKING
 
 from nats.aio.msg import Msg
 
 from routebus.base.errors import ConfigError
 from routebus.bus.decisions import RemoteBackend
 from routebus.bus.serving import Responder
+from routebus.handlers.planner import Planner, encoder_for
 from routebus.handlers.planning import Planning
 from routebus.journal.open import open_stream_log
 from routebus.journal.recorder import Recorder
+from routebus.planning.drivers import Deciding
 from routebus.policy.reload import LivePolicy
 from routebus.ranking.index import Index
 from routebus.registry.follow import Follower, IndexFollower
@@ -20,11 +21,8 @@ from routebus.registry.log import CommitLog
 from routebus.store.kv import KVStore
 from routebus_contracts.subjects import REGISTRY_BUCKET
 from routebus_services.instance import Service
-from routebus_services.planner.remote import BusAnswerer, Executors, RemoteAnalyzer
+from routebus_services.planner.remote import Executors, remote_analyzer, within_deadline
 from routebus_services.runtime import repeating
-
-if TYPE_CHECKING:
-    from routebus.models.encoders.dense import DenseIndex
 
 CAPACITY = 512
 _KEYWORD_TIMEOUT = 10.0
@@ -42,25 +40,27 @@ async def running(service: Service) -> AsyncIterator[None]:
         recorder = Recorder(audit, policy)
         await stack.enter_async_context(repeating(recorder.follow_policy, 1))
         indexes = await _follow_registry(service, stack)
-        dense = await _embed(service, indexes, stack) if config.planner.retrieval == "hybrid" else None
         executors = Executors(nc)
         await executors.listen()
 
-        def remote(name: str) -> RemoteBackend:
+        def remote(name: str) -> Deciding:
             backend = RemoteBackend(nc, name, decision.timeout)
             stack.push_async_callback(backend.aclose)
-            return backend
+            return within_deadline(backend)
 
         timeout = _KEYWORD_TIMEOUT if config.analyzer.kind == "keyword" else config.analyzer.timeout + 1
-        backend = remote(decision.backend) if decision.enabled and decision.backend else None
-        planning = Planning(
+        encoder = await asyncio.to_thread(encoder_for, config.planner)
+        planner = Planner(
             config.planning,
-            policy,
-            recorder,
-            index=indexes.recent,
-            reach=executors.reach,
-            answer=BusAnswerer(RemoteAnalyzer(nc, timeout), backend, dense),
-            shadows={name: BusAnswerer(None, remote(name)) for name in decision.shadow},
+            encoder,
+            analyze=remote_analyzer(nc, timeout),
+            decide=remote(decision.backend) if decision.enabled and decision.backend else None,
+        )
+        if encoder:
+            await _keep_embedded(service, planner, indexes, stack)
+        shadows = {name: remote(name) for name in decision.shadow}
+        planning = Planning(
+            planner, policy, recorder, index=indexes.recent, reach=executors.reach, shadows=shadows
         )
         stack.push_async_callback(planning.drain)
         responder = Responder(nc, "planner", CAPACITY, recorder.refusal)
@@ -90,19 +90,14 @@ async def _follow_registry(service: Service, stack: AsyncExitStack) -> IndexFoll
     return indexes
 
 
-async def _embed(service: Service, indexes: IndexFollower, stack: AsyncExitStack) -> "DenseIndex":
-    from routebus.models.encoders.dense import DenseIndex
-    from routebus.models.encoders.load import load_encoder
-
-    dense = DenseIndex(await asyncio.to_thread(load_encoder, service.config.planner.encoder))
-    embedded = None
+async def _keep_embedded(
+    service: Service, planner: Planner, indexes: IndexFollower, stack: AsyncExitStack
+) -> None:
+    """In the background, so that a large import holds up no plan."""
 
     async def catch_up() -> None:
-        nonlocal embedded
-        if (index := await indexes.recent()) is not embedded:
-            await asyncio.to_thread(dense.sync, index)
-            embedded, service.details["embedded_version"] = index, index.snapshot.version
+        await planner.aembed(index := await indexes.recent())
+        service.details["embedded_version"] = index.snapshot.version
 
     await catch_up()
     await stack.enter_async_context(repeating(catch_up, 0.1))
-    return dense

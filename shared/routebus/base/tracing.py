@@ -1,74 +1,67 @@
-"""Spans, and W3C trace context in headers. Nothing happens until a program has loaded OpenTelemetry's SDK.
+"""Spans, and W3C trace context in headers. OpenTelemetry's API records nothing until its SDK is set up.
 
 A span never gets an exception's text, which may quote a request.
 """
 
-import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import TYPE_CHECKING, Literal
+from contextlib import contextmanager
+from typing import Literal
 
-if TYPE_CHECKING:
-    from opentelemetry.trace import Span, TracerProvider
+from opentelemetry import context, trace
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 Kind = Literal["internal", "client", "server", "consumer"]
 
-_SDK = "opentelemetry.sdk.trace"
 _HEADERS = ("traceparent", "tracestate")
 _MAX_HEADER = 512
 """Headers must fit in the room that is left beside a payload."""
-_NO_SPAN = nullcontext()
+_W3C = TraceContextTextMapPropagator()
 
-provider: "TracerProvider | None" = None
-"""A service's own. Without one, spans go to the program's global provider."""
+_tracer = trace.get_tracer("routebus")
 
 
+def use(provider: trace.TracerProvider | None) -> None:
+    """Send spans to a service's own provider, or with None to the program's global one."""
+    global _tracer
+    _tracer = trace.get_tracer("routebus", tracer_provider=provider)
+
+
+@contextmanager
 def span(
     name: str, kind: Kind = "internal", received: Mapping[str, str] | None = None, age: float = 0
-) -> "AbstractContextManager[Span | None]":
+) -> Iterator[None]:
     """A server or consumer continues the trace in the `received` headers. It began `age` seconds ago."""
-    return _span(name, kind, received or {}, age) if _SDK in sys.modules else _NO_SPAN
+    remote = kind in ("server", "consumer")
+    current = _tracer.start_span(
+        f"routebus.{name}",
+        context=_W3C.extract(_trace_headers(received or {})) if remote else None,
+        kind=trace.SpanKind[kind.upper()],
+        start_time=time.time_ns() - int(age * 1e9),
+    )
+    token = context.attach(trace.set_span_in_context(current))
+    try:
+        yield
+    except Exception as error:
+        current.set_attribute("error.type", type(error).__name__)
+        current.set_status(trace.StatusCode.ERROR)
+        raise
+    finally:
+        context.detach(token)
+        current.end()
 
 
 def outgoing_headers() -> dict[str, str]:
-    if _SDK not in sys.modules:
-        return {}
-    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
-
     headers: dict[str, str] = {}
-    TraceContextTextMapPropagator().inject(headers)
+    _W3C.inject(headers)
     return _trace_headers(headers)
 
 
 def trace_id() -> str:
-    from opentelemetry import trace
-
-    context = trace.get_current_span().get_span_context()
-    return trace.format_trace_id(context.trace_id) if context.is_valid else ""
+    """Empty outside a trace."""
+    current = trace.get_current_span().get_span_context()
+    return trace.format_trace_id(current.trace_id) if current.is_valid else ""
 
 
 def _trace_headers(headers: Mapping[str, str]) -> dict[str, str]:
     return {k.lower(): v for k, v in headers.items() if k.lower() in _HEADERS and len(v) <= _MAX_HEADER}
-
-
-@contextmanager
-def _span(name: str, kind: Kind, received: Mapping[str, str], age: float) -> Iterator["Span"]:
-    from opentelemetry import trace
-    from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
-
-    remote = kind in ("server", "consumer")
-    with trace.get_tracer("routebus", tracer_provider=provider).start_as_current_span(
-        f"routebus.{name}",
-        context=TraceContextTextMapPropagator().extract(_trace_headers(received)) if remote else None,
-        kind=trace.SpanKind[kind.upper()],
-        start_time=time.time_ns() - int(age * 1e9),
-        record_exception=False,
-        set_status_on_exception=False,
-    ) as current:
-        try:
-            yield current
-        except Exception as error:
-            current.set_attribute("error.type", type(error).__name__)
-            current.set_status(trace.StatusCode.ERROR)
-            raise

@@ -7,6 +7,8 @@ from routebus.catalog.routes import Route
 
 MAX_WARNINGS = 10
 _SAMPLE = 50
+_ABOUT_WHOLE_LISTS = ("minItems", "contains", "minContains")
+"""Keywords that a sample may fail although its list passes."""
 
 # A key maps to the part of its value that is wanted; None wants all of it.
 _Wanted = dict[str, "_Wanted | None"]
@@ -20,8 +22,7 @@ def check_output(route: Route, data: Any) -> list[str]:
         if route.output_checker.accepts(data):
             return []
         # Listing every fault of a long list costs far more than finding that there is one.
-        sampled = route.output_checker.problems(_sample(data))
-        found = _by_place(p for p in sampled if "has less than" not in p[1] and "None of" not in p[1])
+        found = _by_place(route.output_checker.problems(_sample(data), ignoring=_ABOUT_WHOLE_LISTS))
         return found or _by_place(route.output_checker.problems(data))
     except (ValueError, RecursionError):
         return ["the response could not be checked against its schema: it is nested too deeply"]

@@ -8,13 +8,12 @@ from fnmatch import fnmatchcase
 from routebus.base.errors import InputError, NotFoundError, RoutebusError
 from routebus.base.logs import request_id
 from routebus.catalog.cards import card
-from routebus.config.planning import PlanningSettings
+from routebus.handlers.planner import Planner
 from routebus.handlers.protocol import Handler, Handlers
-from routebus.handlers.shadows import Answering, Shadow
+from routebus.handlers.shadows import Shadow
 from routebus.journal.recorder import Recorder
 from routebus.journal.redaction import redact_planned
-from routebus.planning.drivers import drive
-from routebus.planning.pipeline import plan_steps
+from routebus.planning.drivers import Deciding, drive
 from routebus.planning.version import RANKING_VERSION
 from routebus.policy.reload import LivePolicy
 from routebus.ranking.index import Index
@@ -28,23 +27,21 @@ from routebus_contracts.plans import ExecutionPlan, PlanRequest
 class Planning:
     def __init__(
         self,
-        settings: PlanningSettings,
+        planner: Planner,
         policy: LivePolicy,
         recorder: Recorder,
         *,
         index: Callable[[], Awaitable[Index]],
         reach: Callable[[], Awaitable[Reach]],
-        answer: Answering,
-        shadows: Mapping[str, Answering] | None = None,
+        shadows: Mapping[str, Deciding] | None = None,
     ) -> None:
-        self._settings = settings
+        self._planner, settings = planner, planner.settings
         self._settings_content = settings.model_dump(mode="json")
         self._settings_version = f"settings-{digest([self._settings_content, list(settings.routes)])[:16]}"
         self._policy = policy
         self._recorder = recorder
         self._index = index
         self._reach = reach
-        self._answer = answer
         self._shadows = [Shadow(name, ask, recorder) for name, ask in (shadows or {}).items()]
 
     @property
@@ -80,9 +77,9 @@ class Planning:
             ranking_version=RANKING_VERSION,
         )
         request_id.set(event.id)
-        steps = plan_steps(request, index, self._settings, authority.availability(caller, reach))
+        steps = self._planner.steps(request, index, authority.availability(caller, reach))
         try:
-            plan = await drive(steps, lambda question: self._answer(request, question), event.exchanges)
+            plan = await drive(steps, self._planner.answering(request), event.exchanges)
         except RoutebusError as error:
             event.error, error.recorded = error.problem, True
             raise

@@ -2,17 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from routebus.base.errors import AuditUnavailableError
 from routebus.journal.recorder import Recorder
 from routebus.models.sync_or_async import settled
+from routebus.planning.drivers import Answerer, Deciding
 from routebus_contracts.events import Planned, Shadowed
-from routebus_contracts.plans import PlanRequest
-from routebus_contracts.questions import Answer, Decide, Decided, Failed, Question
-
-Answering = Callable[[PlanRequest, Question], Answer | Awaitable[Answer]]
+from routebus_contracts.questions import Decide, Decided, Failed
 
 MAX_UNANSWERED = 256
 """Beyond this many, a shadow that has fallen behind is not asked."""
@@ -22,8 +19,8 @@ _KEPT = ("worker", "model", "seconds")
 
 
 class Shadow:
-    def __init__(self, name: str, answer: Answering, recorder: Recorder) -> None:
-        self._name, self._answer, self._recorder = name, answer, recorder
+    def __init__(self, name: str, decide: Deciding, recorder: Recorder) -> None:
+        self._name, self._answer, self._recorder = name, Answerer(decide=decide), recorder
         self._asking: set[asyncio.Task[None]] = set()
 
     def follow(self, planned: Planned) -> None:

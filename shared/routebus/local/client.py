@@ -19,12 +19,12 @@ from routebus.execution.declared import read_document
 from routebus.execution.executor import Approver, Executor
 from routebus.execution.ledger import Job, Ledger
 from routebus.handlers.execution import Executing
+from routebus.handlers.planner import Planner, encoder_for
 from routebus.handlers.planning import Planning
 from routebus.handlers.protocol import Handlers
 from routebus.journal.open import open_sqlite_log
 from routebus.journal.recorder import Recorder
 from routebus.models.analyzer.build import build_analyzer
-from routebus.planning.drivers import Answerer
 from routebus.policy.limits import Limiter
 from routebus.policy.reload import LivePolicy
 from routebus.ranking.index import Index
@@ -152,37 +152,27 @@ class _InProcess:
     def _planning(self) -> Handlers:
         """Built on first use, so that a call by name loads no model."""
         config, executor = self._config, self._executor
-        encoder = dense = None
-        if config.planner.retrieval == "hybrid":
-            from routebus.models.encoders.dense import DenseIndex
-            from routebus.models.encoders.load import load_encoder
-
-            encoder = load_encoder(config.planner.encoder)
-            dense = DenseIndex(encoder)
+        encoder = encoder_for(config.planner)
+        analyzer, backend = build_analyzer(config.analyzer, encoder), _backend(config)
+        for model in (analyzer, backend):
+            if self._stack and (close := getattr(model, "aclose", None)):
+                self._stack.push_async_callback(close)
+        planner = Planner(
+            config.planning,
+            encoder,
+            analyze=analyzer.analyze_shortlist if analyzer else None,
+            decide=None if backend is None else lambda asked, _: backend.decide(asked),
+        )
         indexes = IndexFollower(executor.follower, config.routes)
-        embedded: Index | None = None
 
         async def index() -> Index:
-            nonlocal embedded
-            current = await indexes.current()
-            if dense and current is not embedded:
-                await asyncio.to_thread(dense.sync, current)
-                embedded = current
+            await planner.aembed(current := await indexes.current())
             return current
 
         async def reach() -> Reach:
             return executor.invoker.reach()
 
-        analyzer = build_analyzer(config.analyzer, encoder)
-        backend = _backend(config)
-        for model in (analyzer, backend):
-            if self._stack and (close := getattr(model, "aclose", None)):
-                self._stack.push_async_callback(close)
-        answer = Answerer(analyzer=analyzer, backend=backend, dense=dense)
-        planning = Planning(
-            config.planning, executor.policy, self.recorder, index=index, reach=reach, answer=answer
-        )
-        return planning.handlers
+        return Planning(planner, executor.policy, self.recorder, index=index, reach=reach).handlers
 
     async def start(self, job: Job, deadline: float) -> None:
         while True:

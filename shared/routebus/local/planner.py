@@ -1,7 +1,6 @@
 """Planning in-process, against any registry."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 from routebus.base.errors import PlanningError
@@ -9,9 +8,10 @@ from routebus.base.steps import Steps
 from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import ToolRegistry
 from routebus.config.planning import DecisionPolicy, PlanningSettings
-from routebus.planning.drivers import Answerer, Answering, drive, drive_now
+from routebus.handlers.planner import Planner, encoder_for
+from routebus.models.analyzer.model import ModelQueryAnalyzer
+from routebus.planning.drivers import Analyzing, Answering, drive, drive_now
 from routebus.planning.live import LiveIndex
-from routebus.planning.pipeline import plan_steps
 from routebus.reading.analyzer import KeywordAnalyzer, QueryAnalyzer
 from routebus_contracts.base import new_id
 from routebus_contracts.plans import ExecutionPlan, PlanRequest
@@ -45,26 +45,19 @@ class SchemaPlanner:
         self.decision_policy = decision_policy or settings.decision
         if self.decision_policy.enabled and decision_backend is None:
             raise PlanningError("the decision policy is enabled, so SchemaPlanner needs a decision_backend")
-        encoder = dense = None
-        if settings.planner.retrieval == "hybrid":
-            from routebus.models.encoders.dense import DenseIndex
-            from routebus.models.encoders.load import load_encoder
-
-            encoder = load_encoder(settings.planner.encoder)
-            dense = DenseIndex(encoder)
+        encoder = encoder_for(settings.planner)
         self.registry = registry
         self.analyzer = KeywordAnalyzer(encoder) if analyzer is None else analyzer
         self.decision_backend = decision_backend
         self.candidate_index = candidate_index
         self.availability_predicate = availability_predicate
-        shortlist = getattr(analyzer, "shortlist", 0) if hasattr(analyzer, "analyze_shortlist") else 0
+        analyze, shortlist = _analyzing(analyzer, registry)
         self.settings = settings.model_copy(
             update={"decision": self.decision_policy, "shortlist": settings.shortlist or shortlist}
         )
-        self._live = LiveIndex(registry, settings.routes, dense.sync if dense else None)
-        self._answerer = Answerer(
-            analyzer=self.analyzer, backend=decision_backend, dense=dense, registry=registry
-        )
+        decide = None if decision_backend is None else lambda asked, _: decision_backend.decide(asked)
+        self._planner = Planner(self.settings, encoder, analyze=analyze, decide=decide)
+        self._live = LiveIndex(registry, settings.routes, self._planner.embed)
 
     def plan(self, request: PlanRequest | str) -> ExecutionPlan:
         return drive_now(*self._start(request, None))
@@ -91,7 +84,7 @@ class SchemaPlanner:
             request = PlanRequest(query=request)
         elif not isinstance(request, PlanRequest):
             raise TypeError(f"plan takes a string or a PlanRequest, not {type(request).__name__}")
-        return self._steps(request, extra), partial(self._answerer, request)
+        return self._steps(request, extra), self._planner.answering(request)
 
     def _steps(self, request: PlanRequest, extra: Predicate | None) -> Steps[ExecutionPlan]:
         index = self._live.current()
@@ -102,12 +95,18 @@ class SchemaPlanner:
         def available(route: Route) -> bool:
             return all(predicate(route.tool, route.endpoint) for predicate in predicates)
 
-        plan = yield from plan_steps(
-            request,
-            index,
-            self.settings,
-            available if predicates else None,
-            exhaustive=not self.candidate_index,
+        plan = yield from self._planner.steps(
+            request, index, available if predicates else None, exhaustive=not self.candidate_index
         )
         plan.id = new_id("plan")
         return plan
+
+
+def _analyzing(analyzer: QueryAnalyzer | None, registry: ToolRegistry) -> tuple[Analyzing | None, int]:
+    """How to ask the application's analyzer, and how many routes it is shown."""
+    match analyzer:
+        case None:
+            return None, 0
+        case ModelQueryAnalyzer():
+            return analyzer.analyze_shortlist, analyzer.shortlist
+    return lambda request, _: analyzer.analyze(request, registry), 0

@@ -3,9 +3,9 @@
 import copy
 import inspect
 import time
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Sequence
 from datetime import UTC, datetime
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 import msgspec
 
@@ -18,7 +18,8 @@ from routebus.base.errors import (
 )
 from routebus.base.steps import Steps
 from routebus.planning.answers import read_intent, read_result
-from routebus.reading.analyzer import KeywordAnalyzer
+from routebus.reading.analyzer import Encoder, KeywordAnalyzer
+from routebus_contracts.base import Json
 from routebus_contracts.decisions import DecisionRequest
 from routebus_contracts.plans import PlanRequest
 from routebus_contracts.questions import (
@@ -26,6 +27,7 @@ from routebus_contracts.questions import (
     Analyzed,
     Answer,
     Compare,
+    Compared,
     Decide,
     Decided,
     Exchange,
@@ -35,6 +37,10 @@ from routebus_contracts.questions import (
 
 T = TypeVar("T")
 Answering = Callable[[Question], Answer | Awaitable[Answer]]
+Analyzing = Callable[[PlanRequest, Sequence[Json]], object]
+"""Reads a request, given the cards of its shortlist."""
+Deciding = Callable[[DecisionRequest, float | None], object]
+"""Puts a question to a decision backend, given the request's deadline."""
 
 _KINDS: tuple[tuple[Any, Literal["unavailable", "timeout", "invalid"]], ...] = (
     ((DeadlineError, TimeoutError), "timeout"),
@@ -85,16 +91,26 @@ class _Run(Generic[T]):
         self._asked = time.perf_counter()
 
 
+class Comparing(Protocol):
+    def compare(self, question: Compare) -> Compared: ...
+
+
 class Answerer:
-    """Answers questions from local objects. They are given copies, and their exceptions become `Failed`."""
+    """Answers questions by calls. `analyze` and `decide` get copies, and what they return is checked.
+
+    Exceptions become `Failed`. Without `analyze`, a request is read by its words and by `encoder`.
+    """
 
     def __init__(
-        self, *, analyzer: Any = None, backend: Any = None, dense: Any = None, registry: Any = None
+        self,
+        *,
+        analyze: Analyzing | None = None,
+        decide: Deciding | None = None,
+        encoder: Encoder | None = None,
+        dense: Comparing | None = None,
     ) -> None:
-        self.analyzer = KeywordAnalyzer() if analyzer is None else analyzer
-        self.backend = backend
-        self.dense = dense
-        self.registry = registry
+        self._analyze, self._decide, self._dense = analyze, decide, dense
+        self._keywords = KeywordAnalyzer(encoder)
 
     def __call__(self, request: PlanRequest, question: Question) -> Answer | Awaitable[Answer]:
         try:
@@ -105,16 +121,14 @@ class Answerer:
 
     def _ask(self, request: PlanRequest, question: Question) -> tuple[Any, Callable[[Any], Answer]]:
         match question:
-            case Analyze() if type(self.analyzer) is KeywordAnalyzer:
-                return Analyzed(intent=self.analyzer.analyze(request, self.registry)), _unchanged
-            case Analyze(shortlist=cards) if cards and hasattr(self.analyzer, "analyze_shortlist"):
-                return self.analyzer.analyze_shortlist(*copy.deepcopy((request, cards))), _analyzed
+            case Analyze(shortlist=cards) if self._analyze:
+                return self._analyze(*copy.deepcopy((request, cards))), _analyzed
             case Analyze():
-                return self.analyzer.analyze(copy.deepcopy(request), self.registry), _analyzed
-            case Compare() if self.dense is not None:
-                return self.dense.compare(question), _unchanged
-            case Decide() if self.backend is not None:
-                return self.backend.decide(_with_metadata(question)), _decided
+                return Analyzed(intent=self._keywords.analyze(request)), _unchanged
+            case Compare() if self._dense:
+                return self._dense.compare(question), _unchanged
+            case Decide() if self._decide:
+                return self._decide(_with_metadata(question), request.deadline), _decided
         what = "decision backend" if isinstance(question, Decide) else "encoder"
         raise UnavailableError(f"no {what} is configured")
 
@@ -148,8 +162,8 @@ class _Pending:
 
 
 def _discard(awaitable: object) -> None:
-    if close := getattr(awaitable, "close", None):
-        close()
+    if isinstance(awaitable, Coroutine | _Pending):
+        awaitable.close()
 
 
 def _with_metadata(question: Decide) -> DecisionRequest:

@@ -12,6 +12,7 @@ from routebus_contracts.events import (
     Configured,
     FeedbackGiven,
     Finished,
+    LookedUp,
     Planned,
     Refused,
     RegistryChanged,
@@ -51,6 +52,8 @@ def headline(event: AnyEvent) -> str:
             return f"{event.operation} refused: {event.error.message}"
         case Checked():
             return f"policy {_EFFECTS[event.effect]} {event.route}"
+        case LookedUp():
+            return f"{event.lookup.route} gave {as_json(event.value)} for {event.route}"
         case ApprovalChanged():
             return f"{event.route} is {event.state}" + (f" by {event.by}" if event.by else "")
         case Finished():

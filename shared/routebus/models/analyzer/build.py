@@ -1,16 +1,14 @@
 """The analyzer that an `[analyzer]` section describes, and the prompt that its chat model is given."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 from routebus.base.errors import ConfigError
 from routebus.catalog.cards import clip
 from routebus.config.backends import AnalyzerConfig
 from routebus.config.secrets import reveal
 from routebus.models.analyzer.model import ModelQueryAnalyzer
-from routebus.models.chat.ollama import DEFAULT_URL, OllamaChat, prompt_json
-from routebus.models.chat.openai import OpenAIChat
-from routebus.reading.analyzer import Encoder, KeywordAnalyzer
+from routebus.models.chat import DEFAULT_URL, Chat, OllamaChat, OpenAIChat, prompt_json
+from routebus.reading.analyzer import Encoder
 from routebus_contracts.base import Json
 
 # About 4,000 tokens, which leaves half of the context for the rules, the request and the answer.
@@ -20,11 +18,6 @@ CONTEXT_TOKENS = 8_192
 # (characters of each description, optional arguments, output fields), from the fullest form to the barest.
 _DETAIL = ((240, 40, 40), (120, 20, 20), (60, 10, 10), (40, 4, 0), (20, 0, 0))
 _TYPES = ("string", "integer", "number", "boolean", "array", "object")
-
-
-class Chat(Protocol):
-    async def json(self, messages: Sequence[Mapping[str, str]], schema: Mapping[str, Any]) -> Any: ...
-    async def aclose(self) -> None: ...
 
 
 class ChatModel:
@@ -95,11 +88,10 @@ def _schema(general: Json, catalog: list[Json]) -> Json:
     }
 
 
-def build_analyzer(
-    config: AnalyzerConfig, encoder: Encoder | None = None
-) -> KeywordAnalyzer | ModelQueryAnalyzer:
+def build_analyzer(config: AnalyzerConfig, encoder: Encoder | None = None) -> ModelQueryAnalyzer | None:
+    """None when requests are to be read with no language model."""
     if config.kind == "keyword":
-        return KeywordAnalyzer(encoder)
+        return None
     return ModelQueryAnalyzer(ChatModel(_chat(config)), shortlist=config.shortlist, encoder=encoder)
 
 

@@ -122,13 +122,7 @@ class ModelQueryAnalyzer:
         self._keywords = KeywordAnalyzer(encoder)
         self._live: LiveIndex | None = None
 
-    def analyze(
-        self, request: PlanRequest, registry: ToolRegistry | None
-    ) -> QueryIntent | Awaitable[QueryIntent]:
-        if registry is None:
-            raise ModelAnalysisError(
-                "a model analyzer needs a shortlist; give the planner the same [analyzer] section"
-            )
+    def analyze(self, request: PlanRequest, registry: ToolRegistry) -> QueryIntent | Awaitable[QueryIntent]:
         live = self._live
         if live is None or live.registry is not registry:
             live = self._live = LiveIndex(registry)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable
 from typing import Any
 
 from routebus.models.backends.protocol import checked, result_of
-from routebus.models.chat.ollama import DEFAULT_URL, OllamaChat, prompt_json
+from routebus.models.chat import DEFAULT_URL, OllamaChat, prompt_json
 from routebus_contracts.decisions import DecisionRequest, DecisionResult
 
 RULES = (

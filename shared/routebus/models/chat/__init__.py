@@ -1,1 +1,0 @@
-"""Clients that get structured answers from a chat server."""
