@@ -1,4 +1,4 @@
-# Run infra/prepare-compose.sh first. docs/deployment.md explains the rest.
+# Run infra/prepare-compose.sh first. docs/how-to/deploy.md explains the rest.
 name: routebus
 
 x-container: &container

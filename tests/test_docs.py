@@ -1,10 +1,14 @@
-"""The examples in the README and the docs."""
+"""The README and the manual: their examples run, and their links and maps are true."""
 
 import ast
+import contextlib
 import inspect
 import re
 import shlex
+import shutil
+import subprocess
 import sys
+import tomllib
 import types
 
 import pytest
@@ -13,10 +17,15 @@ import typer
 from routebus.config.load import load_config
 from routebus_services.cli.main import app
 from tests.support import needs
-from tests.support.cli import routebus
+from tests.support.cli import routebus, up
 
 README = needs.ROOT / "README.md"
-PAGES = [README, *sorted((needs.ROOT / "docs").glob("*.md"))]
+DOCS = needs.ROOT / "docs"
+PAGES = [README, needs.ROOT / "CHANGELOG.md", *sorted(DOCS.rglob("*.md"))]
+
+
+def name(page):
+    return str(page.relative_to(needs.ROOT))
 
 
 def blocks(page, language):
@@ -24,7 +33,7 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, language)], ids=lambda p: p.name)
+    return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, language)], ids=name)
 
 
 def commands(block):
@@ -65,7 +74,7 @@ def test_commands_parse(page):
         command.make_context(command.name, words)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)(?:#([^)]*))?\)", page.read_text()):
         file = page.parent / target if target else page
@@ -75,8 +84,51 @@ def test_links_lead_somewhere(page):
             assert anchor in {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
 
 
-def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in README.read_text()] == []
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_paths_in_the_repository_exist(page):
+    paths = re.findall(
+        r"`((?:contracts|shared|services|infra|scripts|examples|tests)/[\w./-]*)", page.read_text()
+    )
+    modules = re.findall(r"python -m ([\w.]+)", page.read_text())
+    paths += [
+        module.replace(".", "/") + ".py" for module in modules if module.startswith(("scripts.", "tests."))
+    ]
+    assert [path for path in paths if not (needs.ROOT / path).exists()] == []
+
+
+def test_the_index_lists_every_page():
+    index = DOCS / "README.md"
+    pages = [page.relative_to(DOCS) for page in DOCS.rglob("*.md") if page != index]
+    assert [page for page in pages if f"({page})" not in index.read_text()] == []
+
+
+def architecture(heading):
+    return re.search(rf"^#+ {heading}\n(.*?)^#", (DOCS / "architecture.md").read_text(), re.M | re.S)[1]
+
+
+def packages(folder):
+    return {file.parent.name for file in (needs.ROOT / folder).glob("*/__init__.py")}
+
+
+def test_the_map_has_the_library_in_the_layers_that_are_enforced():
+    contracts = tomllib.loads((needs.ROOT / "pyproject.toml").read_text())["tool"]["importlinter"][
+        "contracts"
+    ]
+    rows = next(contract["layers"] for contract in contracts if contract["type"] == "layers")
+    enforced = {
+        package: str(layer)
+        for layer, row in enumerate(reversed(rows))
+        for package in re.findall(r"routebus\.(\w+)", row)
+    }
+    mapped = {p: layer for layer, p in re.findall(r"^\| (\d+) \| `(\w+)`", architecture("The library"), re.M)}
+    assert mapped == enforced
+    modules = {file.stem for file in (needs.ROOT / "shared/routebus").glob("[a-z]*.py")}
+    assert set(mapped) == packages("shared/routebus") | modules
+
+
+def test_the_map_has_every_package_of_the_services():
+    mapped = re.findall(r"^\| `(\w+)`", architecture("The services"), re.M)
+    assert set(mapped) == packages("services/routebus_services")
 
 
 def test_the_readme_takes_a_reader_to_their_own_api(shop):
@@ -85,3 +137,34 @@ def test_the_readme_takes_a_reader_to_their_own_api(shop):
     runs = [routebus(*words) for words in commands(block.replace("http://127.0.0.1:8000", shop.url))]
     assert [ran.code for ran in runs] == [0] * len(runs), runs
     assert any("Tourer" in ran.out for ran in runs)
+
+
+def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
+    port = str(needs.free_port())
+    text = (DOCS / "tutorial.md").read_text().replace("8000", port)
+    shutil.copytree(needs.ROOT / "examples/shop", tmp_path, dirs_exist_ok=True)
+    approval = "APPROVAL_ID"
+    with contextlib.ExitStack() as running:
+        for language, block in re.findall(r"^```(\w+)\n(.*?)^```$", text, re.M | re.S):
+            if language == "toml":
+                with (tmp_path / "routebus.toml").open("a") as config:
+                    config.write(block)
+            elif found := re.search(r"^python (.*) &$", block, re.M):
+                server = subprocess.Popen([sys.executable, *found[1].split()], stdout=subprocess.PIPE)
+                running.enter_context(server)
+                running.callback(server.terminate)
+                assert server.stdout.readline()
+            elif block == "routebus up\n":
+                needs.program("nats-server")
+                monkeypatch.setenv("ROUTEBUS_SERVER", running.enter_context(up(tmp_path)).url)
+            for line, shown in re.findall(r"^\$ (.*)\n((?:[^$\n].*\n)*)", block, re.M):
+                (words,) = commands(line.replace("APPROVAL_ID", approval))
+                ran = routebus(*words)
+                pattern = ".*".join(map(re.escape, re.split(r"\n?…\n?", shown)))
+                assert re.fullmatch(pattern, ran.out, re.S) or re.fullmatch(pattern, ran.err, re.S), (
+                    line,
+                    ran,
+                )
+                if words[:2] == ["approvals", "list"]:
+                    approval = ran.out.split()[0]
+    assert ran.out.count("Cargo") == 1

@@ -59,7 +59,7 @@ def test_the_document_is_asyncapi_3(document, node_example):
 
 
 def test_every_operation_is_described_and_documented(document):
-    page = (needs.ROOT / "docs/messages.md").read_text()
+    page = (needs.ROOT / "docs/reference/messages.md").read_text()
     for operation in get_args(subjects.Operation):
         assert document["channels"][operation]["address"] == f"routebus.{operation}.{{caller}}"
         assert f"| `{operation}` |" in page

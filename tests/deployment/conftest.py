@@ -8,7 +8,7 @@ from tests.support import needs
 
 
 class Checkout:
-    """A copy of the files that a deployment uses, prepared as docs/deployment.md says."""
+    """A copy of the files that a deployment uses, prepared as docs/how-to/deploy.md says."""
 
     def __init__(self, folder):
         self.folder = folder

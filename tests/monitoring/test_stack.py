@@ -225,7 +225,7 @@ def test_a_callers_text_reaches_no_metric_span_or_log(stack):
 
 
 def test_the_page_lists_the_metrics_that_exist(stack):
-    page = (needs.ROOT / "docs/monitoring.md").read_text()
+    page = (needs.ROOT / "docs/reference/monitoring.md").read_text()
     served = {name for s in SERVICES for name in re.findall(r"# TYPE routebus_(\w+)", stack.scrape(s))}
     for metric in vars(Metrics("")).values():
         family = metric.family()

@@ -36,7 +36,7 @@ backend = "first"
 
 
 class SecuredServer:
-    """Started as docs/security.md says, on the first address of its folder."""
+    """Started as docs/how-to/secure.md says, on the first address of its folder."""
 
     def __init__(self, access, store):
         self.access, self.store = access, store
