@@ -5,10 +5,13 @@ import hashlib
 import json
 import uuid
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any, Self
 
 import msgspec
 from pydantic import BaseModel, ConfigDict
+
+from routebus_contracts.jsontext import from_json, to_json
 
 FORMAT = 1
 """The message format. It rises only for a change that ignoring unknown keys cannot absorb."""
@@ -29,11 +32,11 @@ class Message(msgspec.Struct, kw_only=True):
     """
 
     def model_dump(self, *, mode: str = "python") -> Json:
-        dumped: Json = msgspec.to_builtins(self, str_keys=mode == "json")
+        dumped: Json = msgspec.to_builtins(self, str_keys=mode == "json", builtin_types=(Decimal,))
         return dumped
 
     def model_dump_json(self, *, indent: int | None = None) -> str:
-        return msgspec.json.format(msgspec.json.encode(self), indent=indent or -1).decode()
+        return msgspec.json.format(to_json(self), indent=indent or -1).decode()
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         return msgspec.structs.replace(copy.deepcopy(self) if deep else self, **(update or {}))
@@ -46,12 +49,13 @@ class Message(msgspec.Struct, kw_only=True):
 
     @classmethod
     def model_validate_json(cls, data: str | bytes) -> Self:
-        return cls.model_validate(msgspec.json.decode(data))
+        return cls.model_validate(from_json(data))
 
 
 def digest(value: object) -> str:
     """SHA-256 of compact, key-sorted, ASCII JSON. Stored data depends on this exact form."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"), default=Decimal.__repr__)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def new_id(prefix: str) -> str:

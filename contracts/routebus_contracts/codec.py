@@ -1,11 +1,14 @@
 """One codec for JSON and MessagePack."""
 
+import math
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import TypeVar
 
 import msgspec
 
 from routebus_contracts.base import FORMAT
+from routebus_contracts.jsontext import from_json, to_json
 
 JSON = "application/json"
 MSGPACK = "application/msgpack"
@@ -26,19 +29,19 @@ def content_type(headers: Mapping[str, str] | None) -> str:
 
 
 def encode(message: object, encoding: str = JSON) -> bytes:
-    return msgspec.msgpack.encode(message) if encoding == MSGPACK else msgspec.json.encode(message)
+    return msgspec.msgpack.encode(message) if encoding == MSGPACK else to_json(message)
 
 
 def decode(data: bytes, kind: type[T], encoding: str = JSON) -> T:
     try:
-        message = (msgspec.msgpack if encoding == MSGPACK else msgspec.json).decode(data, type=kind)
+        message = msgspec.msgpack.decode(data, type=kind) if encoding == MSGPACK else from_json(data, kind)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise CodecError(str(error)) from error
     except RecursionError:
         raise CodecError("the message is nested too deeply") from None
     if (found := getattr(message, "format", FORMAT)) > FORMAT:
         raise CodecError(f"format {found} is newer than this release reads ({FORMAT}); upgrade Routebus")
-    return message  # type: ignore[no-any-return]
+    return message
 
 
 def check_json(value: object, depth: int = MAX_NESTING) -> None:
@@ -52,8 +55,8 @@ def check_json(value: object, depth: int = MAX_NESTING) -> None:
     if isinstance(value, list | tuple):
         for item in value:
             check_json(item, depth - 1)
-    elif isinstance(value, float):
-        if value - value != 0:
+    elif isinstance(value, float | Decimal):
+        if not math.isfinite(value):
             raise CodecError("numbers in arguments must be finite")
     elif value is not None and not isinstance(value, str | int):
         raise CodecError(f"arguments must be JSON values, not {type(value).__name__}")

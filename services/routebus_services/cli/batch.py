@@ -13,6 +13,7 @@ import msgspec
 from routebus.base.errors import InputError, RoutebusError, UnavailableError
 from routebus.client import Client
 from routebus_contracts.executions import ErrorReply
+from routebus_contracts.jsontext import from_json
 from routebus_contracts.plans import ExecutionPlan, PlanRequest
 from routebus_services.cli.output import BAD_INPUT, DONE, FAILED, emit, warn
 
@@ -32,7 +33,7 @@ def _lines(source: str) -> Iterator[tuple[int, str]]:
 
 async def _plan(client: Client, line: str, defaults: dict[str, Any]) -> ExecutionPlan | RoutebusError:
     try:
-        request = msgspec.convert(defaults | msgspec.json.decode(line, type=dict[str, Any]), PlanRequest)
+        request = msgspec.convert(defaults | from_json(line, dict[str, Any]), PlanRequest)
         return await client.plan(request)
     except (msgspec.DecodeError, RecursionError) as error:
         return InputError(f'not a request such as {{"query": "…"}}: {error}')

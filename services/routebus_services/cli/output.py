@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from routebus_contracts.jsontext import to_json
+
 DONE, FAILED, BAD_INPUT, NO_ROUTE, DENIED = range(5)
 
 out = Console(markup=False, highlight=False, emoji=False)
@@ -35,12 +37,12 @@ def warn(message: str, style: str = "yellow") -> None:
 
 def emit(value: object) -> None:
     """One JSON line on standard output."""
-    sys.stdout.write(msgspec.json.encode(value).decode() + "\n")
+    sys.stdout.write(to_json(value).decode() + "\n")
     sys.stdout.flush()
 
 
 def compact(value: object, indent: int = -1) -> str:
-    return msgspec.json.format(msgspec.json.encode(value), indent=max(indent, 0)).decode()
+    return msgspec.json.format(to_json(value), indent=max(indent, 0)).decode()
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:

@@ -8,6 +8,7 @@ import msgspec
 from typer import Option
 
 from routebus.base.errors import InputError
+from routebus_contracts.jsontext import from_json
 
 if TYPE_CHECKING:
     from routebus.client import Client
@@ -38,7 +39,7 @@ def guessed(texts: Mapping[str, str]) -> dict[str, Any]:
 
 def _json_or_text(text: str) -> Any:
     try:
-        return msgspec.json.decode(text)
+        return from_json(text)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return text
 
@@ -64,7 +65,7 @@ def read_object(given: str | None) -> dict[str, Any]:
         return {}
     try:
         text = Path(given[1:]).read_text("utf-8-sig") if given.startswith("@") else given
-        return msgspec.json.decode(text, type=dict[str, Any])
+        return from_json(text, dict[str, Any])
     except OSError as error:
         raise InputError(f"cannot read {given[1:]}: {error.strerror}") from None
     except UnicodeError:

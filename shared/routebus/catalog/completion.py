@@ -1,6 +1,7 @@
 """A call's arguments as they are sent: with what the spec and the configuration supply."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -52,7 +53,7 @@ def _has_other_spelling(value: Any) -> bool:
         return any(map(_has_other_spelling, value.values() if isinstance(value, dict) else value))
     if isinstance(value, str):
         return value.startswith("data:") and _BASE64 in value[:500]
-    return isinstance(value, float) and value.is_integer()
+    return isinstance(value, float | Decimal) and value == int(value)
 
 
 def _respelled(value: Any, schemas: list[Any], shared: Mapping[str, Json]) -> Any:
@@ -66,7 +67,7 @@ def _respelled(value: Any, schemas: list[Any], shared: Mapping[str, Json]) -> An
     if isinstance(value, str):
         encoded = any(p.get("format") == "byte" or p.get("contentEncoding") == "base64" for p in possible)
         return value.partition(_BASE64)[2] if encoded else value
-    return int(value) if any(map(_takes_integers, possible)) else value
+    return int(Decimal(str(value))) if any(map(_takes_integers, possible)) else value
 
 
 def _of_member(key: str, possible: list[Json]) -> list[Any]:

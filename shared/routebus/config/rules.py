@@ -3,6 +3,7 @@
 import dataclasses
 import operator
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple, Protocol, Self
 
@@ -21,7 +22,7 @@ _BOUNDS = {"below": operator.lt, "at_most": operator.le, "above": operator.gt, "
 
 
 def _kind(value: object) -> type:
-    return float if type(value) is int else type(value)
+    return float if type(value) in (int, Decimal) else type(value)
 
 
 class Condition(StrictModel):

@@ -19,6 +19,7 @@ from routebus.store.protocol import Store
 from routebus_contracts.base import Message, new_id
 from routebus_contracts.events import Finished
 from routebus_contracts.executions import Approval, CallRequest, CallResult, Execution, Problem
+from routebus_contracts.jsontext import from_json, to_json
 
 FORMAT = 1
 
@@ -75,7 +76,7 @@ class Ledger:
 
     async def create(self, kind: Kind, id: str, record: R) -> R:
         """The record that stands: `record` itself if this write won."""
-        stored = msgspec.json.encode(record)
+        stored = to_json(record)
         standing = await self._store.create(f"{kind}.{id}", stored)
         return record if standing == stored else _decode(standing, type(record))
 
@@ -115,7 +116,7 @@ class Ledger:
 
 def _decode(stored: bytes, shape: type[R]) -> R:
     try:
-        record = msgspec.json.decode(stored, type=shape)
+        record = from_json(stored, shape)
     except msgspec.DecodeError as error:
         raise StorageFormatError(f"a ledger record cannot be read: {error}") from None
     if record.format > FORMAT:

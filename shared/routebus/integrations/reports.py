@@ -3,11 +3,10 @@
 import re
 from collections.abc import Awaitable
 
-import msgspec
-
 from routebus.base.errors import BusyError, DeadlineError, InProgressError, InputError, RoutebusError
 from routebus_contracts.base import Json
 from routebus_contracts.executions import Execution
+from routebus_contracts.jsontext import to_json
 
 _BY_STATUS = {
     "failed": "The tool answered with an error. Read it before trying again.",
@@ -26,7 +25,7 @@ _BY_CODE = {
 
 
 def as_text(report: Json) -> str:
-    return msgspec.json.encode(report).decode()
+    return to_json(report).decode()
 
 
 def is_error(report: Json) -> bool:

@@ -13,6 +13,7 @@ from routebus_contracts import codec
 from routebus_contracts.base import Json, new_id
 from routebus_contracts.discovery import RouteCard
 from routebus_contracts.executions import Execution
+from routebus_contracts.jsontext import from_json
 from routebus_contracts.plans import ExecutionPlan, ToolCall
 
 if TYPE_CHECKING:
@@ -81,9 +82,7 @@ class Shortlist:
         if not (card := self._cards.get(name)):
             raise NotFoundError(f"there is no tool {name[:100]}; the tools are {', '.join(self._cards)}")
         try:
-            given = (
-                msgspec.json.decode(arguments or "{}", type=Json) if isinstance(arguments, str) else arguments
-            )
+            given = from_json(arguments or "{}", Json) if isinstance(arguments, str) else arguments
             codec.check_json(given := dict(given))
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"the arguments must be a JSON object: {error}") from None

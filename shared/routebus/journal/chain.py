@@ -13,11 +13,12 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from routebus.base.errors import StorageFormatError
 from routebus.journal.keys import public_key
 from routebus_contracts.events import RECORD_FORMAT, AnyEvent, Link, Record, Seal
+from routebus_contracts.jsontext import read_number
 
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _records = msgspec.json.Decoder(Record)
-_events: msgspec.json.Decoder[AnyEvent] = msgspec.json.Decoder(AnyEvent)
+_events: msgspec.json.Decoder[AnyEvent] = msgspec.json.Decoder(AnyEvent, float_hook=read_number)
 
 
 def decode_record(data: bytes) -> Record | None:

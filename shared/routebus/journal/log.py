@@ -14,6 +14,7 @@ from routebus.journal.chain import Chain
 from routebus.journal.reader import AuditReader
 from routebus.journal.store import Extent, NotStoredError, RecordStore, Retention, full, ids_of, key_of
 from routebus_contracts.events import AnyEvent, Configured, Finished
+from routebus_contracts.jsontext import to_json
 
 RESERVE = 1 / 16
 """The share of `max_bytes` that only outcomes may use."""
@@ -55,8 +56,6 @@ class Capacity:
 BATCH_BYTES = 256 * 1024
 BATCH_CALLS = 256
 
-_encode = msgspec.json.Encoder().encode
-
 
 class _Waiting(NamedTuple):
     events: list[msgspec.Raw]
@@ -89,7 +88,7 @@ class AuditLog:
         outcome = all(isinstance(event, Finished) for event in events)
         events = self._with_configuration(events)
         try:
-            encoded = [msgspec.Raw(_encode(event)) for event in events]
+            encoded = [msgspec.Raw(to_json(event)) for event in events]
         except (TypeError, ValueError, RecursionError) as error:
             raise InputError(f"the request cannot be recorded, as JSON cannot hold it: {error}") from None
         stored = asyncio.get_running_loop().create_future()
@@ -161,7 +160,7 @@ class AuditLog:
         # the chain and skipping it might leave a gap. Either way, what was stored stays valid.
         self._chain = None
         try:
-            await self._store.append(_encode(record), link, {key for w in batch for key in w.keys})
+            await self._store.append(to_json(record), link, {key for w in batch for key in w.keys})
         except NotStoredError:
             self._chain = chain
             raise

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, TypeVar
 from urllib.parse import quote, quote_plus
@@ -215,6 +216,6 @@ class Scrubber:
             return msgspec.structs.replace(
                 value, **{name: self._value(getattr(value, name)) for name in names}
             )
-        if isinstance(value, int | float) and str(value) in self.texts:
+        if isinstance(value, int | float | Decimal) and str(value) in self.texts:
             return MASK
         return value

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from decimal import Decimal
 from typing import Any
 
 import msgspec
@@ -17,7 +18,9 @@ _MALFORMED = (msgspec.MsgspecError, TypeError, ValueError, OverflowError, Recurs
 
 def read_intent(value: object) -> QueryIntent:
     try:
-        return QueryIntent.model_validate(msgspec.to_builtins(value, builtin_types=(bytes, datetime)))
+        return QueryIntent.model_validate(
+            msgspec.to_builtins(value, builtin_types=(bytes, datetime, Decimal))
+        )
     except _MALFORMED as error:
         raise ModelAnalysisError("the analyzer did not return a valid QueryIntent") from error
 

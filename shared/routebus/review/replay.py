@@ -15,6 +15,7 @@ from routebus.review.wording import as_json, outcome_of
 from routebus_contracts.base import Message
 from routebus_contracts.events import Checked, Planned
 from routebus_contracts.executions import Problem
+from routebus_contracts.jsontext import from_json, to_json
 from routebus_contracts.plans import ExecutionPlan
 from routebus_contracts.questions import Answer, Compare, Decide, Exchange, Failed, Question
 
@@ -106,7 +107,7 @@ def _same(recorded: Question, asked: Question) -> bool:
 
 def _as_stored(message: M) -> M:
     """JSON makes a list of a tuple, for one."""
-    return msgspec.json.decode(msgspec.json.encode(message), type=type(message))
+    return from_json(to_json(message), type(message))
 
 
 async def replay(history: History, where: Filter = EVERYTHING) -> Replay:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-import msgspec
-
 from routebus_contracts.decisions import DecisionRequest, DecisionResult
 from routebus_contracts.events import (
     AnyEvent,
@@ -18,6 +16,7 @@ from routebus_contracts.events import (
     RegistryChanged,
     Shadowed,
 )
+from routebus_contracts.jsontext import to_json
 from routebus_contracts.plans import ExecutionPlan, ToolCall
 from routebus_contracts.questions import Analyze, Compare, Decide, Decided, Exchange, Failed
 
@@ -25,7 +24,7 @@ _EFFECTS = {"allow": "allows", "deny": "denies", "require_approval": "requires a
 
 
 def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
+    return to_json(value).decode()
 
 
 def milliseconds(seconds: float) -> str:

@@ -24,6 +24,7 @@ from routebus.transports.call import (
     describe,
 )
 from routebus.transports.outcome import Outcome
+from routebus_contracts.jsontext import to_json
 
 Function = Callable[..., Any]
 
@@ -40,7 +41,7 @@ def _converter(function: Function) -> TypeAdapter[dict[str, Any]]:
 
 def _convert(converter: TypeAdapter[dict[str, Any]], arguments: dict[str, Any]) -> dict[str, Any]:
     try:
-        named = converter.validate_json(msgspec.json.encode(arguments))
+        named = converter.validate_json(to_json(arguments))
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         raise ArgumentError(".".join(map(str, first["loc"])), first["msg"]) from None

@@ -6,7 +6,6 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx2
-import msgspec
 
 from routebus.catalog.routes import Route
 from routebus.catalog.schemas import resolve
@@ -16,6 +15,7 @@ from routebus.transports.http.connections import read_up_to
 from routebus.transports.http.styles import essence, is_json
 from routebus.transports.outcome import Outcome
 from routebus.transports.secrecy import Secrets
+from routebus_contracts.jsontext import from_json
 
 _MAX_ERROR_BYTES = 2**20
 _ERROR_BODY_SECONDS = 5
@@ -41,7 +41,7 @@ def _decode(response: httpx2.Response, content: bytes, structured: bool, secrets
         text = None
     if is_json(kind) or ((structured or not kind) and text and text[:64].lstrip().startswith(("{", "["))):
         try:
-            return Outcome("ok", msgspec.json.decode(text or content), size=size)
+            return Outcome("ok", from_json(text or content), size=size)
         except (ValueError, RecursionError):
             if is_json(kind):
                 warnings.append("the response is not the JSON that it claims to be; it is passed on unparsed")

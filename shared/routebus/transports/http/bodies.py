@@ -5,13 +5,13 @@ from typing import Any
 from urllib.parse import quote_plus
 
 import httpx2
-import msgspec
 
 from routebus.catalog.routes import Route
 from routebus.catalog.schemas import resolve
 from routebus.transports.binary import OCTETS, to_binary
 from routebus.transports.call import ArgumentError
 from routebus.transports.http.styles import Escape, as_json, as_text, essence, form_pairs, is_json, wire_name
+from routebus_contracts.jsontext import to_json, to_json_lines
 from routebus_contracts.specs import ParameterSpec
 
 Values = list[tuple[ParameterSpec, Any]]
@@ -74,12 +74,12 @@ def _whole(route: Route, parameter: ParameterSpec, value: Any, media_type: str) 
 def _structured(parameter: ParameterSpec, value: Any, media_type: str) -> tuple[bytes, str]:
     kind = essence(media_type)
     if kind in ("*/*", "application/*", "application/*+json"):
-        return msgspec.json.encode(value), JSON
+        return to_json(value), JSON
     if kind.endswith(_JSON_LINES):
-        return msgspec.json.Encoder().encode_lines(value if isinstance(value, list) else [value]), media_type
+        return to_json_lines(value if isinstance(value, list) else [value]), media_type
     plain = kind == "text/plain" and isinstance(value, int | float)
     if is_json(kind) or kind.endswith("yaml") or plain:  # JSON is YAML
-        return msgspec.json.encode(value), media_type
+        return to_json(value), media_type
     raise ArgumentError(parameter.name, f"the endpoint takes {kind}, which must be given as one string")
 
 

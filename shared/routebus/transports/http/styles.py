@@ -5,9 +5,8 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-import msgspec
-
 from routebus.transports.call import ArgumentError
+from routebus_contracts.jsontext import to_json
 from routebus_contracts.specs import ParameterSpec
 
 Pairs = list[tuple[str, str]]
@@ -32,7 +31,7 @@ def is_json(media_type: object) -> bool:
 
 
 def as_json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
+    return to_json(value).decode()
 
 
 def as_text(parameter: ParameterSpec, value: Any) -> str:

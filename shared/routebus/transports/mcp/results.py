@@ -8,6 +8,7 @@ from mcp import types
 
 from routebus.transports.call import MAX_RESPONSE_BYTES, Call, CallError, ResponseTooLargeError
 from routebus.transports.outcome import Outcome
+from routebus_contracts.jsontext import from_json
 
 
 def _block(block: types.ContentBlock) -> Any:
@@ -15,7 +16,7 @@ def _block(block: types.ContentBlock) -> Any:
         # Only objects and arrays: a text such as "1e5" or "007" must stay what it is.
         if block.text[:64].lstrip().startswith(("{", "[")):
             with suppress(ValueError, RecursionError):
-                return msgspec.json.decode(block.text)
+                return from_json(block.text)
         return block.text
     if isinstance(block, types.ImageContent | types.AudioContent):
         return f"data:{block.mime_type};base64,{block.data}"

@@ -9,13 +9,14 @@ from mcp.shared.exceptions import SessionNotFoundError
 
 from routebus.base.errors import UnavailableError
 from routebus.config.tools import ToolConfig
-from routebus.transports.call import Call, CallError
+from routebus.transports.call import ArgumentError, Call, CallError
 from routebus.transports.mcp.pool import Pool, Session
 from routebus.transports.mcp.remote import carried_by, current_call
 from routebus.transports.mcp.results import read_result
 from routebus.transports.mcp.stdio import Child
 from routebus.transports.outcome import Outcome
 from routebus.transports.secrecy import Secrets
+from routebus_contracts.jsontext import to_json
 
 _RESTARTED = "the MCP session had ended and a new one was opened; state from earlier calls is gone"
 
@@ -43,7 +44,10 @@ async def _call_tool(client: mcp.Client, session: Session, call: Call) -> types.
     name = str(endpoint.execution_metadata.get("name") or endpoint.name)
     wire_names = {p.name: p.wire_name for p in endpoint.parameters if p.wire_name}
     arguments = {wire_names.get(key, key): value for key, value in call.arguments.items()}
-    msgspec.json.encode(arguments)  # text that cannot be written would end the session, not just this call
+    for argument, value in arguments.items():
+        # Text that cannot be written raises here. Later it would end the session, not just this call.
+        if msgspec.json.encode(value) != to_json(value):
+            raise ArgumentError(argument, "MCP libraries would round its number; give at most 15 digits")
     call.sent = call.sent or isinstance(session.link, Child)
     previous = current_call.set(call)
     try:
