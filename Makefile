@@ -6,7 +6,7 @@ TORCH := torch==2.13.0
 # The benchmark peers, in an environment of their own.
 PEERS := .tools/peers
 
-.PHONY: demo test lint bench chaos install install-all nats
+.PHONY: demo test lint bench chaos tasks install install-all nats
 
 demo: install
 	@$(BIN)/routebus demo
@@ -46,6 +46,12 @@ $(BIN)/pip:
 
 chaos: .venv/.dev nats
 	$(BIN)/python -m tests.chaos.run
+
+# Requests judged by their end result on real servers. ROUTEBUS_TEST_DATA names the folder that holds tasks/.
+# For some suites only, or to see what went wrong: make tasks ARGS="gitea kinto --misses"
+tasks: .venv/.dev nats
+	infra/test-programs.sh gitea airflow alertmanager kinto prefect
+	$(BIN)/python -m tests.tasks.run $(ARGS)
 
 # ROUTEBUS_TEST_DATA names the folder that holds routing/ and catalogs/.
 bench: .venv/.dev nats $(PEERS)/.installed
