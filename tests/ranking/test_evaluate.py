@@ -5,6 +5,11 @@ from xml.etree import ElementTree
 
 import pytest
 
+from routebus.review.evaluation.cases import Case
+from routebus.review.evaluation.outcomes import Judged, score
+from routebus_contracts.plans import ExecutionPlan, ToolCall, Unplaced
+from routebus_contracts.selections import Lookup
+from routebus_services.cli.evaluate import _report_miss
 from tests.support.cli import routebus
 
 TEXT = {"type": "string"}
@@ -44,6 +49,8 @@ FIGURES = {
     "overall": 66.7,
     "exact_arguments": 50.0,
     "right_values": 50.0,
+    "would_run_right": 50.0,
+    "would_run_otherwise": 33.3,
 }
 LINES = [json.dumps(case, ensure_ascii=False) for case in CASES]
 CLEAN = "\n".join(LINES) + "\n"
@@ -80,7 +87,61 @@ def test_eval_prints_a_table_and_the_misses(run):
     out = run("eval", "--misses").out
     assert "cases unfair: weather forecast\n  expected home.balance\n  got      home.forecast" in out
     assert "cases line 2:" in out and "Bergen" in out
-    assert out.splitlines()[-1].split() == list(map(str, FIGURES.values()))
+    assert 'would run home.forecast {"city": "Oslo"}' in out and "missing  city" in out
+    *_, routing, _, _, calls = out.splitlines()
+    assert routing.split() + calls.split()[1:] == list(map(str, FIGURES.values()))
+
+
+def call(name, lookups=(), missing=(), **arguments):
+    extras = {"lookups": list(lookups), "missing_required_arguments": list(missing)}
+    return ToolCall(tool="t", endpoint=name, schema_fingerprint="", arguments=arguments, **extras)
+
+
+def judged(label, *calls, unplaced=()):
+    query = "close 7 if idle"
+    plan = ExecutionPlan(query=query, registry_version=1, calls=list(calls), unplaced=list(unplaced))
+    return Judged(Case(query=query, **label), [], calls[0].route if calls else None, 1.0, plan=plan)
+
+
+ONE = {"expected": ["t.a", "t.b"], "arguments": {"n": [7], "note": ["x", None]}}
+BOTH = ONE | {"tags": ["multi"]}
+IF_IDLE = Unplaced(start=8, end=15, kind="condition")
+
+
+@pytest.mark.parametrize(
+    ("outcome", "right", "otherwise"),
+    [
+        (judged(ONE, call("a", n=7)), 100, 0),
+        (judged(ONE, call("b", n=7, note="x")), 100, 0),
+        (judged({"expected": ["t.a"]}, call("a", n=1)), 100, 0),
+        (judged(BOTH, call("b", n=1), call("a", n=7)), 100, 0),
+        (judged(ONE, call("c", n=7)), 0, 100),
+        (judged(ONE, call("a", n=8)), 0, 100),
+        (judged(ONE, call("a")), 0, 100),
+        (judged(ONE, call("a", n=7, force=True)), 0, 100),
+        (judged(ONE, call("a", [Lookup(route="t.me", argument=["owner"])], n=7)), 0, 100),
+        (judged(ONE, call("a", n=7), call("b", n=7)), 0, 100),
+        (judged(BOTH, call("a", n=7)), 0, 100),
+        (judged(BOTH, call("a", n=1), call("b", n=7)), 0, 100),
+        (judged(ONE | {"tags": ["multi", "ordered"]}, call("b"), call("a", n=7)), 0, 100),
+        (judged({"expected": []}, call("a")), None, 100),
+        (judged({"expected": []}), None, 0),
+        (judged(ONE), 0, 0),
+        (judged(ONE, call("a", missing=["n"])), 0, 0),
+        (judged(ONE, call("a", n=7), unplaced=[IF_IDLE]), 0, 0),
+    ],
+)
+def test_a_plan_would_run_right_only_with_exactly_the_labelled_calls(outcome, right, otherwise):
+    scores = score("cases", [outcome])
+    assert (scores.would_run_right, scores.would_run_otherwise) == (right, otherwise)
+
+
+def test_a_miss_quotes_the_unplaced_words(capsys):
+    outcome = judged(ONE, call("a", n=7), unplaced=[IF_IDLE])
+    _report_miss("cases", outcome, as_json=True)
+    assert json.loads(capsys.readouterr().out)["unplaced"] == [{"words": "if idle", "kind": "condition"}]
+    _report_miss("cases", outcome, as_json=False)
+    assert 'unplaced "if idle" (condition)' in capsys.readouterr().out
 
 
 def test_a_folder_of_suites_gives_a_row_each_and_their_mean(tmp_path):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from routebus.client import Client
     from routebus.review.evaluation.calibration import Point
     from routebus.review.evaluation.cases import Suite
-    from routebus.review.evaluation.outcomes import Judged
+    from routebus.review.evaluation.outcomes import Judged, Scores
 
 Cases = Annotated[
     Path,
@@ -39,7 +39,7 @@ async def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Measure routing and arguments on labelled requests. No tool is called."""
-    from routebus.review.evaluation.outcomes import TITLES, mean, score
+    from routebus.review.evaluation.outcomes import CALL_TITLES, ROUTING_TITLES, mean, score
 
     rows, english = [], []
     async for name, outcomes in _planned(cases, where, arguments=True):
@@ -53,10 +53,9 @@ async def evaluate(
         for row in rows:
             emit(row)
     else:
-        cells = (
-            [r.suite, r.cases, *("-" if (v := getattr(r, k)) is None else v for k in TITLES)] for r in rows
-        )
-        table(["suite", "cases", *TITLES.values()], cells)
+        _show_scores(rows, {"cases": "cases"} | ROUTING_TITLES)
+        say("")
+        _show_scores(rows, CALL_TITLES)
 
 
 @command
@@ -137,13 +136,25 @@ async def _check_labels(client: "Client", suite: "Suite") -> None:
 
 
 def _report_miss(suite: str, outcome: "Judged", as_json: bool) -> None:
-    case = outcome.case
+    case, plan = outcome.case, outcome.plan
+    assert plan is not None
     bad_arguments = outcome.arguments is not None and not outcome.exact_arguments
-    if outcome.right and not bad_arguments:
+    bad_run = not outcome.runs_right if case.expected else outcome.runs_otherwise
+    if outcome.right and not bad_arguments and not bad_run:
         return
+    unplaced = [{"words": plan.query[part.start : part.end], "kind": part.kind} for part in plan.unplaced]
+    missing = [name for call in plan.calls for name in call.missing_required_arguments]
+    calls = [
+        {"route": call.route, "arguments": call.arguments}
+        | ({"lookups": call.lookups} if call.lookups else {})
+        | ({"select": call.select} if call.select else {})
+        for call in plan.calls
+    ]
     if as_json:
         found = {"routed": outcome.routed, "candidates": outcome.candidates, "filled": outcome.arguments}
-        emit({"suite": suite, "miss": case, "confidence": outcome.confidence} | found)
+        would_run = "right" if outcome.runs_right else "otherwise" if outcome.runs_otherwise else None
+        run = {"would_run": would_run, "calls": calls, "unplaced": unplaced, "missing": missing}
+        emit({"suite": suite, "miss": case, "confidence": outcome.confidence} | found | run)
         return
     say(f"{suite} {case.id}: {case.query}")
     if not outcome.right:
@@ -152,6 +163,17 @@ def _report_miss(suite: str, outcome: "Judged", as_json: bool) -> None:
         say(f"  got      {outcome.routed or 'no route'} (confidence {outcome.confidence:.2f}{best})")
     if bad_arguments:
         say(f"  expected {compact(case.arguments)}\n  filled   {compact(outcome.arguments)}")
+    for part in unplaced:
+        say(f"  unplaced {compact(part['words'])} ({part['kind']})")
+    if missing:
+        say(f"  missing  {', '.join(missing)}")
+    for call in calls if outcome.runs_otherwise else ():
+        say(f"  would run {' '.join(v if isinstance(v, str) else compact(v) for v in call.values())}")
+
+
+def _show_scores(rows: Sequence["Scores"], titles: dict[str, str]) -> None:
+    cells = ([row.suite, *("-" if (v := getattr(row, key)) is None else v for key in titles)] for row in rows)
+    table(["suite", *titles.values()], cells)
 
 
 def _show_curve(points: Sequence["Point"], chosen: "Point") -> None:
