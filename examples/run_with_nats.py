@@ -1,4 +1,4 @@
-"""Plan a request and run it with nats-py alone, on a bus without identities.
+"""Plan a request and run it with nats-py alone, as the agent of the `routebus up` in this folder.
 
 python examples/run_with_nats.py "list the bikes in stock"
 """
@@ -7,15 +7,21 @@ import asyncio
 import json
 import os
 import sys
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import nats
 
+server = os.environ.get("ROUTEBUS_SERVER", "file:.routebus/access/users/agent.url")
+url = Path(server[5:]).read_text().split()[0] if server.startswith("file:") else server
+caller = urlsplit(url).username or "anonymous"
+
 
 async def main(query):
-    async with await nats.connect(os.environ.get("ROUTEBUS_SERVER", "nats://127.0.0.1:4222")) as nc:
+    async with await nats.connect(url) as nc:
 
         async def ask(operation, message):
-            reply = await nc.request(f"routebus.{operation}.anonymous", json.dumps(message).encode(), 65)
+            reply = await nc.request(f"routebus.{operation}.{caller}", json.dumps(message).encode(), 65)
             return json.loads(reply.data)
 
         plan = await ask("plan", {"query": query, "runnable": True})

@@ -1,7 +1,7 @@
 # Build from the repository's root: docker build -f infra/Dockerfile .
 # Each data folder is open to any user, since Compose runs these images as the owner of the secrets.
 
-FROM nats:2.10.27-alpine AS nats
+FROM nats:2.15.1-alpine AS nats
 RUN install -d -m 1777 /var/lib/nats
 USER 10001:10001
 ENTRYPOINT ["nats-server"]

@@ -7,7 +7,10 @@ Operation = Literal["plan", "tools", "feedback", "exec", "result", "explain", "a
 """What a client can ask for, on `routebus.<operation>.<caller>`."""
 
 ANONYMOUS = "anonymous"
-"""The caller where identities are off. It alone may approve its own calls."""
+"""The caller that has no login. Where there are no identities at all, it may approve its own calls."""
+
+OWNER, AGENT, RELAY = "owner", "agent", "mcp"
+"""The users that `routebus up` makes: whoever started it, a client, and `routebus mcp`."""
 
 ANALYZE = "routebus.analyze"
 PING = "routebus.ping"

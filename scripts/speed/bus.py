@@ -12,15 +12,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import nats
 import psutil
 import uvloop
 from nats.aio.client import Client
 
 from routebus import JetStreamRegistry, ToolSpec
+from routebus.store.connection import connect
 from scripts.speed import floor
 from scripts.speed.workload import TIMED, WARM_UP
 from tests.support.cli import COMMAND, up
+from tests.support.nats import NatsServer
 
 PLAN = "routebus.plan.benchmark"
 CONCURRENCY, ROUNDS, ROUND_SECONDS = 64, 5, 2.0
@@ -71,16 +72,17 @@ async def _rate(nc: Client, subject: str, payloads: Iterator[bytes]) -> float:
     return sum(answered) / (time.perf_counter() - started)
 
 
-async def _measure(url: str, payloads: Sequence[bytes]) -> dict[str, float]:
-    nc = await nats.connect(url)
+async def _measure(url: str, floor_url: str, payloads: Sequence[bytes]) -> dict[str, float]:
+    nc, plain = await connect(url), await connect(floor_url)
     plans, floors = [], []
     # In turns of a hundred, so that neither side is timed while the other's processes hold the caches.
     for at in range(0, WARM_UP + TIMED, 100):
         plans += [await _ask(nc, PLAN, payload) for payload in payloads[at : at + 100]]
-        floors += [await _ask(nc, floor.FRONT, KILOBYTE) for _ in range(100)]
+        floors += [await _ask(plain, floor.FRONT, KILOBYTE) for _ in range(100)]
     ours, bare = itertools.cycle(payloads), itertools.repeat(KILOBYTE)
-    rates = [(await _rate(nc, PLAN, ours), await _rate(nc, floor.FRONT, bare)) for _ in range(ROUNDS)]
+    rates = [(await _rate(nc, PLAN, ours), await _rate(plain, floor.FRONT, bare)) for _ in range(ROUNDS)]
     await nc.close()
+    await plain.close()
     return {
         "plan": statistics.median(plans[WARM_UP:]),
         "floor": statistics.median(floors[WARM_UP:]),
@@ -95,19 +97,23 @@ def _payloads(queries: Sequence[str]) -> list[bytes]:
 
 def over_the_bus(tools: Sequence[ToolSpec], queries: Sequence[str], planners: int) -> dict[str, float]:
     with _stack(tools) as stack, ExitStack() as others:
+        # The stack's users may not use the floor's subjects, so it has a server that syncs as theirs does.
+        scratch = Path(others.enter_context(tempfile.TemporaryDirectory()))
+        plain = NatsServer(scratch, "jetstream { sync_interval: always }").start()
+        others.callback(plain.close)
         for role in ("back", "front"):
-            others.enter_context(_beside([sys.executable, "-m", floor.__name__, role, stack.url], "ready"))
+            others.enter_context(_beside([sys.executable, "-m", floor.__name__, role, plain.url], "ready"))
         for _ in range(planners - 1):
             command = [*COMMAND, "serve", "planner", "--server", stack.url]
             others.enter_context(_beside(command, "service.ready"))
-        return uvloop.run(_measure(stack.url, _payloads(queries)))
+        return uvloop.run(_measure(stack.url, plain.url, _payloads(queries)))
 
 
 def planner_resident(tools: Sequence[ToolSpec], queries: Sequence[str]) -> float:
     """MB that the planner service holds once it has planned every request."""
 
     async def plan_all(url: str) -> None:
-        nc = await nats.connect(url)
+        nc = await connect(url)
         for payload in _payloads(queries):
             await _ask(nc, PLAN, payload)
         await nc.close()

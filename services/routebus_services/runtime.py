@@ -78,6 +78,7 @@ async def serve(name: str, config: Config, backend: str | None = None) -> None:
     @app.after_startup
     async def start() -> None:
         service = Service(name, await broker.connect(), config, backend)
+        connection.require_current(connection.server_version(service.nc), connection.shown(config.server))
         if monitoring:
             service.details["monitoring"] = monitoring
         while not started:

@@ -1,7 +1,6 @@
 """The file's own commands, environment, mounts and health checks make a working stack."""
 
 import json
-import subprocess
 import time
 from contextlib import ExitStack
 
@@ -41,8 +40,6 @@ def test_the_default_services_with_two_workers(checkout, tmp_path):
         ("enabled = false", "enabled = true\ntimeout = 60"),
         ('kind = "embedding"\nmin_similarity = 0.2', FIRST_OPTION),  # so that no model is downloaded
     )
-    if "v2.9." in subprocess.check_output([needs.program("nats-server"), "-v"], text=True):
-        edit(checkout.folder / "infra/nats/server.conf", ("sync_interval: always", ""))
     project = checkout.project()
     names = [name for name, service in project["services"].items() if "profiles" not in service]
 

@@ -8,7 +8,6 @@ import httpx2
 import pytest
 import pytest_asyncio
 
-from routebus.config.gateway import GatewayConfig
 from routebus.registry.sync import sync_tools
 from tests.gateway.shop import CONFIG, DOCUMENT, TOKENS, serve_shop
 from tests.support.bus import Bus, configured
@@ -18,13 +17,10 @@ from tests.support.nats import NatsServer
 
 @dataclass
 class Site:
-    """`url` and `replica` take tokens; `open_url` has none."""
-
     bus: Bus
     shop: HttpServer
     url: str
     replica: str
-    open_url: str
     http: httpx2.AsyncClient
 
     async def send(self, caller, method, path, **options):
@@ -56,8 +52,7 @@ async def running_site(tmp_path_factory):
         bus = await stack.enter_async_context(Bus(nats.url, config))
         await sync_tools(bus.registry, config)
         await bus.start("analyzer", "executor", "planner")
-        no_tokens = config.model_copy(update={"gateway": GatewayConfig(port=0)})
-        urls = [(await bus.start("gateway", config=c)).details["url"] for c in (config, config, no_tokens)]
+        urls = [(await bus.start("gateway")).details["url"] for _ in range(2)]
         http = await stack.enter_async_context(httpx2.AsyncClient(timeout=60, trust_env=False))
         yield Site(bus, shop, *urls, http)
 

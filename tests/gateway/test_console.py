@@ -55,8 +55,9 @@ async def assert_markup_stayed_text(page):
 
 
 async def test_the_playground_shows_a_plan_and_runs_it_once(site, page):
-    await page.goto(site.open_url)
+    await page.goto(f"{site.url}/#token={TOKENS['operator']}")
     await ask(page, "🚲 get bike 7")
+    assert "token" not in page.url
     await expect(page.locator("tr.chosen")).to_contain_text("shop.getBike")
     await expect(page.locator("mark")).to_have_text("7")
     await expect(page.locator(".badge")).to_have_text("allow")
@@ -77,7 +78,7 @@ async def test_the_playground_shows_a_plan_and_runs_it_once(site, page):
 
 
 async def test_a_large_id_keeps_its_digits(site, page):
-    await page.goto(site.open_url)
+    await page.goto(f"{site.url}/#token={TOKENS['operator']}")
     await ask(page, "get a bike", '{"bike_id": 9007199254740993}')
     await page.get_by_role("button", name="Run", exact=True).click()
     await expect(page.locator(".outcome")).to_be_visible()
@@ -125,7 +126,7 @@ async def test_the_catalog_lists_routes_and_what_a_version_changed(site, page, t
 
 async def test_the_trail_is_live_and_tells_a_story(site, page):
     await sign_in(page, site, TOKENS["operator"], "audit")
-    await expect(page.locator(".service.good", has_text="gateway")).to_have_text("gateway ×3")
+    await expect(page.locator(".service.good", has_text="gateway")).to_have_text("gateway ×2")
     await site.post(
         "other",
         "/v1/run",
@@ -151,6 +152,6 @@ async def test_a_page_on_another_port_cannot_make_a_call(site, page):
                 const headers = {"Content-Type": "application/json"};
                 await fetch(url, {method: "POST", body, headers}).catch(() => {});
             }""",
-            [f"{site.open_url}/v1/call", json.dumps({"route": "shop.getManual"})],
+            [f"{site.url}/v1/call", json.dumps({"route": "shop.getManual"})],
         )
     assert site.shop.requests == []

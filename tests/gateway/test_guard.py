@@ -24,22 +24,21 @@ MCP_CALL = {
         {"Host": "rebound.test", "Origin": "http://rebound.test", "Sec-Fetch-Site": "same-origin"},
         {"Host": "localhost.rebound.test"},
         {"Host": "127.0.0.1.rebound.test"},
-        {"Host": "0.0.0.0"},
     ],
     ids=lambda headers: " ".join(headers.values()),
 )
 async def test_other_sites_cannot_use_a_gateway_on_loopback(site, path, body, headers):
-    response = await site.http.post(site.open_url + path, json=body, headers=headers)
+    response = await site.send("agent", "POST", path, json=body, headers=headers)
     assert response.status_code == 403 and site.shop.requests == []
     assert not any(name.startswith("access-control") for name in response.headers)
-    own = {"Origin": site.open_url, "Sec-Fetch-Site": "same-origin"}
-    assert (await site.http.post(site.open_url + path, json=body, headers=own)).status_code == 200
+    own = {"Origin": site.url, "Sec-Fetch-Site": "same-origin"}
+    assert (await site.send("agent", "POST", path, json=body, headers=own)).status_code == 200
     assert len(site.shop.requests) == 1
 
 
 async def test_a_form_post_is_refused_even_without_an_origin(site):
-    response = await site.http.post(
-        f"{site.open_url}/v1/call", content="{}", headers={"Content-Type": "text/plain"}
+    response = await site.send(
+        "agent", "POST", "/v1/call", content="{}", headers={"Content-Type": "text/plain"}
     )
     assert response.status_code == 415
 

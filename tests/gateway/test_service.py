@@ -14,12 +14,14 @@ from routebus_services.gateway import service
 from routebus_services.gateway.identity import Identities, UnauthorizedError
 from routebus_services.instance import Service
 from tests.bus.access.secured import Secured
-from tests.gateway.shop import BIKE
+from tests.gateway.shop import BIKE, TOKENS
 from tests.support.access import QUERY
 from tests.support.bus import Bus, configured, eventually
 from tests.support.http import Reply
 
 TOKEN = '[[gateway.tokens]]\ncaller = "{}"\nsecret = "{}"\n'
+ADMIN = {"roles": ["admin"]}
+BEARER = {"Authorization": f"Bearer {TOKENS['agent']}"}
 
 
 @pytest.mark.parametrize(
@@ -49,9 +51,15 @@ def test_the_command_refuses_to_listen_beyond_loopback_without_tokens(tmp_path, 
     assert run.returncode == 2 and "[[gateway.tokens]]" in run.stderr
 
 
-def test_without_tokens_it_admits_nobody_to_a_bus_with_accounts():
-    with pytest.raises(UnauthorizedError, match="has accounts"):
-        Identities(Config(server="nats://gateway:secret@127.0.0.1:1")).of("")
+def test_without_tokens_it_admits_nobody():
+    with pytest.raises(UnauthorizedError, match="no token"):
+        Identities(Config()).of("")
+
+
+@pytest.fixture
+def one_token(monkeypatch):
+    monkeypatch.setenv("AGENT", TOKENS["agent"])
+    return Config(gateway={"port": 0, "tokens": [{"caller": "agent", "secret": "env:AGENT"} | ADMIN]})
 
 
 async def test_only_the_default_port_gives_way(nats_server, monkeypatch):
@@ -65,10 +73,10 @@ async def test_only_the_default_port_gives_way(nats_server, monkeypatch):
                 await bus.start("gateway")
 
 
-async def test_readiness_follows_the_services_and_nats(nats_server):
-    async with Bus(nats_server.url, Config(gateway={"port": 0})) as bus:
+async def test_readiness_follows_the_services_and_nats(nats_server, one_token):
+    async with Bus(nats_server.url, one_token) as bus:
         url = (await bus.start("gateway")).details["url"]
-        async with httpx2.AsyncClient(base_url=url, timeout=60) as http:
+        async with httpx2.AsyncClient(base_url=url, headers=BEARER, timeout=60) as http:
 
             async def until_missing(*names):
                 async def probe():
@@ -92,13 +100,13 @@ async def test_readiness_follows_the_services_and_nats(nats_server):
 
 
 @pytest.mark.asyncio(loop_scope="session")
-async def test_stopping_answers_the_requests_in_flight(site):
+async def test_stopping_answers_the_requests_in_flight(site, one_token):
     release = threading.Event()
     site.shop.reply(Reply(json=BIKE, delay=release), path="/bikes/9")
-    async with Bus(site.bus.url, Config(gateway={"port": 0})) as bus:
+    async with Bus(site.bus.url, one_token) as bus:
         url = (await bus.start("gateway")).details["url"]
         call = {"route": "shop.getBike", "arguments": {"bike_id": 9}}
-        calling = asyncio.create_task(site.http.post(f"{url}/v1/call", json=call))
+        calling = asyncio.create_task(site.http.post(f"{url}/v1/call", json=call, headers=BEARER))
         await eventually(lambda: site.shop.requests)
         stopping = asyncio.create_task(bus.stop())
 

@@ -47,5 +47,8 @@ def stack(tmp_path_factory):
         printed = [line.split() for line in process.printed]
         monitoring = {words[1]: words[2] for words in printed if words[:1] == ["monitoring"]}
         (console,) = [words[1] for words in printed if words[:1] == ["console"]]
-        http = leaving.enter_context(httpx2.Client(base_url=console, timeout=60, trust_env=False))
+        owner = {"Authorization": f"Bearer {(folder / '.routebus/tokens/owner').read_text()}"}
+        http = leaving.enter_context(
+            httpx2.Client(base_url=console, headers=owner, timeout=60, trust_env=False)
+        )
         yield Watched(folder, process.url, monitoring, http, shop, collector)

@@ -6,7 +6,7 @@ import subprocess
 
 from tests.support import needs
 
-IMAGE = "nats:2.10.27"
+IMAGE = "nats:2.15.1"
 
 
 def binary():

@@ -31,7 +31,7 @@ async def awaited(client: "Client", execution: "Execution", wait: bool) -> "Exec
     pending = next((r.approval_id for r in execution.results if r.status == "pending_approval"), None)
     if not (wait and pending):
         return execution
-    warn(f"waiting for `routebus approvals approve {pending}`")
+    warn(f"waiting for a person to decide on the approval {pending}")
     return await client.result(execution.id, wait=math.inf)
 
 

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from routebus.config.load import Config
 
 _STYLES = {"ok": "green", "note": "yellow", "fail": "bold red"}
-_OLDEST_NATS = (2, 9, 10)
 
 
 class Finding(NamedTuple):
@@ -51,15 +50,10 @@ def _local(config: "Config") -> Iterator[Finding]:
 
 async def _bus(nc: "Client", config: "Config") -> AsyncIterator[Finding]:
     from routebus.bus.requests import roll_call
-    from routebus.store.connection import shown
+    from routebus.store.connection import require_current, server_version, shown
 
-    version = nc.connected_server_version
-    number = (version.major, version.minor, version.patch)
-    said = f"{'.'.join(map(str, number))} at {shown(config.server)}"
-    recent = number >= _OLDEST_NATS
-    yield Finding(
-        "nats", "ok" if recent else "fail", said if recent else f"{said}; upgrade to 2.9.10 or newer"
-    )
+    require_current(version := server_version(nc), shown(config.server))
+    yield Finding("nats", "ok", f"{'.'.join(map(str, version))} at {shown(config.server)}")
     found = await roll_call(nc, 1)
     copies = Counter(status.service for status in found)
     for name in dict.fromkeys(["analyzer", "planner", "executor", *copies]):

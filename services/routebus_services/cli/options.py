@@ -53,7 +53,7 @@ Caller = Annotated[
         "--caller",
         metavar="NAME",
         envvar="ROUTEBUS_CALLER",
-        help="Who is asking. Default: the user in the server's URL, else anonymous.",
+        help="Who is asking. Default: the login's user (under `up`, owner), else anonymous.",
         rich_help_panel=_TARGET,
     ),
 ]

@@ -1,5 +1,6 @@
 """`up`, `serve` and `mcp`."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -69,6 +70,8 @@ async def up(
         if stack.console:
             say(f"console {stack.console}")
         say(f"ready {stack.url}")
+        if stack.sign_in:
+            say(f"sign in {stack.sign_in}")
         await asyncio.Event().wait()
 
 
@@ -87,12 +90,17 @@ async def serve(
     ] = None,
 ) -> None:
     """Run one service until SIGTERM. Start more copies to scale it."""
+    from routebus.store.logins import as_user, own_login
     from routebus_services import logs, runtime
+    from routebus_services.stack.data_folder import DataFolder
 
     logs.configure()
     settings = read_config(where)
     if service is not ServiceName.gateway and (host or port is not None):
         raise ConfigError("--host and --port are for the gateway; name the NATS server with --server")
+    if login := own_login(settings.server):  # a further copy beside `up`
+        settings.server = as_user(settings.server, service.value)
+        DataFolder.holding(login).extend(settings)
     settings.gateway.listen_on(host, port)
     await runtime.serve(service.value, settings, backend)
 
@@ -102,8 +110,12 @@ async def mcp(where: options.Running) -> None:
     """Be an MCP server on standard input and output: four tools that stand in for the catalog."""
     from mcp.server.stdio import stdio_server
 
+    from routebus.store.logins import as_user, own_login
+    from routebus_contracts.subjects import AGENT, RELAY
     from routebus_services.gateway.mcp_server import build_server
 
+    if not where.db and own_login(server := read_config(where).server):
+        where = replace(where, server=as_user(server, RELAY), caller=where.caller or AGENT)
     async with open_target(where) as target:
         front = build_server(lambda _: target.client)
         async with stdio_server() as (reading, writing):

@@ -73,9 +73,11 @@ def _effect(card: "RouteCard") -> str:
 
 async def _cards(target: Target, patterns: list[str], everything: bool) -> list["RouteCard"]:
     from routebus.catalog.cards import card
-    from routebus_contracts.subjects import ANONYMOUS
+    from routebus.store.logins import own_login
+    from routebus_contracts.subjects import ANONYMOUS, OWNER
 
-    if everything or target.client.caller == ANONYMOUS:
+    unnamed = OWNER if target.nc and own_login(target.config.server) else ANONYMOUS
+    if everything or target.client.caller == unnamed:
         routes = (await (await target.registry()).snapshot()).routes()
         return [card(r, schemas=False) for r in routes if any(fnmatchcase(r.id, p) for p in patterns)]
     cards: list[RouteCard] = []

@@ -81,7 +81,7 @@ def build_app(bus: Bus, config: GatewayConfig, identities: Identities) -> ASGIAp
         stateless=True,
         max_request_body_size=config.max_request_bytes,
     )
-    document = openapi.document(OPERATIONS, secured=bool(config.tokens))
+    document = openapi.document(OPERATIONS)
     routes = [
         *(Route(o.path, partial(o.respond, bus), methods=[o.method]) for o in OPERATIONS),
         Route("/mcp", StreamableHTTPASGIApp(sessions)),

@@ -8,9 +8,7 @@ from routebus.base.errors import ConfigError, RoutebusError
 from routebus.config.gateway import Role
 from routebus.config.load import Config
 from routebus.config.secrets import reveal
-from routebus.store.connection import servers
 from routebus_contracts.base import Message
-from routebus_contracts.subjects import ANONYMOUS
 
 _SECRET = re.compile(r"[!-~]{16,1024}")
 _EVERY_ROLE: list[Role] = list(get_args(Role))
@@ -32,7 +30,6 @@ def _digest(secret: str) -> bytes:
 
 class Identities:
     def __init__(self, config: Config) -> None:
-        self._secured_bus = any("@" in url for url in servers(config.server))
         self._known: dict[bytes, Identity] = {}
         for token in config.gateway.tokens:
             if not _SECRET.fullmatch(secret := reveal(token.secret)):
@@ -47,9 +44,7 @@ class Identities:
 
     def of(self, authorization: str) -> Identity:
         if not self._known:
-            if self._secured_bus:  # or any local process would get past the bus's passwords
-                raise UnauthorizedError("the bus has accounts, so the gateway needs [[gateway.tokens]]")
-            return Identity(caller=ANONYMOUS, roles=_EVERY_ROLE)
+            raise UnauthorizedError("the gateway has no token to accept; add [[gateway.tokens]]")
         scheme, _, secret = authorization.partition(" ")
         if scheme.lower() != "bearer":
             raise UnauthorizedError("send a token, as `Authorization: Bearer TOKEN`")

@@ -15,7 +15,7 @@ _SCHEMAS = "#/components/schemas/"
 _DESCRIPTION = "Turns a request in plain words into a typed, policy-checked, audited call on the right tool."
 
 
-def document(operations: Sequence[ApiOperation], *, secured: bool) -> Json:
+def document(operations: Sequence[ApiOperation]) -> Json:
     types = [kind for operation in operations for kind in operation.types.values()]
     (error, *found), schemas = msgspec.json.schema_components(
         [ErrorReply, *types], ref_template=_SCHEMAS + "{name}"
@@ -29,7 +29,7 @@ def document(operations: Sequence[ApiOperation], *, secured: bool) -> Json:
         "openapi": "3.1.0",
         "info": {"title": "Routebus", "version": VERSION, "description": _DESCRIPTION},
         "paths": paths,
-        "security": [{"token": []}] if secured else [],
+        "security": [{"token": []}],
         "components": {
             "schemas": schemas,
             "responses": {

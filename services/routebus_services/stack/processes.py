@@ -5,6 +5,7 @@ import ctypes
 import io
 import logging
 import os
+import re
 import shutil
 import signal
 import socket
@@ -19,21 +20,34 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from routebus.base.errors import InputError, UnavailableError
+from routebus.store.connection import require_current
 
 
 def nats_server() -> str:
+    """The one named, else the newest that is installed."""
     if named := os.environ.get("NATS_SERVER_BIN"):
-        if found := shutil.which(named):
-            return found
-        raise InputError(f"NATS_SERVER_BIN is {named}, which is not a program")
-    # Debian installs it in /usr/sbin, which is not on a user's PATH.
-    folders = [os.environ.get("PATH", ""), str(Path(sys.executable).parent), "/usr/sbin"]
-    if found := shutil.which("nats-server", path=os.pathsep.join(folders)):
-        return found
-    raise UnavailableError(
-        "nats-server (2.9.10 or newer) was not found; install it with `apt install nats-server` or "
-        "`brew install nats-server`, or set NATS_SERVER_BIN to its path"
-    )
+        if not (program := shutil.which(named)):
+            raise InputError(f"NATS_SERVER_BIN is {named}, which is not a program")
+        found = [program]
+    else:
+        # Debian installs it in /usr/sbin, which is not on a user's PATH.
+        folders = [os.environ.get("PATH", ""), str(Path(sys.executable).parent), "/usr/sbin"]
+        found = [program for folder in folders if (program := shutil.which("nats-server", path=folder))]
+    if not found:
+        raise UnavailableError(
+            "nats-server was not found; get it with `make nats` or from https://nats.io/download/, "
+            "then put it on PATH or set NATS_SERVER_BIN to its path"
+        )
+    version, program = max((_version(program), program) for program in set(found))
+    require_current(version, program)
+    return program
+
+
+def _version(program: str) -> tuple[int, ...]:
+    said = subprocess.run([program, "-v"], capture_output=True, text=True, errors="replace").stdout
+    if not (found := re.search(r"nats-server: v(\d+)\.(\d+)\.(\d+)", said)):
+        raise InputError(f"{program} is not nats-server; set NATS_SERVER_BIN to its path")
+    return tuple(map(int, found.groups()))
 
 
 def free_port(wanted: int = 0) -> int | None:

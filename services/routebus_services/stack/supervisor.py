@@ -1,7 +1,6 @@
 """Starting, watching and stopping the stack."""
 
 import asyncio
-import fcntl
 import json
 import os
 import signal
@@ -15,14 +14,16 @@ from pathlib import Path
 
 from nats.aio.client import Client
 
-from routebus.base.errors import ConfigError, InputError, RoutebusError, UnavailableError
+from routebus.base.errors import ConfigError, RoutebusError, UnavailableError
 from routebus.bus.access.folder import AccessFolder
 from routebus.bus.requests import roll_call
 from routebus.config.load import Config
 from routebus.registry.jetstream import open_log
 from routebus.registry.sync import Synced, sync_tools
 from routebus.store.connection import connect, disconnect
-from routebus_services.stack import identities
+from routebus.store.logins import announced
+from routebus_contracts.subjects import OWNER
+from routebus_services.stack.data_folder import DataFolder
 from routebus_services.stack.processes import Supervised, free_port, nats_server
 
 _DRAIN_SECONDS = 35.0
@@ -31,7 +32,10 @@ _BAD_INPUT = 2
 
 @dataclass
 class Stack:
-    """`async with Stack(...).running()`. `notify` gets what an operator should see."""
+    """`async with Stack(...).running()`. `notify` gets what an operator should see.
+
+    Without `access`, it makes identities of its own in `data`.
+    """
 
     config: Config
     data: Path
@@ -41,24 +45,31 @@ class Stack:
     access: AccessFolder | None = None
     url: str = field(default="", init=False)
     console: str = field(default="", init=False)
+    sign_in: str = field(default="", init=False)
     monitoring: list[tuple[str, str]] = field(default_factory=list, init=False)
     hurry: asyncio.Event = field(default_factory=asyncio.Event)
     synced: list[Synced] = field(default_factory=list)
     children: list[Supervised] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self._folder = DataFolder(self.data.absolute())
+
     def _server(self, user: str) -> str:
-        return self.access.login(user, f"127.0.0.1:{self.port}") if self.access else self.url
+        return self._users.login(user, f"127.0.0.1:{self.port}")
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        nats, wanted = nats_server(), self._services()
+        nats = nats_server()
         async with AsyncExitStack() as stack:
             self._claim(stack)
+            wanted = self._services()
             server = self._start_nats(nats)
             self.config.server = self._server("registry")
             stack.push_async_callback(server.stop, 10, asyncio.Event())
             nc = await self._connect()
             stack.push_async_callback(disconnect, nc)
+            if not self.access:
+                self._announce(stack)
             services: list[Supervised] = []
             stack.push_async_callback(self._stop_services, services)
             for number, (name, arguments) in enumerate(wanted.items()):
@@ -69,6 +80,8 @@ class Stack:
                 self.synced = await sync_tools(log, self.config)
                 self._require_documents((await log.head()).manifest)
             await self._await_services(nc, Counter(arguments[0] for arguments in wanted.values()))
+            if not self.access:
+                self.sign_in = self._folder.sign_in_link(self.console)
             for child in self.children:
                 watching = asyncio.create_task(child.keep_running(self._report_exit))
                 stack.callback(watching.cancel)
@@ -80,41 +93,36 @@ class Stack:
                 f"port {self.port} is in use; stop what has it, or choose another with --port"
             )
         self.port = port
+        stack.enter_context(self._folder.claimed())
+        self._users = self.access or self._folder.identities(port)
+        if not self.access:
+            self._folder.extend(self.config)
+
+    def _announce(self, stack: AsyncExitStack) -> None:
         try:
-            self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self.data / "logs").mkdir(exist_ok=True)
-            fcntl.flock(stack.enter_context((self.data / "lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise UnavailableError(
-                f"another `routebus up` is using {self.data}; choose another --data"
-            ) from None
+            stack.enter_context(announced(self.port, self._users.user_file(OWNER).parent))
         except OSError as error:
-            raise InputError(f"cannot keep data in {self.data}: {error.strerror}") from None
+            self.notify(
+                f"cannot write {error.filename} ({error.strerror}), so commands will not find their login; "
+                f"set ROUTEBUS_SERVER={self._users.login(OWNER)}"
+            )
 
     def _start_nats(self, program: str) -> Supervised:
-        store = self.data.absolute() / "nats"
-        identities.require_matching_data(store, self.access)
-        command = [
-            str(Path(program).absolute()),
-            "-a",
-            "127.0.0.1",
-            "-p",
-            str(self.port),
-            "-js",
-            "-sd",
-            str(store),
-        ]
-        if not self.access:
-            self.url = f"nats://127.0.0.1:{self.port}"
-            return self._start("nats", command, {})
-        self.url = identities.server_url(self.access, self.port, self.notify)
-        return self._start("nats", [*command, "-c", "nats.conf"], {}, self.access.server)
+        roster, address = self._users.read(), f"127.0.0.1:{self.port}"
+        if not {address, f"localhost:{self.port}"} & set(roster.addresses):
+            self.notify(
+                f"users' files name {roster.addresses[0]}; connect here with file:FILE?address={address}"
+            )
+        self.url = f"{'tls' if roster.tls else 'nats'}://{address}"
+        where = ["-a", "127.0.0.1", "-p", str(self.port), "-js", "-sd", str(self._folder.store)]
+        command = [str(Path(program).absolute()), *where, "-c", "nats.conf"]
+        return self._start("nats", command, {}, self._users.server)
 
     def _services(self) -> dict[str, list[str]]:
         """The arguments of `routebus serve` for each process."""
         wanted = {name: [name] for name in ("analyzer", "planner", "executor")}
         gateway = self.config.gateway
-        if self.access and not gateway.tokens:
+        if not gateway.tokens:
             self.notify("no console or HTTP API: with --access, the gateway needs [[gateway.tokens]]")
         else:
             wanted["gateway"] = ["gateway", *([] if gateway.port is None else ["--port", str(gateway.port)])]
@@ -131,11 +139,14 @@ class Stack:
 
     def _environment(self, service: str) -> dict[str, str]:
         planner = self.config.planner
+        tokens = [token.model_dump(mode="json") for token in self.config.gateway.tokens]
         return {
             "ROUTEBUS_SERVER": self._server(service),
             "ROUTEBUS_CONFIG": str(self.config.path or os.devnull),
             "ROUTEBUS_PLANNER__RETRIEVAL": planner.retrieval,
             "ROUTEBUS_PLANNER__ENCODER": planner.encoder,
+            "ROUTEBUS_EXECUTOR__OWNER": self.config.executor.owner or "",
+            "ROUTEBUS_GATEWAY__TOKENS": json.dumps(tokens),
         }
 
     def _monitoring_port(self, number: int) -> dict[str, str]:
@@ -147,7 +158,7 @@ class Stack:
         self, name: str, command: list[str], env: Mapping[str, str], cwd: Path | None = None
     ) -> Supervised:
         child = Supervised(
-            name, command, os.environ | env, self.data / "logs", partial(self._forward, name), cwd
+            name, command, os.environ | env, self._folder.logs, partial(self._forward, name), cwd
         )
         self.children.append(child)
         return child

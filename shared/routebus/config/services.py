@@ -9,8 +9,12 @@ from routebus_contracts.base import StrictModel
 
 
 class ExecutorConfig(StrictModel):
-    """`strict` fails a response that strays from its schema. `queue` bounds calls accepted but not begun."""
+    """`strict` fails a response that strays from its schema. `queue` bounds calls accepted but not begun.
 
+    `owner` is the one named caller that may approve its own calls; `routebus up` sets it.
+    """
+
+    owner: str | None = None
     concurrency: int = Field(default=64, ge=1, le=10_000)
     queue: int = Field(default=1_000, ge=1)
     strict: bool = False

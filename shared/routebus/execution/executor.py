@@ -50,7 +50,7 @@ class Executor:
     _sending: Counter[str] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self.approvals = ApprovalBook(self.ledger)
+        self.approvals = ApprovalBook(self.ledger, self.config.executor.owner)
 
     async def run(self, job: Job, deadline: float, *, redelivered: bool = False) -> None:
         """Take the job as far as it can go. Any number of executors may do this at once, and again."""

@@ -104,7 +104,7 @@ class Ledger:
             parked = await self.get("approval", call_id, Parked)
             if not parked or await self.get("verdict", call_id, Verdict):
                 return None
-            message = f"it waits for approval: `routebus approvals approve {call_id}`"
+            message = f"it waits for a person to decide on the approval {call_id}"
             problem = Problem(code="approval_required", message=message)
             results += [
                 CallResult(route=call.route, status="pending_approval", error=problem, approval_id=call_id)

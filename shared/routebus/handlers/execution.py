@@ -28,6 +28,7 @@ from routebus_contracts.executions import (
     UnknownRequest,
     split_call_id,
 )
+from routebus_contracts.subjects import ANONYMOUS
 
 DEFAULT_SECONDS = 60.0
 MAX_SECONDS = 3_600.0
@@ -69,6 +70,10 @@ class Executing:
             "unknown": Handler(UnknownRequest, self.unknown),
         }
 
+    def _account(self, caller: str) -> str:
+        """What was done with no login is the owner's, so its keys still guard their writes."""
+        return ANONYMOUS if caller == self._executor.config.executor.owner else caller
+
     async def execute(self, caller: str, request: ExecutionRequest) -> Execution:
         try:
             for call in request.calls:
@@ -80,7 +85,7 @@ class Executing:
             request.idempotency_key or (request.plan_id and [request.plan_id, identity]) or new_id("request")
         )
         mine = Job(
-            id=f"exec-{digest([caller, key])[:24]}",
+            id=f"exec-{digest([self._account(caller), key])[:24]}",
             caller=caller,
             plan_id=request.plan_id,
             calls=request.calls,
@@ -100,7 +105,7 @@ class Executing:
     async def result(self, caller: str, request: ResultRequest) -> Execution:
         execution_id, _ = split_call_id(request.id) or (request.id, 0)
         job = await self._ledger.get("job", execution_id, Job)
-        if job is None or job.caller != caller:
+        if job is None or self._account(job.caller) != self._account(caller):
             raise NotFoundError(f"{caller} has no execution {request.id}; it may be past its retention")
         # Looking never starts a call. Past the deadline, running the job only closes what was abandoned.
         return await self._state(
@@ -127,7 +132,8 @@ class Executing:
         request_id.set(approval.execution_id)
         job = await self._job(approval.execution_id)
         execution = await self._finish(job, _resume_by(approval), _until(request.deadline))
-        if caller != job.caller:  # deciding on a call is no right to read what it returns
+        # Deciding on a call is no right to read what it returns.
+        if self._account(caller) != self._account(job.caller):
             execution.results = [_without_data(result) for result in execution.results]
         return Approvals(approvals=[approval], execution=execution)
 

@@ -26,8 +26,7 @@ _RECORD_OVERHEAD = 1024
 class Capacity:
     """Refuses new work shortly before the log is full.
 
-    The store's own limit is only a backstop. nats-server 2.9 accepts a message that nearly fits and then
-    deletes the oldest one, and a call that is already under way still needs room for its outcome.
+    The store's own limit is only a backstop: a call that is already under way needs room for its outcome.
     """
 
     def __init__(self, store: RecordStore) -> None:

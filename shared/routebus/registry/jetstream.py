@@ -14,7 +14,7 @@ from routebus.registry.local import Registry
 from routebus.registry.log import Commit, CommitLog
 from routebus.store.connection import DEFAULT_SERVER, connect, user_of
 from routebus.store.kv import KVStore
-from routebus_contracts.subjects import REGISTRY_BUCKET
+from routebus_contracts.subjects import OWNER, REGISTRY_BUCKET
 
 T = TypeVar("T")
 
@@ -33,7 +33,8 @@ async def open_log(nc: Client, config: Config, author: str | None = None) -> Asy
                 stack.push_async_callback(audit.aclose)
             await audit.record(commit.event())
 
-        yield CommitLog(store, user_of(config.server) or author, record)
+        user = user_of(config.server)
+        yield CommitLog(store, (author or user) if user in (None, OWNER) else user, record)
 
 
 @asynccontextmanager

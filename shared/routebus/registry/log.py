@@ -1,7 +1,6 @@
 """The registry's commit log: `v.<N>` is version N, and `tool.<sha256>` a spec as pydantic JSON.
 
-Creating `v.<N>` is at once the atomic write and the version bump. There is no head key to compare and
-swap, because nats-server 2.9 lets several racing swaps win.
+Creating `v.<N>` is at once the atomic write and the version bump. No head key needs to be swapped.
 """
 
 import hashlib

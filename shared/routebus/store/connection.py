@@ -4,8 +4,7 @@ import asyncio
 import os
 import re
 import ssl
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import nats.errors
@@ -13,45 +12,27 @@ from nats.aio.client import Client
 
 from routebus.base.errors import ConfigError, UnavailableError
 from routebus.base.logs import log
-from routebus.store.refusals import UserClient
-
-MAX_BYTES = 64 * 1024
-_URL = re.compile(r"((?:nats|tls)://(?:[^\s,/?#\[\]]*@)?)(?:[\w.-]+|\[[\w:.]+\])(?::\d{1,5})?/?")
-_PEM = "-----BEGIN"
-
-
-class Login(NamedTuple):
-    url: str
-    authority: str
-
-
-def read_login(server: str) -> Login | None:
-    """Read `file:PATH`, which keeps a secret out of commands and environments. `None` for any other URL.
-
-    The file holds the URL and, for TLS, then the authority's certificate. `file:PATH?address=HOST:PORT` keeps
-    its user and goes to another address, as a container must.
-    """
-    if not server.startswith("file:"):
-        return None
-    path, _, address = server.removeprefix("file:").partition("?address=")
-    try:
-        with Path(path).expanduser().open(encoding="utf-8-sig") as file:
-            text = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"cannot read the server's URL from {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"{path} is not UTF-8; save it as UTF-8") from None
-    url, begin, authority = text.partition(_PEM)
-    # Nothing of the file is quoted: whatever it holds is likely to be a secret.
-    found = [_URL.fullmatch(each.strip()) for each in url.split(",")]
-    if len(text) > MAX_BYTES or not (found[0] and all(found)):
-        raise ConfigError(f"{path} must hold one URL such as nats://USER:SECRET@HOST:4222, in UTF-8")
-    if address:
-        url = ",".join(found[0][1] + each for each in address.split(","))
-    return Login(url.strip(), begin + authority)
-
+from routebus.store.logins import own_login, read_login
+from routebus.store.refusals import GuardedClient
 
 DEFAULT_SERVER = "nats://127.0.0.1:4222"
+
+OLDEST_SERVER = (2, 14)
+"""From this release on, a cluster's leader alone decides whether a write-once key is taken."""
+
+
+def require_current(version: tuple[int, ...], where: str) -> None:
+    if version[:2] < OLDEST_SERVER:
+        found, needed = (".".join(map(str, numbers)) for numbers in (version, OLDEST_SERVER))
+        raise ConfigError(
+            f"{where} is nats-server {found}, which can lose a claim; Routebus needs {needed} or newer "
+            "(`make nats` fetches one, or see https://nats.io/download/)"
+        )
+
+
+def server_version(nc: Client) -> tuple[int, ...]:
+    version = nc.connected_server_version
+    return version.major, version.minor, version.patch
 
 
 def shown(url: str) -> str:
@@ -106,25 +87,35 @@ def tls_context(url: str) -> ssl.SSLContext | None:
         raise ConfigError(f"cannot read {where}: {error}") from None
 
 
+def _while_ours(url: str) -> dict[str, Any]:
+    """Once `up` has stopped, another account can take its port: reconnecting must not log in there."""
+
+    def secret() -> str:
+        if not own_login(url):
+            raise ConnectionRefusedError("`routebus up` is not running")
+        return urlsplit(servers(url)[0]).password or ""
+
+    return {"user": user_of(url), "password": secret} if own_login(url) else {}
+
+
 async def connect(url: str) -> Client:
     """Fail at once if no server answers; once connected, reconnect for ever."""
     user, addresses = user_of(url), servers(url)
-    nc = UserClient(user) if user else Client()
+    nc = GuardedClient(user)
     failures: list[Exception] = []
     gave_up: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def on_error(error: Exception) -> None:
         if gave_up.done():
             log.debug("bus.error", error=str(error))
-            if isinstance(nc, UserClient):
-                nc.notice(error)
+            nc.notice(error)
             return
         failures.append(error)
         if len(failures) >= len(addresses):
             gave_up.set_result(None)
 
     attempt = asyncio.ensure_future(
-        nc.connect(addresses, error_cb=on_error, tls=tls_context(url), **options(url))
+        nc.connect(addresses, error_cb=on_error, tls=tls_context(url), **options(url), **_while_ours(url))
     )
     try:
         await asyncio.wait([attempt, gave_up], return_when=asyncio.FIRST_COMPLETED)

@@ -18,10 +18,10 @@ def _names(error: Exception | None, subject: str) -> bool:
     return bool(found and found[1].lower() == subject.lower())  # nats-py lowers the server's text
 
 
-class UserClient(Client):
-    """The connection of a named user. Give `notice` every error that NATS reports."""
+class GuardedClient(Client):
+    """A connection that permissions may limit. Give `notice` every error that NATS reports."""
 
-    def __init__(self, user: str) -> None:
+    def __init__(self, user: str | None) -> None:
         super().__init__()
         self._user = user
         self._asking: dict[asyncio.Timeout, str] = {}
@@ -46,10 +46,15 @@ class UserClient(Client):
                 waiting.reschedule(0)
 
     def refusal(self, subject: str) -> ForbiddenError:
+        if self._user is None:
+            return ForbiddenError(
+                f"without a login, this server only plans; {subject} needs one: run this as the account that "
+                "started `routebus up`, or set ROUTEBUS_SERVER to file:PATH with a user's file"
+            )
         match subject.split("."):
             case ["routebus", _, subjects.ANONYMOUS]:
                 why = "this server knows no anonymous caller"
-            case ["routebus", _, caller] if caller != self._user:
+            case ["routebus", _, caller] if caller != self._user and self._user != subjects.RELAY:
                 why = f"it cannot act as {caller}"
             case ["routebus", "approvals" | "unknown", _]:
                 why = "that takes an approver or an admin"
@@ -60,5 +65,5 @@ class UserClient(Client):
 
 def raise_if_refused(nc: Client, subject: str) -> None:
     """For a message that went unanswered and was not sent by `request`."""
-    if isinstance(nc, UserClient) and _names(nc.last_error, subject):
+    if isinstance(nc, GuardedClient) and _names(nc.last_error, subject):
         raise nc.refusal(subject)

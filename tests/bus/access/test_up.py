@@ -1,14 +1,12 @@
 """`routebus up --access`, used as a person would."""
 
 import json
-import subprocess
 
 import psutil
 
 from routebus.bus.access.folder import AccessFolder
-from tests.bus.access.secured import new_folder
 from tests.support import needs
-from tests.support.access import DECISIONS, QUERY, SHOP, USERS, SecuredServer
+from tests.support.access import DECISIONS, QUERY, SHOP, USERS
 from tests.support.cli import routebus, up
 from tests.support.shop import Shop
 
@@ -52,19 +50,3 @@ def test_the_stack_runs_with_identities_over_tls(tmp_path, monkeypatch):
         exposed = [str((child.cmdline(), child.environ())) for child in children]
     exposed += [path.read_text() for path in [tmp_path / "up.err", *tmp_path.glob(".routebus/logs/*")]]
     assert not [secret for secret in secrets if secret in "".join(exposed)]
-
-    forgotten = routebus("up", "--port", 0)
-    assert forgotten.code == 2 and "was used with --access" in forgotten.err
-
-
-def test_data_from_before_identities_is_kept_by_the_command_that_the_error_gives(nats_server, tmp_path):
-    with Shop(tmp_path) as shop:
-        assert routebus("tools", "add", shop.file, "--name", "shop", "--server", nats_server.url).code == 0
-    nats_server.kill()
-    access = new_folder(tmp_path)
-    refused = routebus("up", "--port", 0, "--data", tmp_path, "--access", access.path)
-    assert refused.code == 2
-    subprocess.run(refused.err.split("`")[1], shell=True, check=True)
-    with SecuredServer(access, nats_server.folder):
-        assert routebus("tools", "show", "shop", "--server", access.login("ada")).code == 0
-        assert routebus("audit", "verify", "--server", access.login("ada")).code == 0

@@ -26,7 +26,7 @@ export function approvals({ me, signal }) {
 function request(approval, me) {
   const result = el("div");
   const note = el("input.wide", { ariaLabel: "Note", placeholder: "Note (optional)", maxLength: 2000 });
-  const own = approval.caller === me.caller && me.caller !== "anonymous";
+  const own = approval.caller === me.caller && me.caller !== "owner";
 
   const decide = (action) => load(result, async () => {
     controls.disabled = true;

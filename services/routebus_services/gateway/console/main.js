@@ -46,6 +46,17 @@ async function countWaiting() {
   fill(document.querySelector("#waiting"), waiting || "");
 }
 
+// The link that `routebus up` prints. Its token must not stay in the address bar or the history.
+function takeLinkedToken() {
+  const linked = location.hash.match(/^#token=([!-~]+)$/);
+  if (!linked) return;
+  history.replaceState(null, "", location.pathname);
+  useToken(linked[1]);
+}
+
+addEventListener("hashchange", takeLinkedToken);
+takeLinkedToken();
+
 try {
   const me = await get("me");
   fill(document.querySelector("#who"), me.caller,

@@ -2,7 +2,6 @@
 
 import fcntl
 import os
-import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from routebus.base.errors import ConfigError, InputError
+from routebus.base.files import DRAFT, write_private
 from routebus.bus.access import certificates
 from routebus.bus.access.permissions import Role
 from routebus.bus.access.roster import Roster
@@ -83,7 +83,7 @@ class AccessFolder:
     def _existing(self) -> Roster:
         if (self.path / _ROSTER).exists():
             return self.read()
-        if any(self.path.iterdir()):
+        if any(not path.name.startswith(DRAFT) for path in self.path.iterdir()):
             raise InputError(f"{self.path} has other files and no {_ROSTER}; name a new or empty folder")
         return Roster()
 
@@ -118,17 +118,11 @@ class AccessFolder:
         }
 
     def _write(self, files: Mapping[Path, str]) -> None:
-        for folder in {path.parent for path in files}:
-            folder.mkdir(mode=0o700, exist_ok=True)
-            folder.chmod(0o700)
+        # The roster is first, so a folder that a kill left unfinished is still known as ours.
         for path, text in files.items():
-            # Private from its first byte, and never seen half written.
-            with tempfile.NamedTemporaryFile("w", dir=path.parent, encoding="utf-8", delete=False) as draft:
-                draft.write(text)
-                draft.flush()
-                if path.name in (_ROSTER, _AUTHORITY):
-                    os.fsync(draft.fileno())
-            Path(draft.name).replace(path)
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            path.parent.chmod(0o700)
+            write_private(path, text, sync=path.name in (_ROSTER, _AUTHORITY))
         for stale in set((self.path / "users").glob("*.url")) - set(files):
             stale.unlink()
 

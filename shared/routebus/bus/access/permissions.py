@@ -5,8 +5,10 @@ from typing import Literal, NamedTuple, get_args
 from routebus_contracts import subjects as s
 
 Role = Literal[
-    "client", "approver", "admin", "worker", "analyzer", "planner", "executor", "gateway", "registry"
-]
+    "client", "approver", "admin", "owner", "relay",
+    "worker", "analyzer", "planner", "executor", "gateway", "registry",
+]  # fmt: skip
+"""An owner is an admin, and a relay a client, that may speak for any caller."""
 
 SERVICE_USERS: dict[str, Role] = {
     "analyzer": "analyzer",
@@ -34,19 +36,23 @@ class Permissions(NamedTuple):
 
 
 def requests(name: str, role: Role) -> list[str]:
-    """The subjects on which this user asks, as itself."""
-    return [s.request(op, name) for op in OPERATIONS if role != "client" or op not in _OF_APPROVERS]
+    """The subjects on which this user asks."""
+    caller = "*" if role in ("owner", "relay") else s.token(name)
+    barred = _OF_APPROVERS if role in ("client", "relay") else ()
+    return [f"routebus.{op}.{caller}" for op in OPERATIONS if op not in barred]
 
 
 def permissions(name: str, role: Role) -> Permissions:
     inbox = f"_INBOX.{name}.>"
     match role:
-        case "client" | "approver":
+        case "client" | "approver" | "relay":
             # Alone in its account, so any inbox is its own and any NATS library works unchanged.
             return Permissions(requests(name, role), [_INBOXES])
-        case "admin":
+        case "admin" | "owner":
             storage = ["$JS.API.>", "$JS.SNAPSHOT.>", f"$KV.{s.REGISTRY_BUCKET}.>", f"{s.AUDIT}.registry.>"]
-            return Permissions([*requests(name, role), s.PING, *storage], [inbox])
+            return Permissions(
+                [*requests(name, role), s.PING, *storage], [_INBOXES if role == "owner" else inbox]
+            )
         case "worker":
             publish = [f"{s.DECIDED}.>", _OTHER_ACCOUNTS, *_open(s.DECIDE_STREAM), *_pull(s.DECIDE_STREAM)]
             return Permissions(publish, [s.PING, inbox])

@@ -12,7 +12,7 @@ from routebus.bus.access.permissions import OPERATIONS, permissions, requests
 from routebus.bus.access.roster import Roster, User
 from routebus_contracts import subjects
 
-CORE, WORKERS = "CORE", "WORKERS"
+CORE, WORKERS, _GUESTS = "CORE", "WORKERS", "GUESTS"
 CERTIFICATE, KEY = "certificate.pem", "key.pem"
 
 _LONGEST_ANSWER = "61m"
@@ -23,8 +23,11 @@ _NOWHERE = "routebus.nowhere"
 
 
 def server_config(roster: Roster) -> str:
-    # Were JetStream turned on only by the flag -js, a reload would shut it down.
-    settings: dict[str, Any] = {"host": "127.0.0.1", "jetstream": "enabled", "accounts": _accounts(roster)}
+    # A claim that a power cut lost would let a write be sent twice, so every write reaches the disk first.
+    settings: dict[str, Any] = {"host": "127.0.0.1", "jetstream": {"sync_interval": "always"}}
+    settings["accounts"] = accounts = _accounts(roster)
+    if any(user.role == "owner" for user in roster.users.values()):
+        accounts[_GUESTS], settings["no_auth_user"] = _guests(), subjects.ANONYMOUS
     if roster.tls:
         settings["tls"] = {"cert_file": CERTIFICATE, "key_file": KEY, "timeout": 10}
     lines = [f"{key}: {json.dumps(value, indent=2)}" for key, value in settings.items()]
@@ -63,13 +66,23 @@ def _accounts(roster: Roster) -> dict[str, Any]:
         },
     }
     for name, user in sorted(roster.users.items()):
-        if user.role in ("client", "approver"):
-            imports = [_from(CORE, "service", subject) for subject in requests(name, user.role)]
-            imports.append(_from(CORE, "service", _NOWHERE) | {"to": "$JS.API.INFO"})
-            accounts[f"CLIENT_{name}"] = {"imports": imports, "users": [_user(name, user)]}
+        if user.role in ("client", "approver", "relay"):
+            accounts[f"CLIENT_{name}"] = _apart(requests(name, user.role), _user(name, user))
         else:
             accounts[WORKERS if user.role == "worker" else CORE]["users"].append(_user(name, user))
     return accounts
+
+
+def _apart(asks: list[str], user: dict[str, Any]) -> dict[str, Any]:
+    imports = [_from(CORE, "service", subject) for subject in asks]
+    return {"imports": [*imports, _from(CORE, "service", _NOWHERE) | {"to": "$JS.API.INFO"}], "users": [user]}
+
+
+def _guests() -> dict[str, Any]:
+    """Under `up`, a connection with no login may ask for plans."""
+    asks = [subjects.request("plan", subjects.ANONYMOUS)]
+    may = {"publish": {"allow": asks}, "subscribe": {"allow": ["_INBOX.>"]}}
+    return _apart(asks, {"user": subjects.ANONYMOUS, "permissions": may})
 
 
 def _from(account: str, kind: str, subject: str) -> dict[str, Any]:
@@ -79,7 +92,7 @@ def _from(account: str, kind: str, subject: str) -> dict[str, Any]:
 def _user(name: str, user: User) -> dict[str, Any]:
     may = permissions(name, user.role)
     publish = {"allow": may.publish}
-    if user.role == "gateway":  # it speaks for any caller but the one who may approve its own calls
+    if user.role in ("gateway", "relay"):  # they speak for any caller that has a name
         publish["deny"] = [subjects.request(operation, subjects.ANONYMOUS) for operation in OPERATIONS]
     return {
         "user": name,
