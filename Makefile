@@ -1,12 +1,14 @@
 # Each target makes what it needs: .venv, the dependencies and nats-server.
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 # The torch release that the tests run on; without it, the Laya and torch tests skip.
 TORCH := torch==2.13.0
 # The benchmark peers, in an environment of their own.
 PEERS := .tools/peers
+LOWEST := .tools/lowest
 
-.PHONY: demo test lint bench chaos tasks install install-all nats
+.PHONY: demo test lint bench chaos tasks install install-all nats constraints lowest
 
 demo: install
 	@$(BIN)/routebus demo
@@ -31,18 +33,34 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("Routebus needs Python 3.11 or newer; set PYTHON" * (sys.version_info < (3, 11)) or 0)'
 	$(PYTHON) -m venv .venv
 
-.venv/.demo: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[demo]'
+.venv/.demo: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[demo]'
 	@touch $@
 
-.venv/.dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[demo,dev,embed,jev,langchain,otel]'
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) --editable '.[demo,dev,embed,jev,langchain,otel]'
 	@touch $@ .venv/.demo
 
-.venv/.all: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet $(TORCH)
-	$(BIN)/pip install --quiet --editable '.[demo,dev,embed,jev,langchain,otel,torch,laya]' 'laya[serve]'
+.venv/.all: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) $(TORCH)
+	$(INSTALL) --editable '.[demo,dev,embed,jev,langchain,otel,torch,laya]' 'laya[serve]'
 	@touch $@ .venv/.dev .venv/.demo
+
+# Pins the newest releases that fit. To add a dependency and keep the other pins: make constraints UPGRADE=
+UPGRADE ?= --upgrade
+constraints: $(BIN)/uv
+	printf '%s\n' $(TORCH) 'laya[serve]' | $(BIN)/uv pip compile pyproject.toml - --all-extras $(UPGRADE) \
+		--python-version 3.11 --no-header --no-annotate --quiet --output-file constraints.txt
+
+# The demo, on the oldest release of each dependency that pyproject.toml allows.
+lowest: $(BIN)/uv nats
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct \
+		--editable '.[demo,embed,jev,langchain,otel]'
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(LOWEST)/bin/routebus demo
+
+$(BIN)/uv: | $(BIN)/pip
+	$(INSTALL) uv
 
 chaos: .venv/.dev nats
 	$(BIN)/python -m tests.chaos.run

@@ -5,14 +5,14 @@ connection: FastStream's subscribers drop queued requests when they stop, and co
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, suppress
 from importlib import import_module
 
 import nats.errors
 import structlog
 
-from routebus.base.errors import RoutebusError, UnavailableError
+from routebus.base.errors import UnavailableError
 from routebus.bus.serving import may_reply
 from routebus.config.load import Config
 from routebus.store import connection
@@ -27,28 +27,6 @@ def running(service: Service) -> AbstractAsyncContextManager[None]:
     """Enter to start the service and leave to drain it."""
     module = import_module(f"routebus_services.{service.name.replace('-', '_')}.service")
     return module.running(service)  # type: ignore[no-any-return]
-
-
-@asynccontextmanager
-async def repeating(action: Callable[[], Awaitable[object]], seconds: float) -> AsyncIterator[None]:
-    """Call `action` again and again in the background; a failure only waits for the next turn."""
-
-    async def loop() -> None:
-        while True:
-            try:
-                await action()
-            except (RoutebusError, nats.errors.Error) as error:
-                log.warning("background.failed", error=str(error))
-            except Exception:
-                log.exception("background.crashed")
-            await asyncio.sleep(seconds)
-
-    task = asyncio.create_task(loop())
-    try:
-        yield
-    finally:
-        task.cancel()
-        await asyncio.wait([task])
 
 
 async def serve(name: str, config: Config, backend: str | None = None) -> None:

@@ -22,8 +22,8 @@ from routebus.store.kv import KVStore
 from routebus.store.slots import KVSlots
 from routebus.transports.invoker import Invoker
 from routebus_contracts import codec, subjects
+from routebus_services.background import repeating
 from routebus_services.instance import Service
-from routebus_services.runtime import repeating
 
 _ENVELOPE_BYTES = 64 * 1024
 _SWEEP_SECONDS = 15

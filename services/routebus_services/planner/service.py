@@ -20,9 +20,9 @@ from routebus.registry.follow import Follower, IndexFollower
 from routebus.registry.log import CommitLog
 from routebus.store.kv import KVStore
 from routebus_contracts.subjects import REGISTRY_BUCKET
+from routebus_services.background import repeating
 from routebus_services.instance import Service
 from routebus_services.planner.remote import Executors, remote_analyzer, within_deadline
-from routebus_services.runtime import repeating
 
 CAPACITY = 512
 _KEYWORD_TIMEOUT = 10.0

@@ -1,5 +1,6 @@
 """The registry at one version, and the protocol that any registry follows."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
@@ -57,10 +58,17 @@ class Snapshot:
         return None
 
 
+class SnapshotSource(ABC):
+    """A registry that can make a snapshot from an earlier one, without reading every tool again."""
+
+    @abstractmethod
+    def snapshot(self, previous: Snapshot | None) -> Snapshot: ...
+
+
 def snapshot_of(registry: ToolRegistry, previous: Snapshot | None = None) -> Snapshot:
     """The registry as it is now; `previous` itself when nothing has changed."""
-    if incremental := getattr(registry, "_snapshot", None):
-        return incremental(previous)  # type: ignore[no-any-return]
+    if isinstance(registry, SnapshotSource):
+        return registry.snapshot(previous)
     while True:
         version = registry.version
         if previous and previous.version == version:

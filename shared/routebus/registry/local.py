@@ -4,7 +4,7 @@ from collections.abc import Coroutine, Iterable
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from routebus.catalog.snapshot import Snapshot
+from routebus.catalog.snapshot import Snapshot, SnapshotSource
 from routebus.registry.log import CommitLog
 from routebus.store.protocol import MemoryStore
 from routebus.store.sqlite import Database, SQLiteStore
@@ -13,7 +13,7 @@ from routebus_contracts.specs import EndpointSpec, ToolSpec
 T = TypeVar("T")
 
 
-class Registry:
+class Registry(SnapshotSource):
     """Specs are stored as JSON and parsed for each read, so no caller shares one with the registry."""
 
     def __init__(self, log: CommitLog) -> None:
@@ -28,7 +28,7 @@ class Registry:
             return finished.value  # type: ignore[no-any-return]
         raise RuntimeError("a local store suspended")
 
-    def _snapshot(self, previous: Snapshot | None) -> Snapshot:
+    def snapshot(self, previous: Snapshot | None) -> Snapshot:
         return self._run(self.log.snapshot(previous=previous))
 
     @property

@@ -1,0 +1,34 @@
+"""Work that a service repeats for as long as it runs."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+import nats.errors
+import structlog
+
+from routebus.base.errors import RoutebusError
+
+log = structlog.get_logger()
+
+
+@asynccontextmanager
+async def repeating(action: Callable[[], Awaitable[object]], seconds: float) -> AsyncIterator[None]:
+    """Call `action` again and again in the background; a failure only waits for the next turn."""
+
+    async def loop() -> None:
+        while True:
+            try:
+                await action()
+            except (RoutebusError, nats.errors.Error) as error:
+                log.warning("background.failed", error=str(error))
+            except Exception:
+                log.exception("background.crashed")
+            await asyncio.sleep(seconds)
+
+    task = asyncio.create_task(loop())
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
