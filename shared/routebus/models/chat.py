@@ -182,7 +182,7 @@ class OllamaChat(Chat):
 
     def load(self) -> Awaitable[None] | None:
         """Have the server load the model, which also shows that both exist."""
-        body = {**self._always, "messages": [], "options": self._options}
+        body: dict[str, Any] = {**self._always, "messages": [], "options": self._options}
         return self._post(body, self._check, max(self.timeout, 300))
 
     def _fault(self, response: Any) -> RoutebusError:
