@@ -9,7 +9,7 @@ from routebus.config.tools import OAuth2, ToolConfig
 from routebus.transports.call import ArgumentError
 from routebus.transports.http.connections import Connections
 from routebus.transports.http.oauth import TokenSource, basic
-from routebus.transports.http.request import CONTROL, TOKEN, Draft
+from routebus.transports.http.request import CONTROL, TOKEN, RequestDraft
 from routebus.transports.http.styles import Pairs, escape
 from routebus.transports.secrecy import Secrets
 from routebus_contracts.specs import AuthScheme
@@ -26,7 +26,7 @@ class Proof:
     cookies: Pairs = field(default_factory=list)
     form: Pairs = field(default_factory=list)
 
-    def onto(self, draft: Draft) -> Draft:
+    def onto(self, draft: RequestDraft) -> RequestDraft:
         # A redirect's URL may have kept the key already.
         query = draft.query + [pair for pair in self.query if "=".join(pair) not in draft.url]
         headers, cookies = draft.headers | self.headers, draft.cookies + self.cookies
@@ -35,7 +35,7 @@ class Proof:
             body = b"&".join(filter(None, [body, *("=".join(pair).encode() for pair in self.form)]))
         return replace(draft, query=query, headers=headers, cookies=cookies, body=body)
 
-    def refuse_overrides(self, draft: Draft, route: Route) -> None:
+    def refuse_overrides(self, draft: RequestDraft, route: Route) -> None:
         """An argument may not take a credential's place, nor that of another scheme of the endpoint."""
         if not (self.headers or self.query or self.cookies):
             return
@@ -56,7 +56,7 @@ def _plain(name: str) -> str:
     return unquote(name).lower().replace("_", "-").partition("[")[0]
 
 
-def _places(request: Proof | Draft) -> set[tuple[str, str]]:
+def _places(request: Proof | RequestDraft) -> set[tuple[str, str]]:
     named = {"header": request.headers, "query": dict(request.query), "cookie": dict(request.cookies)}
     return {(place, _plain(name)) for place, names in named.items() for name in names}
 

@@ -24,7 +24,7 @@ _RESERVED_HEADERS = re.compile(
 
 
 @dataclass(slots=True)
-class Draft:
+class RequestDraft:
     """Pairs are escaped already, and header names are in lower case."""
 
     method: str
@@ -86,7 +86,7 @@ def _header(parameter: ParameterSpec, value: Any) -> tuple[str, str]:
     return name, text
 
 
-def draft_request(route: Route, arguments: dict[str, Any], base_url: str) -> Draft:
+def draft_request(route: Route, arguments: dict[str, Any], base_url: str) -> RequestDraft:
     endpoint = route.endpoint
     method = (endpoint.method or "").upper()
     if not method.isalpha() or method in ("CONNECT", "TRACE") or endpoint.path is None:
@@ -94,7 +94,7 @@ def draft_request(route: Route, arguments: dict[str, Any], base_url: str) -> Dra
     places = _placed(route, arguments)
     base, fixed = split_url(base_url)
     fixed += split_url("/?" + endpoint.path.partition("#")[0].partition("?")[2])[1]
-    draft = Draft(method, base.rstrip("/") + fill_path(route, places["path"]))
+    draft = RequestDraft(method, base.rstrip("/") + fill_path(route, places["path"]))
     draft.query = _pairs(route, places["query"], fixed)
     draft.cookies = _pairs(route, places["cookie"], [])
     if len(draft.url) + sum(len(name) + len(text) + 2 for name, text in draft.query) > MAX_URL_CHARACTERS:

@@ -14,7 +14,7 @@ from routebus.transports.http.answers import read_failure, read_success
 from routebus.transports.http.connections import Connections
 from routebus.transports.http.credentials import Credentials, Proof
 from routebus.transports.http.destination import Destination
-from routebus.transports.http.request import Draft, draft_request
+from routebus.transports.http.request import RequestDraft, draft_request
 from routebus.transports.http.styles import escape
 from routebus.transports.outcome import Outcome
 from routebus.transports.secrecy import Secrets
@@ -22,7 +22,7 @@ from routebus.transports.secrecy import Secrets
 MAX_REDIRECTS = 5
 
 
-def _request(draft: Draft) -> httpx2.Request:
+def _request(draft: RequestDraft) -> httpx2.Request:
     headers = dict(draft.headers)
     if draft.cookies:
         cookies = [f"{name}={value}" for name, value in draft.cookies]
@@ -34,7 +34,7 @@ def _request(draft: Draft) -> httpx2.Request:
     return httpx2.Request(draft.method, url, headers=encoded, content=draft.body)
 
 
-def _go_onward(draft: Draft, onward: Onward) -> None:
+def _go_onward(draft: RequestDraft, onward: Onward) -> None:
     if onward.path:
         draft.url = draft.url.rstrip("/") + onward.path
     own = {name for name, _ in draft.query}
@@ -82,7 +82,7 @@ class HttpTransport:
         proof = await self._credentials.prove(self._credentials.schemes_for(route))
         return await self._follow(call, draft, proof)
 
-    async def _follow(self, call: Call, draft: Draft, proof: Proof) -> Outcome:
+    async def _follow(self, call: Call, draft: RequestDraft, proof: Proof) -> Outcome:
         asked = draft.url
         for _ in range(MAX_REDIRECTS + 1):
             async with self._connections.exchange(_request(proof.onto(draft)), call) as response:
@@ -102,7 +102,7 @@ class HttpTransport:
         message = f"the tool redirected more than {MAX_REDIRECTS} times"
         raise CallError("redirect_refused", message, status=status, answered=True)
 
-    def _redirected(self, draft: Draft, status: int, location: str) -> Draft:
+    def _redirected(self, draft: RequestDraft, status: int, location: str) -> RequestDraft:
         def refused(reason: str) -> CallError:
             message = f"the tool's redirect was not followed: {reason}"
             return CallError("redirect_refused", message, status=status, answered=True)
@@ -117,14 +117,14 @@ class HttpTransport:
         method, body = (draft.method, draft.body) if same_request else ("GET", None)
         headers = {k: v for k, v in draft.headers.items() if body is not None or k != "content-type"}
         if target == origin(draft.url):
-            return Draft(method, url, [], headers, draft.cookies, body)
+            return RequestDraft(method, url, [], headers, draft.cookies, body)
         if not host_allowed(url, self._allowed_hosts):
             raise refused(f"{target[1]}:{target[2]} is not in allowed_hosts")
         if method not in ("GET", "HEAD") or body:
             raise refused("it would send the request's body to another origin")
         if self._secrets.scrub(url) != url:
             raise refused("it would carry a credential to another origin")
-        return Draft(method, url, headers={"accept": draft.headers["accept"]})
+        return RequestDraft(method, url, headers={"accept": draft.headers["accept"]})
 
     async def aclose(self) -> None:
         self._destination.close()
