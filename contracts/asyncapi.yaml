@@ -728,7 +728,14 @@ components:
 
         `inherits` gives arguments of the read from those of the call, as earlier look-ups left them. With
 
-        `from_call`, nothing is read: the record is the result of that earlier call of the same plan.'
+        `from_call`, nothing is read: the record is the result of that earlier call of the same plan, counted
+
+        from 0. With `order`, the first passing record in that order is the one, and a tie is ambiguous. For
+
+        `keep` and `drop`, a read that answers with a list and has no `where` gives `field` of all its records.
+
+
+        As a condition, it holds if any record passes `where`; with `order`, if the first in that order does.'
       type: object
       properties:
         route:
@@ -751,6 +758,12 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Where'
+          maxItems: 32
+          default: []
+        order:
+          type: array
+          items:
+            type: string
           maxItems: 32
           default: []
         field:

@@ -14,6 +14,7 @@ PolicyEffect = Literal["allow", "deny", "require_approval"]
 ApprovalState = Literal["pending", "approved", "rejected", "expired"]
 Id = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9_-]{1,80}$")]
 CONDITION_NOT_MET = "condition_not_met"
+LATER_CALL_REFUSED = "later_call_refused"
 
 
 class Problem(Message, kw_only=True, omit_defaults=True):
@@ -104,6 +105,24 @@ class Execution(Message, kw_only=True):
     plan_id: str | None = None
     results: list[CallResult] = []
     format: int = FORMAT
+
+    @property
+    def decisive(self) -> CallResult:
+        """The result that stopped the plan. If none did, the last that is `ok`, or else the last."""
+        stopped = [result for result in self.results if not result.served]
+        causes = [r for r in stopped if not (r.error and r.error.code == LATER_CALL_REFUSED)] or stopped
+        return causes[0] if causes else ([r for r in self.results if r.status == "ok"] or self.results)[-1]
+
+    @property
+    def partly_done(self) -> str:
+        """What became of each call, if some were done and others not; else nothing."""
+        if all(r.served for r in self.results) or not any(r.status == "ok" for r in self.results):
+            return ""
+        words = {"ok": "was done", "unknown": "may have been done", "pending_approval": "awaits approval"}
+        fates = (
+            f"call {n} ({r.route}) {words.get(r.status, 'was not')}" for n, r in enumerate(self.results, 1)
+        )
+        return f"partly done: {', '.join(fates)}"
 
 
 class ResultRequest(Message, kw_only=True):

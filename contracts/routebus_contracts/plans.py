@@ -9,6 +9,8 @@ from routebus_contracts.selections import Lookup, Select
 
 MAX_QUERY_CHARS = 20_000
 MAX_CALLS = 32
+RUN_CALLS = 3
+"""How many calls a request that is run may have, unless it says."""
 MAX_TOP_K = 100
 MAX_PATTERNS = 1_000
 MAX_NAMES = 100

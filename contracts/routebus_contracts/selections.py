@@ -44,7 +44,11 @@ class Lookup(Message, kw_only=True, omit_defaults=True):
     - `append`, `prepend`: it is a text, and the argument's text goes after or before it.
 
     `inherits` gives arguments of the read from those of the call, as earlier look-ups left them. With
-    `from_call`, nothing is read: the record is the result of that earlier call of the same plan.
+    `from_call`, nothing is read: the record is the result of that earlier call of the same plan, counted
+    from 0. With `order`, the first passing record in that order is the one, and a tie is ambiguous. For
+    `keep` and `drop`, a read that answers with a list and has no `where` gives `field` of all its records.
+
+    As a condition, it holds if any record passes `where`; with `order`, if the first in that order does.
     """
 
     route: str = ""
@@ -52,6 +56,7 @@ class Lookup(Message, kw_only=True, omit_defaults=True):
     inherits: dict[str, str] = {}
     from_call: int | None = None
     where: Annotated[list[Where], msgspec.Meta(max_length=MAX_TESTS)] = []
+    order: Annotated[list[str], msgspec.Meta(max_length=MAX_TESTS)] = []
     field: str = ""
     argument: list[str] = []
     use: Literal["set", "member", "keep", "drop", "append", "prepend"] = "set"

@@ -12,6 +12,7 @@ from routebus.base import tracing
 from routebus.base.errors import InputError
 from routebus.bus.requests import BusCarrier
 from routebus.store import connection
+from routebus.text.selections import read_test
 from routebus_contracts import subjects
 from routebus_contracts.base import Message, new_id
 from routebus_contracts.codec import check_json
@@ -29,9 +30,11 @@ from routebus_contracts.executions import (
     UnknownCalls,
     UnknownRequest,
 )
-from routebus_contracts.plans import ExecutionPlan, PlanRequest
+from routebus_contracts.plans import RUN_CALLS, ExecutionPlan, PlanRequest
+from routebus_contracts.selections import Lookup, Select, Where
 
 M = TypeVar("M", bound=Message)
+Tests = Mapping[str, Any] | Sequence[str | Where | Mapping[str, Any]]
 _POLL_SECONDS = 0.5
 
 
@@ -82,22 +85,37 @@ class Client:
         fields = {"query": request} if isinstance(request, str) else msgspec.structs.asdict(request)
         return await self._ask("plan", PlanRequest, ExecutionPlan, **(fields | options))
 
-    async def execute(self, plan: ExecutionPlan, *, idempotency_key: str | None = None) -> Execution:
-        """Run a plan's calls in order. Executing the same plan again repeats no write."""
+    async def execute(
+        self, plan: ExecutionPlan, *, fields: Sequence[str] = (), idempotency_key: str | None = None
+    ) -> Execution:
+        """Run a plan's calls in order. Executing the same plan again repeats no write.
+
+        `fields` replaces those that the plan chose for its last call.
+        """
         if not plan.calls:
             raise InputError(f"the plan has no call to execute ({plan.no_route})")
         calls = [msgspec.convert(call, CallRequest, from_attributes=True) for call in plan.calls]
-        return await self._execute(calls, plan.id or None, idempotency_key)
+        calls[-1].fields = _names(fields) or calls[-1].fields
+        return await self._execute(calls, plan.id or None, idempotency_key, unplaced=plan.unplaced)
 
     async def run(
-        self, request: str | PlanRequest, *, idempotency_key: str | None = None, **options: Any
+        self,
+        request: str | PlanRequest,
+        *,
+        fields: Sequence[str] = (),
+        idempotency_key: str | None = None,
+        **options: Any,
     ) -> tuple[ExecutionPlan, Execution | None]:
-        """Plan onto reachable tools, then execute unless there is no route or an argument is missing."""
+        """Plan onto reachable tools, then execute if the plan serves the whole request.
+
+        A request given as text may have three calls, unless `max_calls` says otherwise.
+        """
+        calls = {"max_calls": RUN_CALLS} if isinstance(request, str) else {}
         with tracing.span("run"):
-            plan = await self.plan(request, **(options | {"runnable": True}))
-            return plan, await self.execute(
-                plan, idempotency_key=idempotency_key
-            ) if plan.executable else None
+            plan = await self.plan(request, **(calls | options | {"runnable": True}))
+            if not plan.executable:
+                return plan, None
+            return plan, await self.execute(plan, fields=fields, idempotency_key=idempotency_key)
 
     async def call(
         self,
@@ -105,10 +123,35 @@ class Client:
         arguments: Mapping[str, Any] | None = None,
         *,
         fields: Sequence[str] = (),
+        where: Tests = (),
+        order: Sequence[str] = (),
+        limit: int | None = None,
+        count: bool = False,
+        select: Select | Mapping[str, Any] | None = None,
+        all: bool = False,
+        cursor: str | None = None,
+        lookups: Sequence[Lookup | Mapping[str, Any]] = (),
+        condition: Lookup | Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
     ) -> Execution:
-        """Call one route by name. The same key returns that call's current state, and sends nothing."""
-        return await self._execute([_call(route, arguments, fields)], None, idempotency_key)
+        """Call one route by name. The same key returns that call's current state, and sends nothing.
+
+        `where`, `order`, `limit` and `count` apply to all pages of a list; a plan has them in `select`.
+        `where` is `{"state": "open"}`, or tests such as `"comments>3"`. `cursor` is a result's `page.next`.
+        """
+        try:
+            chosen = {"where": _tests(where), "order": _names(order), "limit": limit, "count": count}
+            if (selects := chosen != msgspec.structs.asdict(Select())) and select:
+                raise ValueError("give either select, or where, order, limit and count")
+            steps = {"select": chosen if selects else select, "lookups": lookups, "condition": condition}
+            _refuse_unknown_keys(steps["select"], Select)
+            for lookup in (*lookups, condition):
+                _refuse_unknown_keys(lookup, Lookup)
+            plain = msgspec.structs.asdict(_call(route, arguments, fields))
+            call = CallRequest.model_validate(plain | steps | {"all": all, "cursor": cursor})
+        except ValueError as error:
+            raise InputError(str(error)) from None
+        return await self._execute([call], None, idempotency_key)
 
     async def result(self, id: str, *, wait: float = 0) -> Execution:
         """An execution's state, by its id or an approval's; waits up to `wait` seconds on approvals."""
@@ -160,11 +203,13 @@ class Client:
         assert reply.execution is not None
         return reply.execution
 
-    async def _execute(self, calls: list[CallRequest], plan_id: str | None, key: str | None) -> Execution:
+    async def _execute(
+        self, calls: list[CallRequest], plan_id: str | None, key: str | None, **more: Any
+    ) -> Execution:
         # With a key or a plan id, the carrier can resubmit after a lost reply without repeating a write.
         key = new_id("request") if key is None and plan_id is None else key
         return await self._ask(
-            "exec", ExecutionRequest, Execution, calls=calls, plan_id=plan_id, idempotency_key=key
+            "exec", ExecutionRequest, Execution, calls=calls, plan_id=plan_id, idempotency_key=key, **more
         )
 
     async def _ask(
@@ -182,6 +227,25 @@ class Client:
 def _call(route: str, arguments: Mapping[str, Any] | None, fields: Sequence[str] = ()) -> CallRequest:
     try:
         check_json(arguments := dict(arguments or {}))
-        return CallRequest(route=route, arguments=arguments, fields=list(fields))
+        return CallRequest(route=route, arguments=arguments, fields=_names(fields))
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def _names(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def _tests(where: Tests) -> list[Any]:
+    if isinstance(where, Mapping):
+        return [Where(field=field, value=value) for field, value in where.items()]
+    return [read_test(t) if isinstance(t, str) else t for t in ([where] if isinstance(where, str) else where)]
+
+
+def _refuse_unknown_keys(given: Any, kind: type[Message]) -> None:
+    """A misspelt key of a test or look-up would silently widen it."""
+    if isinstance(given, Mapping):
+        kind.model_validate(given)
+        _refuse_unknown_keys(given.get("lookup"), Lookup)
+        for test in given.get("where", ()):
+            _refuse_unknown_keys(test, Where)

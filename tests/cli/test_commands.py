@@ -41,10 +41,9 @@ def test_exit_codes(db, shop):
 
 def test_run_prints_an_execution(db):
     execution = db("run", "get the colour of the bike with id 7", "--json").json
-    assert execution["results"] == [
-        {"route": "shop.getBike", "status": "ok", "data": {"id": 7, "colour": "green"}}
-        | {"error": None, "warnings": [], "approval_id": None}
-    ]
+    (result,) = execution["results"]
+    assert (result["route"], result["status"], result["warnings"]) == ("shop.getBike", "ok", [])
+    assert (result["arguments"], result["data"]) == ({"id": 7}, {"id": 7, "colour": "green"})
     assert "shop.getBike" in db("audit", "show", execution["id"]).out
     assert db("feedback", execution["plan_id"], "--wrong", "--route", "shop.listBikes").code == 0
 

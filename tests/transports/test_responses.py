@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from routebus.catalog.responses import MAX_WARNINGS, check_output, project
+from routebus.catalog.responses import MAX_WARNINGS, check_output, project, warn_of_strays
 from routebus_contracts.specs import FieldSpec
 from tests.transports.specs import route
 
@@ -29,6 +29,12 @@ def test_a_fault_anywhere_in_a_long_list_is_one_warning(sound):
     assert "*.tag" in warning
 
 
+def test_the_caller_gets_one_short_line_about_what_is_returned():
+    target, data = returning({"type": "array", "items": ITEM}), [{"tag": 1, "lid": 2, "id": 3}] * 3
+    warned = [warn_of_strays(target, data, project(target, data, fields)) for fields in ([], ["tag"], ["id"])]
+    assert warned == [[f"the response strays from its schema at {at}"] for at in ("lid, tag", "tag")] + [[]]
+
+
 def test_warnings_are_bounded():
     data = {f"{n}{'k' * 1_000}": n for n in range(500)}
     warnings = check_output(returning({"additionalProperties": {"type": "string"}}), data)
@@ -47,6 +53,8 @@ OWNED = {"id": 1, "owner": {"login": "a", "age": 2}}
         (PAGE, {"items": [OWNED], "total": 1}, ["login", "owner"], {"items": [{"owner": OWNED["owner"]}]}),
         (PAGE, {"items": [{"id": 1, "owner": None}]}, ["login"], {"items": [{"owner": None}]}),
         (PAGE, {"items": [], "total": 0}, ["id"], {"items": []}),
+        (PAGE, {"items": [OWNED], "total": 1}, ["owner.age"], {"items": [{"owner": {"age": 2}}]}),
+        (ROWS, [{"x": [{"a": 1, "b.c": 2}], "y": 3}], ["x.b.c", "y"], [{"x": [{"b.c": 2}], "y": 3}]),
         (ROWS, [{"id": 1, "name": "a"}, {"name": "b"}, 7], ["id"], [{"id": 1}, {}, 7]),
     ],
 )
@@ -62,9 +70,7 @@ def test_projection_keeps_the_shape(target, data, fields, expected):
         (ROWS, {"rows": [{"id": 1}]}, ["id"]),
         (ROWS, [{"ID": 1}], ["id"]),
         (ROWS, "plain text", ["id"]),
-        (PAGE, [{"id": 1}], ["id"]),
         (PAGE, {"error": "try later"}, ["id"]),
-        (PAGE, {"items": {"id": 1, "b": 2}, "total": 1}, ["id", "total"]),
     ],
 )
 def test_data_passes_whole_when_all_is_wanted_or_its_shape_is_a_surprise(target, data, fields):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from routebus_services.cli import options, typed
+from routebus_services.cli import listing, options, typed
 from routebus_services.cli.command import command
 from routebus_services.cli.output import DENIED, DONE, emit, plain, say, warn
 from routebus_services.cli.render import show_execution
@@ -47,9 +47,13 @@ async def call(
     route: Route,
     args: typed.Object = None,
     arg: typed.Pairs = None,
-    field: Annotated[
-        list[str] | None, Option("--field", metavar="NAME", help="Return only this field. Repeatable.")
-    ] = None,
+    field: listing.Fields = None,
+    tests: listing.Tests = None,
+    order: listing.Order = None,
+    limit: listing.Limit = None,
+    count: listing.Count = False,
+    every_page: listing.EveryPage = False,
+    cursor: listing.Cursor = None,
     idempotency_key: Key = None,
     wait: Wait = False,
     as_json: options.Json = False,
@@ -58,7 +62,18 @@ async def call(
     async with open_target(where) as target:
         client = target.client
         arguments = await _arguments(client, route, args, arg)
-        execution = await client.call(route, arguments, fields=field or (), idempotency_key=idempotency_key)
+        execution = await client.call(
+            route,
+            arguments,
+            fields=field or (),
+            where=tests or (),
+            order=order or (),
+            limit=limit,
+            count=count,
+            all=every_page,
+            cursor=cursor,
+            idempotency_key=idempotency_key,
+        )
         return show_execution(await awaited(client, execution, wait), as_json)
 
 

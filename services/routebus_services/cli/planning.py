@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from routebus.base.errors import InputError
+from routebus_contracts.plans import RUN_CALLS
 from routebus_services.cli import options, typed
 from routebus_services.cli.calling import Key, Wait, awaited
 from routebus_services.cli.command import command
@@ -68,7 +69,7 @@ async def run(
     query: Annotated[str, _QUERY],
     arg: typed.Pairs = None,
     only: Only = None,
-    max_calls: MaxCalls = 1,
+    max_calls: MaxCalls = RUN_CALLS,
     idempotency_key: Key = None,
     wait: Wait = False,
     as_json: options.Json = False,

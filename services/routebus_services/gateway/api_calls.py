@@ -8,12 +8,14 @@ from msgspec import Meta, Struct
 from routebus_contracts.base import Message
 from routebus_contracts.discovery import Tools, ToolsRequest
 from routebus_contracts.executions import Approvals, Execution, Id, Ruling
-from routebus_contracts.plans import MAX_QUERY_CHARS, ExecutionPlan, PlanRequest
+from routebus_contracts.plans import MAX_CALLS, MAX_QUERY_CHARS, RUN_CALLS, ExecutionPlan, PlanRequest
+from routebus_contracts.selections import MAX_LOOKUPS, MAX_TESTS, Lookup, Select, Where
 from routebus_services.gateway.identity import Identity
 from routebus_services.gateway.operations import ApiOperation, Visit
 
 # Python and JSON Schema disagree on whether the characters after \s are blank.
 _Query = Annotated[str, Meta(max_length=MAX_QUERY_CHARS, pattern=r"[^\s\x1c-\x1f\x85\ufeff]")]
+_Test = Annotated[str, Meta(pattern=r"^[^=!<>~]*[A-Za-z0-9][^=!<>~]*(!=|!~|[=<>~])")]
 _Key = Annotated[str, Meta(min_length=1, max_length=512)]
 
 
@@ -26,11 +28,13 @@ class PlanBody(PlanRequest, kw_only=True, forbid_unknown_fields=True):
 class RunBody(PlanBody, kw_only=True):
     """A request to plan and run. Repeating it with the same `idempotency_key` repeats no write."""
 
+    max_calls: Annotated[int, Meta(ge=1, le=MAX_CALLS)] = RUN_CALLS
+    fields: list[str] = []
     idempotency_key: _Key | None = None
 
 
 class Run(Message, kw_only=True):
-    """`execution` is null when there is no route, or an argument is missing."""
+    """`execution` is null when there is no route, an argument is missing, or words are unplaced."""
 
     plan: ExecutionPlan
     execution: Execution | None
@@ -42,7 +46,18 @@ class ExplainBody(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class CallBody(ExplainBody, kw_only=True):
+    """`where`, `order`, `limit` and `count` apply to all pages of a list; a plan has them in `select`."""
+
     fields: list[str] = []
+    where: Annotated[list[_Test | Where], Meta(max_length=MAX_TESTS)] = []
+    order: Annotated[list[str], Meta(max_length=MAX_TESTS)] = []
+    limit: Annotated[int, Meta(ge=1)] | None = None
+    count: bool = False
+    select: Select | None = None
+    all: bool = False
+    cursor: str | None = None
+    lookups: Annotated[list[Lookup], Meta(max_length=MAX_LOOKUPS)] = []
+    condition: Lookup | None = None
     idempotency_key: _Key | None = None
 
 
@@ -71,15 +86,15 @@ async def plan(visit: Visit, body: PlanBody) -> ExecutionPlan:
 async def run(visit: Visit, body: RunBody) -> Run:
     """Plan, then execute under policy."""
     request = msgspec.convert(body, PlanRequest, from_attributes=True)
-    planned, execution = await visit.client.run(request, idempotency_key=body.idempotency_key)
+    planned, execution = await visit.client.run(
+        request, fields=body.fields, idempotency_key=body.idempotency_key
+    )
     return Run(plan=planned, execution=execution)
 
 
 async def call(visit: Visit, body: CallBody) -> Execution:
     """Call one route by name. A denial or a tool's failure is a result, with status 200."""
-    return await visit.client.call(
-        body.route, body.arguments, fields=body.fields, idempotency_key=body.idempotency_key
-    )
+    return await visit.client.call(**msgspec.structs.asdict(body))
 
 
 async def explain(visit: Visit, body: ExplainBody) -> Ruling:

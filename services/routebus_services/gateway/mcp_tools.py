@@ -4,20 +4,25 @@ from contextlib import suppress
 from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from routebus.base.errors import RoutebusError
 from routebus.client import Client
-from routebus.integrations.reports import as_text, outcome
+from routebus.integrations.parts import part_of
+from routebus.integrations.reports import as_text, outcome, without_commands
 from routebus.integrations.shortlist import cards_of
 from routebus_contracts.base import Json
 from routebus_contracts.discovery import RouteCard
-from routebus_contracts.plans import ExecutionPlan
+from routebus_contracts.plans import RUN_CALLS
+from routebus_services.gateway.mcp_plans import not_run
 
 MAX_FOUND_CHARS = 12_000
 MAX_DATA_CHARS = 40_000
 _FIELDS_LISTED = 30
 
 _Key = Annotated[str, Meta(description="A write repeated with the same key is sent only once.")]
+_Fields = Annotated[list[str], Meta(description="Return only these output fields, such as user.login.")]
+_Tests = Annotated[list[Any], Meta(description="Filter all pages: state=open, title~words, n>=3, owner!=.")]
 
 
 class Tool(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -63,15 +68,20 @@ class CallTool(Tool, kw_only=True):
 
     route: str
     arguments: dict[str, Any] = {}
-    fields: Annotated[list[str], Meta(description="Return only these of the route's output_fields.")] = []
+    fields: _Fields = []
+    where: _Tests = []
+    order: Annotated[list[str], Meta(description="Sort all pages; -field reverses.")] = []
+    limit: Annotated[int, Meta(ge=0)] = 0
+    count: bool = False
+    all: Annotated[bool, Meta(description="Fetch every page.")] = False
+    cursor: Annotated[str, Meta(description="A result's page.next.")] = ""
+    lookups: Annotated[list[dict[str, Any]], Meta(description="As ask showed them.")] = []
+    condition: Annotated[dict[str, Any], Meta(description="As ask showed it.")] = {}
     idempotency_key: _Key = ""
 
     async def run(self, client: Client) -> Json:
-        key = self.idempotency_key or None
-        report = await outcome(
-            client.call(self.route, self.arguments, fields=self.fields, idempotency_key=key)
-        )
-        return await _completed(client, report)
+        given = {name: value for name, value in asdict(self).items() if value or name == "route"}
+        return await _completed(client, await outcome(client.call(**given)))
 
 
 class AskTool(Tool, kw_only=True):
@@ -81,16 +91,19 @@ class AskTool(Tool, kw_only=True):
 
     query: str
     arguments: Annotated[dict[str, Any], Meta(description="Values that you know, by argument name.")] = {}
+    fields: _Fields = []
+    dry_run: Annotated[bool, Meta(description="Only show what would be called.")] = False
     idempotency_key: _Key = ""
 
     async def run(self, client: Client) -> Json:
-        plan = await client.plan(self.query, arguments=self.arguments, runnable=True)
-        if not plan.executable:
-            return await _missing(client, plan) if plan.calls else _no_route(plan)
-        report = await outcome(client.execute(plan, idempotency_key=self.idempotency_key or None))
-        report["arguments"] = plan.calls[0].arguments
+        plan = await client.plan(self.query, arguments=self.arguments, runnable=True, max_calls=RUN_CALLS)
+        if self.dry_run or not plan.executable:
+            return await not_run(client, plan)
+        key = self.idempotency_key or None
+        report = await outcome(client.execute(plan, fields=self.fields, idempotency_key=key))
+        report.setdefault("arguments", plan.calls[report.get("call", 1) - 1].arguments)
         if plan.warnings:
-            report["warnings"] = [*plan.warnings, *report.get("warnings", [])]
+            report["warnings"] = [*map(without_commands, plan.warnings), *report.get("warnings", [])]
         return await _completed(client, report)
 
 
@@ -103,10 +116,11 @@ class ResultTool(Tool, kw_only=True):
     id: str
     wait: Annotated[float, Meta(ge=0, le=50, description="Seconds to wait for an approval.")] = 0
     offset: Annotated[int, Meta(ge=0, description="Where to go on in a long result.")] = 0
+    call: Annotated[int, Meta(ge=0, description="Which of several calls, from 1.")] = 0
 
     async def run(self, client: Client) -> Json:
         execution = client.result(self.id, wait=self.wait)
-        return await _completed(client, await outcome(execution), self.offset)
+        return await _completed(client, await outcome(execution, self.call or None), self.offset)
 
 
 TOOLS = {tool.name: tool for tool in (FindTool, CallTool, AskTool, ResultTool)}
@@ -126,32 +140,6 @@ def _shown(card: RouteCard, fields: int | None = _FIELDS_LISTED) -> Json:
     return _brief(card) | {"input_schema": card.input_schema} | outputs
 
 
-def _no_route(plan: ExecutionPlan) -> Json:
-    return {
-        "status": "no_route",
-        "reason": plan.no_route,
-        "closest": [candidate.route for candidate in plan.candidates],
-        "warnings": plan.warnings,
-        "next": "Nothing was sent. Look with find_tools, or tell the user that no tool does this.",
-    }
-
-
-async def _missing(client: Client, plan: ExecutionPlan) -> Json:
-    call = plan.calls[0]
-    report: Json = {
-        "status": "missing_arguments",
-        "route": call.route,
-        "arguments": call.arguments,
-        "missing": call.missing_required_arguments,
-        "next": "Nothing was sent. Get the missing values, then use call_tool with all the arguments.",
-    }
-    if call.suppliers:
-        report["routes_that_supply_them"] = call.suppliers
-    for card in await cards_of(client, [call.route]):
-        report["input_schema"] = card.input_schema
-    return report
-
-
 async def _completed(client: Client, report: Json, offset: int = 0) -> Json:
     """Add what the model needs for its next step, and keep a long result from filling its context."""
     code = report.get("error", {}).get("code") if report["status"] == "not_sent" else None
@@ -164,11 +152,8 @@ async def _completed(client: Client, report: Json, offset: int = 0) -> Json:
         report["next"] = "Nothing was sent. Find the route with find_tools."
     elif report["status"] in ("pending_approval", "in_progress"):
         report["next"] += " Fetch the outcome with get_result and this id."
-    if "data" in report and (len(text := as_text(report["data"])) > MAX_DATA_CHARS or offset):
-        del report["data"]
-        end = offset + MAX_DATA_CHARS
-        report |= {"data_part": text[offset:end], "data_chars": len(text)}
-        if end < len(text):
-            report["next_offset"] = end
-            report["next"] = "This is part of the JSON. get_result gives more; `fields` makes a read smaller."
-    return report
+    for other in report.get("other_calls", ()):
+        if len(as_text(other)) > MAX_DATA_CHARS // len(report["other_calls"]):
+            other.pop("data", None)
+            other["next"] = "Its data is long. get_result with this call's number gives it."
+    return part_of(report, offset, MAX_DATA_CHARS)

@@ -39,6 +39,10 @@ class ConflictError(InputError):
     code = "conflict"
 
 
+class UnplacedError(InputError):
+    code = "unplaced"
+
+
 class RegistrationError(InputError):
     code = "registration"
 

@@ -15,6 +15,29 @@ class RetrievalSettings(StrictModel):
     threshold: float | None = Field(default=None, ge=0, le=1)
 
 
+class PagingSettings(StrictModel):
+    """How a route's list is paged, where detection is wrong.
+
+    `page`, `offset`, `cursor`, `after` and `size` name arguments. `next`, `total` and `more` name a field of
+    the response or a header, and `items` the field that holds the list.
+    """
+
+    page: str = ""
+    first_page: Literal[0, 1] | None = None
+    offset: str = ""
+    cursor: str = ""
+    after: str = ""
+    size: str = ""
+    next: str = ""
+    total: str = ""
+    more: str = ""
+    items: str = ""
+
+    @property
+    def moves(self) -> bool:
+        return bool(self.page or self.offset or self.cursor or self.after)
+
+
 class RouteSettings(StrictModel):
     """Local knowledge about routes. It lives outside the registry, so a re-import keeps it."""
 
@@ -23,6 +46,7 @@ class RouteSettings(StrictModel):
     read_only: bool | None = None
     destructive: bool | None = None
     sensitive: list[str] = []
+    paging: PagingSettings | bool | None = None
 
 
 class DecisionPolicy(StrictModel):

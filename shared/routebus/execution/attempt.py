@@ -28,7 +28,7 @@ class NotYet(Exception):
 class Attempt:
     def __init__(self, job: Job, index: int, ledger: Ledger, recorder: Recorder, policy_version: str) -> None:
         self.job = job
-        self.call = job.calls[index]
+        self.index, self.call = index, job.calls[index]
         self.id = job.call_id(index)
         self._ledger = ledger
         self._recorder = recorder

@@ -4,9 +4,11 @@ from difflib import get_close_matches
 from itertools import islice
 
 from routebus.catalog.evidence import missing_evidence
+from routebus.catalog.records import may_return
 from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
 from routebus.policy.authority import Authority
+from routebus_contracts.base import Json
 from routebus_contracts.executions import CallRequest, Problem, Status
 
 _PROBLEMS_SHOWN = 5
@@ -40,14 +42,17 @@ def check_fingerprint(route: Route, expected: str | None) -> None:
         raise Refusal("not_sent", "stale", f"{route.id} has changed since this call was made; plan it again")
 
 
-def check_call(call: CallRequest, route: Route) -> None:
-    check_fingerprint(route, call.schema_fingerprint)
-    if not route.input_checker.accepts(call.arguments):
-        problems = islice(route.input_checker.problems(call.arguments), _PROBLEMS_SHOWN)
+def check_arguments(route: Route, arguments: Json) -> None:
+    if not route.input_checker.accepts(arguments):
+        problems = islice(route.input_checker.problems(arguments), _PROBLEMS_SHOWN)
         described = [f"{'.'.join(map(str, path))}: {how}" if path else how for path, how in problems]
         raise Refusal("not_sent", "invalid_arguments", "; ".join(described))
+
+
+def check_call(call: CallRequest, route: Route) -> None:
+    check_arguments(route, call.arguments)
     declared = [field.name for field in route.endpoint.output_fields]
-    if unknown := set(call.fields).difference(declared):
+    if unknown := [field for field in call.fields if not may_return(route, field)]:
         message = (
             f"{route.id} has no output field {min(unknown)[:200]!r}; see `routebus tools show {route.id}`"
         )

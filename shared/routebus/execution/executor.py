@@ -1,5 +1,6 @@
 """Running a job: fingerprint, arguments, policy, approval, the call, output validation, projection."""
 
+import asyncio
 import copy
 import inspect
 import time
@@ -15,18 +16,22 @@ from routebus.catalog.routes import Route
 from routebus.config.load import Config
 from routebus.execution.approvals import ApprovalBook
 from routebus.execution.attempt import Attempt, NotYet
-from routebus.execution.checks import Refusal, check_call, check_fingerprint, visible_route
+from routebus.execution.checks import Refusal, check_fingerprint
 from routebus.execution.ledger import Ended, Job, Ledger, Parked
-from routebus.execution.results import result_of
+from routebus.execution.pages.turning import Position
+from routebus.execution.preparing import Prepared, prepare
+from routebus.execution.reads import Reader
+from routebus.execution.results import Answer
 from routebus.journal.recorder import Recorder
-from routebus.journal.redaction import redact_arguments, scrub
+from routebus.journal.redaction import scrub
 from routebus.policy.authority import Authority
 from routebus.policy.limits import Limiter, LimitReachedError
 from routebus.policy.reload import LivePolicy
 from routebus.registry.follow import Follower
 from routebus.transports.invoker import Invoker
+from routebus.transports.outcome import Outcome
 from routebus_contracts.events import ApprovalChanged, Checked
-from routebus_contracts.executions import Approval, CallRequest, CallResult, Ruling
+from routebus_contracts.executions import LATER_CALL_REFUSED, Approval, CallRequest, CallResult
 from routebus_contracts.specs import EndpointSpec, ToolSpec
 
 Approver = Callable[[ToolSpec, EndpointSpec, CallRequest], bool | Awaitable[bool]]
@@ -34,6 +39,7 @@ Approver = Callable[[ToolSpec, EndpointSpec, CallRequest], bool | Awaitable[bool
 _DEFAULT_TIMEOUT = 30.0
 _LEASE_GRACE = 3.0
 _WAIT_FOR_SLOT = 0.2
+_TIME_TO_ANSWER = 0.25
 
 
 @dataclass
@@ -54,21 +60,22 @@ class Executor:
 
     async def run(self, job: Job, deadline: float, *, redelivered: bool = False) -> None:
         """Take the job as far as it can go. Any number of executors may do this at once, and again."""
-        all_ok, found_ended = True, []
+        results: list[CallResult] = []
+        found_ended = []
         for index in range(len(job.calls)):
             authority = self.policy.current
             attempt = Attempt(job, index, self.ledger, self.recorder, authority.version)
             if result := await attempt.earlier():
                 found_ended.append(attempt)
-            elif not (result := await self._try(attempt, authority, deadline, all_ok)):
+            elif not (result := await self._try(attempt, authority, deadline, results)):
                 break
-            all_ok = all_ok and result.status == "ok"
+            results.append(result)
         # Their executor may have died before auditing. This comes last, so that waiting repeats no event.
         for attempt in found_ended if redelivered else ():
             await attempt.audit_again()
 
     async def _try(
-        self, attempt: Attempt, authority: Authority, deadline: float, all_ok: bool
+        self, attempt: Attempt, authority: Authority, deadline: float, earlier: list[CallResult]
     ) -> CallResult | None:
         """`None` while the call is parked."""
         route = None
@@ -79,28 +86,51 @@ class Executor:
             if approval:
                 attempt.unrecorded.append(_changed(attempt, approval))
                 _require_approved(approval)
-            snapshot = await self.follower.current()
-            route = visible_route(attempt.call.route, snapshot, authority, attempt.job.caller)
+            reader = await self._reader(attempt, authority, deadline)
+            route = reader.route(attempt.call.route)
             check_fingerprint(route, approval.schema_fingerprint if approval else None)
-            check_call(attempt.call, route)
-            ruling = authority.rule_on(route, attempt.job.caller, attempt.call.arguments)
-            checked = self._checked(attempt, route, ruling, authority, snapshot.version)
-            if ruling.effect == "deny":
-                attempt.unrecorded.append(checked)
-                raise Refusal("denied", "policy_denied", ruling.reason, ruling.rule)
-            read_only = bool(authority.operation(route).read_only)
-            if not (all_ok or read_only):
+            read_only = reader.is_read(route)
+            if not (read_only or all(result.served for result in earlier)):
                 raise Refusal(
                     "not_sent", "earlier_call_failed", "an earlier call of this plan did not end ok"
                 )
+            call = await prepare(reader, self.ledger, route, earlier)
             if time.time() >= deadline:
                 raise Refusal("not_sent", "expired", "the deadline passed before the call could be sent")
-            if ruling.effect == "require_approval" and not approval:
-                await self._park(attempt, route, checked)
-                return await self._try(attempt, authority, deadline, all_ok) if self.approver else None
-            return await self._send(attempt, route, checked, authority, deadline, read_only)
+            parking = call.ruling.effect == "require_approval" and not approval
+            await call.resolver.check_condition(attempt.call.arguments, final=not parking)
+            if not (read_only or reader.wrote(earlier)):
+                await self._check_later_calls(attempt, authority, deadline, earlier)
+            if parking:
+                await self._park(attempt, route, call.checked)
+                return await self._try(attempt, authority, deadline, earlier) if self.approver else None
+            return await self._send(attempt, call, authority, deadline, read_only)
         except Refusal as refusal:
             return await self._refuse(attempt, route, authority, refusal)
+
+    async def _check_later_calls(
+        self, first: Attempt, authority: Authority, deadline: float, earlier: list[CallResult]
+    ) -> None:
+        """All or none: a plan's first write is refused if a later call is, as far as can be told yet."""
+        for index in range(first.index + 1, len(first.job.calls)):
+            later, route = Attempt(first.job, index, self.ledger, self.recorder, authority.version), None
+            try:
+                if not (result := await later.earlier()):
+                    reader = await self._reader(later, authority, deadline)
+                    route = reader.route(later.call.route)
+                    call = await prepare(reader, self.ledger, route, earlier)
+                    await call.resolver.check_condition(later.call.arguments, final=False)
+            except Refusal as refusal:
+                result = await self._refuse(later, route, authority, refusal)
+            if result and not result.served:
+                message = f"call {index + 1} of this plan cannot be sent, so none of its writes was"
+                raise Refusal("not_sent", LATER_CALL_REFUSED, message)
+
+    async def _reader(self, attempt: Attempt, authority: Authority, deadline: float) -> Reader:
+        async def send(route: Route, at: Position, checked: Checked) -> Outcome:
+            return await self._read(attempt, authority, route, at, checked, deadline)
+
+        return Reader(attempt, authority, await self.follower.current(), self.config.routes, send)
 
     async def _refuse(
         self, attempt: Attempt, route: Route | None, authority: Authority, refusal: Refusal
@@ -111,21 +141,6 @@ class Executor:
             refusal = unrecorded
         result = CallResult(route=attempt.call.route, status=refusal.status, error=refusal.problem)
         return await attempt.end_unclaimed(self._ending(attempt, route, authority, result, rule=refusal.rule))
-
-    def _checked(
-        self, attempt: Attempt, route: Route, ruling: Ruling, authority: Authority, version: int
-    ) -> Checked:
-        arguments, redacted = redact_arguments(route, attempt.call.arguments, authority.routes)
-        return Checked(
-            **attempt.context,
-            arguments=arguments,
-            redacted=redacted,
-            schema_fingerprint=route.fingerprint,
-            registry_version=version,
-            effect=ruling.effect,
-            rule=ruling.rule,
-            reason=ruling.reason,
-        )
 
     async def _park(self, attempt: Attempt, route: Route, checked: Checked) -> None:
         now = datetime.now(UTC)
@@ -149,38 +164,68 @@ class Executor:
             )
 
     async def _send(
-        self,
-        attempt: Attempt,
-        route: Route,
-        checked: Checked,
-        authority: Authority,
-        deadline: float,
-        read_only: bool,
+        self, attempt: Attempt, call: Prepared, authority: Authority, deadline: float, read_only: bool
     ) -> CallResult:
-        declared, caller = self.config.tools.get(route.tool.key), attempt.job.caller
+        route = call.route
         # A write gets its whole timeout even past the caller's deadline: cutting it short leaves it unknown.
-        stop = time.time() + (declared.timeout if declared else _DEFAULT_TIMEOUT)
-        stop = min(stop, deadline) if read_only else stop
-        async with self._room_for(route.tool.key, caller, authority, stop + _LEASE_GRACE):
-            await attempt.record(checked)
+        stop = min(self._timed_out(route), deadline) if read_only else self._timed_out(route)
+        async with self._room_for(route.tool.key, attempt.job.caller, authority, stop + _LEASE_GRACE):
+            await attempt.record(call.checked)
             if not read_only and (theirs := await attempt.claim(stop + _LEASE_GRACE)):
                 return theirs
-            with tracing.span("call", "client"):
-                outcome = await self.invoker.invoke(
-                    route, attempt.call.arguments, caller=caller, read_only=read_only, deadline=stop
-                )
-        result, size = result_of(
-            outcome,
-            route,
-            attempt.call.fields,
+            outcome = await self._invoke(attempt, route, call.here.at, read_only, stop)
+        declared = self.config.tools.get(route.tool.key)
+        answer = Answer(
+            call,
+            self.ledger,
             strict=self.config.executor.strict or bool(declared and declared.strict),
-            read_only=read_only,
             max_bytes=self.max_result_bytes and self.max_result_bytes // len(attempt.job.calls),
         )
-        ended = self._ending(
-            attempt, route, authority, result, response_bytes=outcome.size, returned_bytes=size
-        )
+        result = await answer.result(outcome)
+        sizes = {"response_bytes": answer.response_bytes, "returned_bytes": answer.returned_bytes}
+        ended = self._ending(attempt, route, authority, result, **sizes)
         return await (attempt.end_unclaimed if read_only else attempt.end_claimed)(ended)
+
+    async def _read(
+        self,
+        attempt: Attempt,
+        authority: Authority,
+        route: Route,
+        at: Position,
+        checked: Checked,
+        deadline: float,
+    ) -> Outcome:
+        """It waits here for room: giving the job back would lose the pages read so far."""
+        caller, tool = attempt.job.caller, route.tool.key
+        try:
+            await self.limiter.charge(authority.policy.limits, caller, [tool])
+        except LimitReachedError as error:
+            raise Refusal("not_sent", error.code, str(error)) from None
+        while (stop := min(self._timed_out(route), deadline - _TIME_TO_ANSWER)) > time.time():
+            try:
+                async with self._room_for(tool, caller, authority, stop + _LEASE_GRACE):
+                    await attempt.record(checked)
+                    return await self._invoke(attempt, route, at, True, stop)
+            except NotYet as wait:
+                await asyncio.sleep(wait.seconds)
+        raise Refusal("not_sent", "expired", "the deadline passed before it could be read")
+
+    def _timed_out(self, route: Route) -> float:
+        declared = self.config.tools.get(route.tool.key)
+        return time.time() + (declared.timeout if declared else _DEFAULT_TIMEOUT)
+
+    async def _invoke(
+        self, attempt: Attempt, route: Route, at: Position, read_only: bool, stop: float
+    ) -> Outcome:
+        with tracing.span("call", "client"):
+            return await self.invoker.invoke(
+                route,
+                at.arguments,
+                caller=attempt.job.caller,
+                read_only=read_only,
+                deadline=stop,
+                onward=at.onward,
+            )
 
     @asynccontextmanager
     async def _room_for(

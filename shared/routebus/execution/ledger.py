@@ -7,6 +7,8 @@
 | `claim.<call>` | the right to send; or at once the outcome, where no write was sent |
 | `outcome.<call>` | how a claimed write ended |
 | `unknown.<call>`, `settled.<call>` | a mark for listing, and an operator's finding |
+| `found.<call>-<n>`, `found.<execution>-if<digest>` | a look-up's value, and a condition's verdict |
+| `cursor.<cursor>` | where a list goes on |
 """
 
 from datetime import datetime
@@ -67,7 +69,7 @@ class Claim(LedgerRecord, kw_only=True):
 
 
 R = TypeVar("R", bound=LedgerRecord)
-Kind = Literal["job", "approval", "verdict", "claim", "outcome", "unknown", "settled"]
+Kind = Literal["job", "approval", "verdict", "claim", "outcome", "unknown", "settled", "found", "cursor"]
 
 
 class Ledger:

@@ -1,41 +1,153 @@
 """From what a tool answered to what the caller gets."""
 
-import msgspec
+import re
+from bisect import bisect_right
+from contextlib import suppress
+from itertools import accumulate
+from typing import Any
 
-from routebus.catalog.responses import check_output, project
+from routebus.base.errors import UnavailableError
+from routebus.catalog.records import records_at, with_value
+from routebus.catalog.responses import check_output, project, warn_of_strays
 from routebus.catalog.routes import Route
+from routebus.execution.ledger import Ledger
+from routebus.execution.lists import ListError, Listing, listing_of
+from routebus.execution.lookups import fields_taken_from
+from routebus.execution.pages import cursors
+from routebus.execution.pages.turning import Position
+from routebus.execution.pages.walk import Walk
+from routebus.execution.preparing import Prepared
 from routebus.transports.outcome import Outcome
+from routebus_contracts.base import Json
 from routebus_contracts.executions import CallResult, Problem
+from routebus_contracts.jsontext import to_json
+
+MAX_ECHOED_BYTES = 16_384
+_LONGEST_ECHOED = 1_000
+_CREDENTIAL = re.compile("cookie|auth|token|secret|passw|session|key|credential|signature")
 
 
-def result_of(
-    outcome: Outcome, route: Route, fields: list[str], *, strict: bool, read_only: bool, max_bytes: int | None
-) -> tuple[CallResult, int]:
-    """The result, and the size of its data."""
-    result = CallResult(
-        route=route.id, status=outcome.status, error=outcome.error, warnings=[*outcome.warnings]
-    )
-    if outcome.status != "ok" or outcome.data is None:
-        return result, 0
-    strays = check_output(route, outcome.data)
-    if strict and strays:
-        effect = "" if read_only else " (the call itself took effect)"
-        message = f"the response strays from its schema{effect}: {'; '.join(strays)}"
-        result.status, result.error = "failed", Problem(code="invalid_response", message=message)
-        return result, 0
-    result.warnings += strays
-    data = project(route, outcome.data, fields)
-    size = len(msgspec.json.encode(data))
-    if max_bytes is not None and size > max_bytes:
-        message = (
-            f"the response has {size:,} bytes and the bus carries {max_bytes:,}; "
-            "ask for fewer fields or a smaller page, or raise max_payload on the NATS server"
+class Answer:
+    """Makes one call's result, reading further pages if it needs them."""
+
+    def __init__(self, call: Prepared, ledger: Ledger, *, strict: bool, max_bytes: int | None) -> None:
+        self.route, self.reader, self.checked, self.here = call.route, call.reader, call.checked, call.here
+        self.ledger, self.strict, self.max_bytes = ledger, strict, max_bytes
+        self.response_bytes = self.returned_bytes = 0
+
+    async def result(self, outcome: Outcome) -> CallResult:
+        result = CallResult(
+            route=self.route.id, status=outcome.status, error=outcome.error, warnings=[*outcome.warnings]
         )
-        # A write that took effect stays "ok": calling it failed would invite a repeat.
-        result.status, result.error = (
-            "failed" if read_only else "ok",
-            Problem(code="too_large", message=message),
-        )
-        return result, 0
-    result.data = data
-    return result, size
+        self.response_bytes = outcome.size
+        if outcome.status != "not_sent":
+            result.arguments = _echoed(self.checked.arguments)
+        if outcome.status != "ok":
+            return result
+        result.headers = _headers(self.route, outcome.headers)
+        try:
+            await self._fill(result, outcome)
+        except ListError as error:
+            result.status, result.error = "failed", error.problem
+            if not self.reader.is_read(self.route):
+                result.error.message += " (the call itself took effect)"
+        return result
+
+    async def _fill(self, result: CallResult, outcome: Outcome) -> None:
+        attempt, select = self.reader.attempt, self.here.select
+        data, listing = outcome.data, await self._listing(outcome)
+        if listing:
+            data = listing.walk.body(listing.walk.records)
+            result.warnings += [
+                w for w in (*listing.walk.warnings, *listing.warnings) if w not in result.warnings
+            ]
+            if len(listing.walk.starts) > 1:
+                result.headers = {}  # they speak of the first page alone
+        elif select and (select.where or select.count):
+            raise ListError("not_a_list", f"{self.route.id} answered with no list to filter or count")
+        if self.strict and (strays := check_output(self.route, data)):
+            raise ListError("invalid_response", "; ".join(strays))
+        if listing and listing.count is not None:
+            result.data = {"count": listing.count}
+            self.returned_bytes = len(to_json(result.data))
+            return
+        data = listing.walk.body(listing.records) if listing else data
+        fields = attempt.call.fields and [
+            *attempt.call.fields,
+            *fields_taken_from(attempt.job.calls, attempt.index),
+        ]
+        kept = project(self.route, data, fields, listing.walk.path if listing else None)
+        result.warnings += warn_of_strays(self.route, data, kept)
+        given = self._fit(result, kept, listing)
+        if listing and given is not None:
+            await self._page(result, listing, given)
+
+    async def _listing(self, outcome: Outcome) -> Listing | None:
+        async def read(at: Position) -> Outcome:
+            return await self.reader.read(self.route, at, "page", self.checked)
+
+        if not (walk := Walk.begin(self.route, self.reader.paging(self.route), self.here.at, outcome)):
+            return None
+        call = self.reader.attempt.call
+        if not self.reader.is_read(self.route):
+            walk.read_no_more("only a route that is classified as a read is called again for its pages")
+        try:
+            return await listing_of(walk, call, self.here, read)
+        finally:
+            self.response_bytes = walk.size
+
+    def _fit(self, result: CallResult, data: Any, listing: Listing | None) -> int | None:
+        """Give the result its data, and say how many records that holds. A long list is cut between two."""
+        size = 0 if data is None else len(to_json(data))
+        records = records_at(data, listing.walk.path) if listing else []
+        given, is_read = len(records), self.reader.is_read(self.route)
+        if self.max_bytes is not None and size > self.max_bytes:
+            ends = list(accumulate(len(to_json(record)) + 1 for record in records))
+            around = size - (ends[-1] if ends else 0)
+            if not (listing and is_read and (given := bisect_right(ends, self.max_bytes - around))):
+                message = (
+                    f"the response has {size:,} bytes and the bus carries {self.max_bytes:,}; "
+                    "ask for fewer fields or a smaller page, or raise max_payload on the NATS server"
+                )
+                # A write that took effect stays "ok": calling it failed would invite a repeat.
+                result.status = "failed" if is_read else "ok"
+                result.error = Problem(code="too_large", message=message)
+                return None
+            data, size = with_value(data, listing.walk.path, records[:given]), around + ends[given - 1]
+            result.warnings.append(
+                f"only {given:,} of {len(records):,} records fit in one message on the bus"
+            )
+        result.data, self.returned_bytes = data, size
+        return given
+
+    async def _page(self, result: CallResult, listing: Listing, given: int) -> None:
+        result.page, onward = listing.page(given)
+        if result.page and onward:
+            with suppress(UnavailableError):  # `more` is still true without it
+                result.page.next = await cursors.keep(self.ledger, onward)
+        if listing.error:
+            result.status, result.error = "failed", listing.error
+
+
+def _headers(route: Route, headers: dict[str, str]) -> dict[str, str]:
+    declared = [
+        name for name in route.endpoint.metadata.get("response_headers", ()) if not _CREDENTIAL.search(name)
+    ]
+    return {name: headers[name] for name in ("location", "etag", *declared) if name in headers}
+
+
+def _echoed(arguments: Json) -> Json | None:
+    """An upload is not sent back whole."""
+
+    def shortened(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: shortened(member) for key, member in value.items()}
+        if isinstance(value, list):
+            return [shortened(member) for member in value]
+        long = isinstance(value, str) and len(value) > _LONGEST_ECHOED
+        return f"{value[:_LONGEST_ECHOED]}… [cut from {len(value):,} characters]" if long else value
+
+    if len(to_json(arguments)) <= MAX_ECHOED_BYTES:
+        return arguments
+    short: Json = shortened(arguments)
+    return short if len(to_json(short)) <= MAX_ECHOED_BYTES else None

@@ -4,14 +4,14 @@ import time
 from datetime import UTC, datetime
 from typing import Protocol
 
-from routebus.base.errors import ConflictError, InProgressError, InputError, NotFoundError
+from routebus.base.errors import ConflictError, InProgressError, InputError, NotFoundError, UnplacedError
 from routebus.base.logs import request_id
 from routebus.execution.checks import Refusal, visible_route
 from routebus.execution.executor import Executor
 from routebus.execution.ledger import Ended, Job
 from routebus.handlers.protocol import Handler, Handlers
 from routebus.journal.redaction import redact_arguments
-from routebus_contracts.base import digest, new_id
+from routebus_contracts.base import Json, digest, new_id
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.executions import (
     Approval,
@@ -51,7 +51,14 @@ def _until(deadline: float | None) -> float:
 
 
 def _identity(calls: list[CallRequest]) -> str:
-    return digest([[call.route, call.arguments, call.fields] for call in calls])
+    return digest([[call.route, call.arguments, call.fields, *_steps(call)] for call in calls])
+
+
+def _steps(call: CallRequest) -> list[Json]:
+    """Nothing for a plain call, whose identity is part of ids that are stored."""
+    keys = ("lookups", "condition", "select", "all", "cursor")
+    steps = {key: value for key, value in call.model_dump().items() if key in keys}
+    return [steps] if steps else []
 
 
 class Executing:
@@ -75,9 +82,12 @@ class Executing:
         return ANONYMOUS if caller == self._executor.config.executor.owner else caller
 
     async def execute(self, caller: str, request: ExecutionRequest) -> Execution:
+        if request.unplaced:
+            raise UnplacedError("no call serves some words of this plan's request, so nothing was sent")
         try:
             for call in request.calls:
                 check_json(call.arguments)
+                check_json(_steps(call))
         except CodecError as error:
             raise InputError(str(error)) from None
         identity, deadline = _identity(request.calls), _until(request.deadline)
@@ -206,7 +216,7 @@ class Executing:
             execution_id=job.id,
             caller=job.caller,
             route=call.route,
-            arguments=shown,
+            arguments=ended.result.arguments or shown,
             accepted_at=job.accepted_at,
         )
 
@@ -218,4 +228,4 @@ def _resume_by(approval: Approval) -> float:
 
 def _without_data(result: CallResult) -> CallResult:
     error = result.error and result.error.model_copy(update={"body": None})
-    return result.model_copy(update={"data": None, "error": error})
+    return result.model_copy(update={"data": None, "error": error, "page": None, "headers": {}})

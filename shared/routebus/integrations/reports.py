@@ -5,7 +5,7 @@ from collections.abc import Awaitable
 
 from routebus.base.errors import BusyError, DeadlineError, InProgressError, InputError, RoutebusError
 from routebus_contracts.base import Json
-from routebus_contracts.executions import Execution
+from routebus_contracts.executions import CONDITION_NOT_MET, CallResult, Execution, Problem
 from routebus_contracts.jsontext import to_json
 
 _BY_STATUS = {
@@ -21,16 +21,23 @@ _BY_CODE = {
     "unknown_field": "Nothing was sent. Choose among the route's output fields, or leave fields out.",
     "unknown_route": "Nothing was sent. Use a tool that was offered to you.",
     "stale": "Nothing was sent. The tool has changed; look it up again.",
+    "not_found": "Nothing was sent. Tell the user what was not found; do not put another in its place.",
+    "ambiguous": "Nothing was sent. Ask the user which of the matches is meant.",
+    "invalid_cursor": "Nothing was sent. Give only the route and its page.next, or read the list anew.",
+    CONDITION_NOT_MET: "Nothing was sent, as asked: the condition does not hold. Do not call without it.",
 }
+_COMMAND = re.compile(r"[;:] [^;:`]*`routebus [^`]*`[^;]*")
 
 
-def as_text(report: Json) -> str:
+def as_text(report: object) -> str:
     return to_json(report).decode()
 
 
 def is_error(report: Json) -> bool:
     """Waiting is no error: a model that sees one is inclined to call again."""
-    return report.get("status", "ok") not in ("ok", "pending_approval", "in_progress")
+    if report.get("error", {}).get("code") == CONDITION_NOT_MET:
+        return False
+    return report.get("status", "ok") not in ("ok", "planned", "pending_approval", "in_progress")
 
 
 def refusal(error: RoutebusError) -> Json:
@@ -39,29 +46,58 @@ def refusal(error: RoutebusError) -> Json:
         advice = "Correct the request and try again."
     else:
         advice = "Wait, then try again." if isinstance(error, BusyError) else "Tell the user, or try later."
-    return {"status": "error", "error": error.problem.model_dump(), "next": advice}
+    return {"status": "error", "error": _problem(error.problem), "next": advice}
 
 
-async def outcome(executing: Awaitable[Execution]) -> Json:
-    """The report on an execution. One of several calls has its first that is not `ok`, or its last."""
+async def outcome(executing: Awaitable[Execution], call: int | None = None) -> Json:
+    """The report on an execution: on the call that decides its fate, or on number `call`, from 1."""
     try:
         execution = await executing
     except (InProgressError, DeadlineError) as error:
         status = "in_progress" if isinstance(error, InProgressError) else "unknown"
         named = {"id": found[0]} if (found := re.search(r"exec-[0-9a-f]+", str(error))) else {}
-        return {"status": status, **named, "error": error.problem.model_dump(), "next": _BY_STATUS[status]}
+        return {"status": status, **named, "error": _problem(error.problem), "next": _BY_STATUS[status]}
     except RoutebusError as error:
         return refusal(error)
-    result = next((r for r in execution.results if r.status != "ok"), execution.results[-1])
+    results = execution.results
+    if call is not None and not 1 <= call <= len(results):
+        return refusal(InputError(f"call must be from 1 to {len(results)}"))
+    result = results[call - 1] if call else execution.decisive
+    report = _reported(result) | {"id": execution.id}
     advice = _BY_CODE.get(result.error.code) if result.error and result.status == "not_sent" else None
+    if advice := advice or _BY_STATUS.get(result.status):
+        report["next"] = advice
+    elif result.page and result.page.more:
+        how = " call_tool with this route and page.next as cursor goes on." if result.page.next else ""
+        report["next"] = f"This may be only part of the list.{how}"
+    if len(results) > 1:
+        others = ({"call": n} | _reported(r) for n, r in enumerate(results, 1) if r is not result)
+        report |= {"call": 1 + [r is result for r in results].index(True), "other_calls": list(others)}
+        if summary := execution.partly_done:
+            own = report.get("next", "").replace("Nothing was sent", "This call was not sent")
+            report["next"] = f"The request is {summary}. Do not repeat what was done. {own}".strip()
+    return report
+
+
+def _reported(result: CallResult) -> Json:
     report = {
         "status": result.status,
         "route": result.route,
-        "id": execution.id,
         "approval_id": result.approval_id,
+        "arguments": result.arguments or None,
         "data": result.data,
-        "error": result.error and result.error.model_dump(),
-        "warnings": result.warnings or None,
-        "next": advice or _BY_STATUS.get(result.status),
+        "page": result.page and result.page.model_dump(),
+        "headers": {name: value for name, value in result.headers.items() if name != "link"} or None,
+        "error": result.error and _problem(result.error),
+        "warnings": [without_commands(warning) for warning in result.warnings] or None,
     }
     return {key: value for key, value in report.items() if value is not None}
+
+
+def _problem(problem: Problem) -> Json:
+    return problem.model_dump() | {"message": without_commands(problem.message)}
+
+
+def without_commands(message: str) -> str:
+    """Messages give people a command to run. A model has its own tools, which `next` names."""
+    return _COMMAND.sub("", message)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
 from routebus.config.planning import RouteSettings
+from routebus.journal.lookups import redact_steps, with_values
 from routebus.journal.sensitive import (
     MASK,
     Found,
@@ -103,6 +104,7 @@ class _Secrets:
         for call in self._calls:
             before = len(self.found)
             self.of_call(call)
+            self.of_steps(call)
             sources = call.explanation.argument_sources if call.explanation else {}
             for path, _ in self.found[before:]:
                 # The words that were read may be spelt differently from the value made of them.
@@ -119,6 +121,11 @@ class _Secrets:
     def of_call(self, call: ToolCall) -> Json:
         route = self._snapshot.route(call.route) if call.arguments else None
         return self._mask(route, call.arguments) if route else call.arguments
+
+    def of_steps(self, call: ToolCall) -> ToolCall:
+        call, found = redact_steps(call, self._snapshot, self._routes)
+        self.found += found
+        return call
 
     def of_offered(self, arguments: Json) -> Json:
         """An argument that no planned call took is hidden if any route at all would hide it."""
@@ -202,6 +209,7 @@ class _Redactor:
             ],
         )
         arguments = _scrub_values(self._secrets.of_call(call), self._scrubber)
+        call = with_values(self._secrets.of_steps(call), self._scrubber.value)
         return replace(call, arguments=arguments, explanation=explanation)
 
     def _offset(self, offset: int) -> int:

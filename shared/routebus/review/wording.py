@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from routebus.text.selections import describe_source, describe_steps, describe_tests
 from routebus_contracts.decisions import DecisionRequest, DecisionResult
 from routebus_contracts.events import (
     AnyEvent,
@@ -21,6 +22,7 @@ from routebus_contracts.plans import ExecutionPlan, ToolCall
 from routebus_contracts.questions import Analyze, Compare, Decide, Decided, Exchange, Failed
 
 _EFFECTS = {"allow": "allows", "deny": "denies", "require_approval": "requires approval for"}
+_PURPOSES = {None: "", "lookup": " for a look-up", "condition": " for a condition", "page": " for a page"}
 
 
 def as_json(value: object) -> str:
@@ -50,7 +52,13 @@ def headline(event: AnyEvent) -> str:
         case Refused():
             return f"{event.operation} refused: {event.error.message}"
         case Checked():
-            return f"policy {_EFFECTS[event.effect]} {event.route}"
+            return f"policy {_EFFECTS[event.effect]} {event.route}{_PURPOSES[event.purpose]}"
+        case LookedUp(condition=True):
+            verdict = "holds" if event.value else "does not hold"
+            return f"the condition of {event.route} {verdict}: {describe_tests(event.lookup.where)}"
+        case LookedUp():
+            value = "" if event.value is None else f": {as_json(event.value)}"
+            return f"looked up {describe_source(event.lookup)}{value}"
         case LookedUp():
             return f"{event.lookup.route} gave {as_json(event.value)} for {event.route}"
         case ApprovalChanged():
@@ -110,6 +118,8 @@ def _planned(event: Planned) -> Iterator[tuple[str, str]]:
         yield "confidence", f"{plan.confidence:.2f}"
         for call in plan.calls:
             yield from _call(call)
+        for span in plan.unplaced:
+            yield "unplaced", f"{as_json(plan.query[span.start : span.end])} ({span.kind})"
         yield from (("warning", warning) for warning in plan.warnings)
     if event.error:
         yield "error", f"{event.error.code}: {event.error.message}"
@@ -142,6 +152,7 @@ def _call(call: ToolCall) -> Iterator[tuple[str, str]]:
         selection = call.explanation.candidate_selection
         known = {"deterministic": "the ranking", "only": "the caller's `only`"}
         yield "decided by", known.get(selection, selection.replace("_", " "))
+    yield from describe_steps(call.lookups, call.condition, call.select, call.all)
     yield "missing", _some(call.missing_required_arguments)
     yield "fields", _some(call.fields)
 
