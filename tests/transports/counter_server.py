@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+import time
+from pathlib import Path
 
 SCHEMA = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
 PAGES = {
@@ -30,6 +32,8 @@ class Counter:
             return reply | {"result": hello}
         if method == "tools/list":
             return reply | {"result": self.pages[params.get("cursor")]}
+        if params.get("name") == "refuse":
+            return reply | {"error": params["arguments"]}
         if tool := getattr(self, params.get("name", "").replace("/", "_"), None):
             return reply | {"result": {"content": []} | tool(**params.get("arguments", {}))}
         return reply | {"error": {"code": -32601, "message": "no such thing"}}
@@ -43,6 +47,10 @@ class Counter:
 
     def about(self):
         return {"structuredContent": {"pid": os.getpid(), "key": os.environ.get("KEY")}}
+
+    def toil(self, file):
+        Path(file).write_text(str(os.getpid()))
+        time.sleep(600)
 
     def die(self):
         sys.exit(f"out of ink, with key {os.environ.get('KEY')}")

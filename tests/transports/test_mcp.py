@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -13,6 +14,7 @@ from routebus.catalog.responses import check_output
 from routebus.config.tools import ToolConfig
 from routebus.sources.load import load_declared
 from routebus.transports.mcp import open_session
+from tests.support.bus import eventually
 from tests.support.http import Reply
 from tests.transports import counter_server
 from tests.transports.specs import mcp_route, routes_of
@@ -214,3 +216,35 @@ async def test_over_http_credentials_do_not_follow_a_redirect(server, other, con
     server.reply(Reply(307, headers={"Location": other.url}))
     outcome = await connect(mcp=server.url, headers={"X-Key": secret(KEY)})(BUMP)
     assert (outcome.status, other.requests) == ("not_sent", [])
+
+
+@pytest.mark.parametrize(
+    ("code", "status"), [(-32602, "failed"), (-32000, "unknown"), (-32001, "unknown"), (-32603, "unknown")]
+)
+async def test_a_write_has_failed_only_if_the_error_shows_it(connect, code, status):
+    call = connect(mcp=COUNTER)
+    assert (await call(mcp_route("refuse"), {"code": code, "message": "no"})).status == status
+    assert (
+        await call(SAY, {"isError": True, "content": [text("the request timed out")]})
+    ).status == "unknown"
+
+
+async def test_a_busy_server_does_not_outlive_a_killed_executor(tmp_path):
+    program = """if True:
+        import asyncio, sys
+        from routebus.config.tools import ToolConfig
+        from routebus.transports.mcp import open_session
+
+        async def main():
+            async with open_session(ToolConfig(mcp=sys.argv[2:])) as client:
+                await client.session.call_tool("toil", {"file": sys.argv[1]})
+
+        asyncio.run(main())
+    """
+    note = tmp_path / "pid"
+    executor = await asyncio.create_subprocess_exec(sys.executable, "-c", program, note, *COUNTER)
+    server = psutil.Process(int(await eventually(lambda: note.exists() and note.read_text())))
+    executor.kill()
+    await executor.wait()
+    with suppress(psutil.NoSuchProcess):
+        await eventually(lambda: server.status() == psutil.STATUS_ZOMBIE, 10)

@@ -81,9 +81,9 @@ async def test_an_exception_is_a_failure_with_its_text(run):
     def leave():
         sys.exit("the ferry is late")
 
-    for function in (slow, leave):
+    for function, status in ((slow, "unknown"), (leave, "failed")):
         outcome = await run(function)
-        assert outcome.status == "failed" and "the ferry is late" in outcome.error.message
+        assert outcome.status == status and "the ferry is late" in outcome.error.message
 
 
 async def test_a_write_whose_result_is_not_json_still_took_effect(run):

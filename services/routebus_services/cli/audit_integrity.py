@@ -92,7 +92,15 @@ def _print_verification(found: "Verification") -> None:
     summary = f"{found.events:,} events in {found.records:,} records from {found.writers:,} writers"
     if found.first_at and found.last_at:
         summary += f", {found.first_at:%Y-%m-%d %H:%M:%S} to {found.last_at:%Y-%m-%d %H:%M:%S} UTC"
-    say(plain("intact:", "bold green") if found.intact else plain("DAMAGED:", "bold red"), summary)
+    for call in found.unfinished_calls:
+        what = f"{call.id}: {call.route} was allowed at {call.since:%Y-%m-%d %H:%M:%S} UTC and has no outcome"
+        say(plain("unfinished", "yellow"), one_line(what))
+    if not found.intact:
+        say(plain("DAMAGED:", "bold red"), summary)
+    elif found.unfinished:
+        say(plain(f"unaltered, but {found.unfinished:,} calls have no outcome yet:", "bold yellow"), summary)
+    else:
+        say(plain("intact:", "bold green"), summary)
     for signer, records in list(found.keys.items())[:20]:
         say(f"  key {signer} signed {records:,}")
     notes = (

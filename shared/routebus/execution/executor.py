@@ -24,6 +24,7 @@ from routebus.execution.reads import Reader
 from routebus.execution.results import Answer
 from routebus.journal.recorder import Recorder
 from routebus.journal.redaction import scrub
+from routebus.journal.tool_text import logged_error, logged_warnings
 from routebus.policy.authority import Authority
 from routebus.policy.limits import Limiter, LimitReachedError
 from routebus.policy.reload import LivePolicy
@@ -254,8 +255,9 @@ class Executor:
         ended = attempt.ending(result, **details)
         if route:
             event, context = ended.event, (route, attempt.call.arguments, authority.routes)
-            event.warnings = scrub(event.warnings, *context)
+            event.warnings = scrub(logged_warnings(event.warnings, route), *context)
             if event.error:
+                event.error = logged_error(event.error)
                 event.error.message = scrub(event.error.message, *context)
         # A route that is not registered is only the caller's text.
         log.info("call.ended", request_id=attempt.job.id, route=route and route.id, status=result.status)

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from fnmatch import fnmatchcase
 
 from routebus.base.errors import InputError, NotFoundError, RoutebusError
 from routebus.base.logs import request_id
@@ -14,6 +13,7 @@ from routebus.handlers.shadows import Shadow
 from routebus.journal.recorder import Recorder
 from routebus.journal.redaction import redact_planned
 from routebus.planning.drivers import Deciding, drive
+from routebus.planning.scope import Scope
 from routebus.planning.version import RANKING_VERSION
 from routebus.policy.reload import LivePolicy
 from routebus.ranking.index import Index
@@ -100,8 +100,8 @@ class Planning:
         if exact and all(exact):
             routes = [route for route in exact if route]
         else:
-            patterns = request.only or ["*"]
-            routes = [route for route in snapshot.routes() if any(fnmatchcase(route.id, p) for p in patterns)]
+            named = Scope(snapshot, request.only, None).allowed
+            routes = list(filter(named, snapshot.routes()))
         routes = [route for route in routes if visible(route)] if visible else routes
         page = routes[request.offset : request.offset + request.limit]
         cards = [card(route, schemas=request.schemas) for route in page]

@@ -5,13 +5,23 @@ import time
 from contextlib import suppress
 from typing import Literal
 
+from msgspec.structs import replace
+
 from routebus.base import hooks
 from routebus.base.errors import AuditUnavailableError, RoutebusError
 from routebus.base.logs import request_id
+from routebus.journal.abridged import abridged
 from routebus.journal.log import AuditLog
 from routebus.policy.reload import LivePolicy
 from routebus_contracts.base import Json, new_id
-from routebus_contracts.events import AnyEvent, Configured, Refused
+from routebus_contracts.events import AnyEvent, Checked, Configured, Refused
+
+
+def _abridged(event: AnyEvent) -> AnyEvent:
+    if not isinstance(event, Checked):
+        return event
+    arguments, names = abridged(event.arguments)
+    return replace(event, arguments=arguments, redacted=sorted({*event.redacted, *names})) if names else event
 
 
 class Recorder:
@@ -26,7 +36,7 @@ class Recorder:
     async def record(self, *events: AnyEvent) -> None:
         if self.log:
             started = time.perf_counter()
-            await self.log.record(*events)
+            await self.log.record(*map(_abridged, events))
             for observer in hooks.observers:
                 observer.recorded(events, time.perf_counter() - started)
 

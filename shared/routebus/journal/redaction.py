@@ -9,7 +9,9 @@ from msgspec.structs import replace
 from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
 from routebus.config.planning import RouteSettings
+from routebus.journal.abridged import abridged_plan
 from routebus.journal.lookups import redact_steps, with_values
+from routebus.journal.secret_words import LABELS, LOOSE_LABELS
 from routebus.journal.sensitive import (
     MASK,
     Found,
@@ -30,6 +32,7 @@ from routebus_contracts.questions import Analyzed, Compare, Decide, Decided, Exc
 T = TypeVar("T")
 Routes = Mapping[str, RouteSettings]
 
+_SHORTEST_TOKEN = 8
 _marking: WeakKeyDictionary[Snapshot, dict[str, list[Route]]] = WeakKeyDictionary()
 _named: WeakKeyDictionary[Snapshot, set[str]] = WeakKeyDictionary()
 
@@ -53,7 +56,7 @@ def redact_planned(event: Planned, snapshot: Snapshot, routes: Routes) -> Planne
     if any(map(_has_vectors, event.exchanges)):
         event = replace(event, exchanges=[_without_vectors(exchange) for exchange in event.exchanges])
     secrets = _Secrets(event, snapshot, routes)
-    return _Redactor(event, secrets).event() if secrets.found else event
+    return abridged_plan(_Redactor(event, secrets).event() if secrets.found else event)
 
 
 def _scrub_values(arguments: Json, scrubber: Scrubber) -> Json:
@@ -114,9 +117,10 @@ class _Secrets:
         for intent in _intents(event):
             self.of_offered(intent.arguments)
         # A value that no call took is still in the request's words.
-        if names := _secret_names(snapshot).union(*(settings.sensitive for settings in routes.values())):
-            known = {str(value) for _, value in self.found}
-            self.found += [pair for pair in labelled(event.request.query, names) if pair[1] not in known]
+        names = _secret_names(snapshot).union(LABELS, *(settings.sensitive for settings in routes.values()))
+        known, query = {str(value) for _, value in self.found}, event.request.query
+        loose = (pair for pair in labelled(query, LOOSE_LABELS) if len(pair[1]) >= _SHORTEST_TOKEN)
+        self.found += [pair for pair in (*labelled(query, names), *loose) if pair[1] not in known]
 
     def of_call(self, call: ToolCall) -> Json:
         route = self._snapshot.route(call.route) if call.arguments else None
@@ -135,9 +139,8 @@ class _Secrets:
             takers = [self._snapshot.route(call.route) for call in self._calls if name in call.arguments]
             for route in filter(None, takers or _routes_marking(self._snapshot).get(name, [])):
                 one = self._mask(route, one)
-            if not takers and (
-                names := {n for settings in self._routes.values() for n in settings.sensitive}
-            ):
+            if not takers:
+                names = {name for settings in self._routes.values() for name in settings.sensitive}
                 one, found = mask_names(one, names)
                 self.found += found
             masked |= one

@@ -15,6 +15,7 @@ from routebus.catalog.overrides import settings_for
 from routebus.catalog.routes import Route
 from routebus.catalog.schemas import REF_PREFIX, objects_in, reachable
 from routebus.config.planning import RouteSettings
+from routebus.journal.secret_words import is_secret, names_a_secret
 from routebus_contracts.base import Json
 
 MASK = "[redacted]"
@@ -66,9 +67,9 @@ def configured(route: Route, routes: Mapping[str, RouteSettings]) -> list[str]:
 
 
 def mask_arguments(route: Route, arguments: Json, routes: Mapping[str, RouteSettings]) -> tuple[Json, Found]:
-    """A configured name counts at any depth, as does a dotted path such as `user.token`."""
+    """A configured or plainly secret name counts at any depth, as does a dotted path such as `user.pin`."""
     names, local = marked(route), configured(route, routes)
-    if not names and not local:
+    if not names and not local and not names_a_secret(arguments):
         return arguments, []
     paths = {name for name in names if name in route.parameters and route.parameters[name].sensitive}
     masker = _Masker(route.shared, set(local), paths | set(local))
@@ -111,7 +112,8 @@ class _Masker:
         masked = {}
         for name, member in value.items():
             described = [own for schema in schemas for own in _member_schemas(schema, name)]
-            masked[name] = self._value(member, described, f"{prefix}{name}", name in self.names)
+            named = name in self.names or is_secret(name, member)
+            masked[name] = self._value(member, described, f"{prefix}{name}", named)
         return masked
 
     def _value(self, value: Any, described: list[Any], path: str, named: bool = False) -> Any:
@@ -165,7 +167,9 @@ def _label(name: str) -> tuple[str, re.Pattern[str]]:
     """The name's last word, which is quick to look for, and the pattern of the name with a value."""
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+", name.rpartition(".")[2]) or [""]
     label = r"[\s_-]?".join(map(re.escape, words))
-    return words[-1].lower(), re.compile(rf"{_LEAD}\b{label}\b{_VALUE}", re.IGNORECASE)
+    return words[-1].lower(), re.compile(
+        rf"{_LEAD}(?<![^\W_])(?<!page.)(?<!next.){label}\b{_VALUE}", re.IGNORECASE
+    )
 
 
 def labelled(text: str, names: Iterable[str]) -> Iterator[tuple[str, str]]:

@@ -12,7 +12,8 @@ from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
 
 MAX_PATTERN_CHARS = 1_000
-MAX_COMPARISONS = 2_000_000
+MAX_SCANNED = 2_500_000
+MAX_COMPARISONS = 200_000
 
 _WILDCARD = re.compile(r"[*?\[]")
 _Matcher = Callable[[tuple[str, ...]], dict[str, Route]]
@@ -64,7 +65,7 @@ def _named(snapshot: Snapshot, only: Sequence[str]) -> dict[str, Route]:
 
 
 def _matching(ordered: list[Route], patterns: tuple[str, ...]) -> dict[str, Route]:
-    """Each pattern is tried only on the ids that begin with its literal prefix."""
+    """Each pattern is tried only on the ids that have its literal prefix and its longest literal."""
     ranges = {}
     for pattern in patterns:
         prefix = _WILDCARD.split(pattern, maxsplit=1)[0]
@@ -72,12 +73,19 @@ def _matching(ordered: list[Route], patterns: tuple[str, ...]) -> dict[str, Rout
             bisect_left(ordered, prefix, key=_id),
             bisect_left(ordered, prefix + "\U0010ffff", key=_id),
         )
-    if sum(end - start for start, end in ranges.values()) > MAX_COMPARISONS:
-        raise TooLargeError("`only` has too many broad patterns; begin each with its tool's name")
+    too_broad = TooLargeError("`only` has too many broad patterns; begin each with its tool's name")
+    if sum(end - start for start, end in ranges.values()) > max(MAX_SCANNED, len(ordered)):
+        raise too_broad
     found: dict[str, Route] = {}
+    ids, allowance = [route.id for route in ordered], MAX_COMPARISONS + len(ordered)
     for pattern, (start, end) in ranges.items():
-        matches = re.compile(translate(pattern)).match
-        found.update((route.id, route) for route in ordered[start:end] if matches(route.id))
+        literal = max(_WILDCARD.split(pattern.partition("[")[0]), key=len)
+        likely = [at for at in range(start, end) if literal in ids[at] and ids[at] not in found]
+        if (allowance := allowance - len(likely)) < 0:
+            raise too_broad
+        if likely:
+            matches = re.compile(translate(pattern)).match
+            found.update((ids[at], ordered[at]) for at in likely if matches(ids[at]))
     return found
 
 

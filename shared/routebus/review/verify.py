@@ -16,6 +16,7 @@ from routebus.journal.chain import UNREADABLE, check_format, decode_record, dige
 from routebus.journal.export import groups, not_an_export
 from routebus.journal.reader import time_of
 from routebus.journal.store import Source
+from routebus.review.unfinished import Stories, UnfinishedCall
 from routebus_contracts.base import Message
 from routebus_contracts.events import Link, Record, Seal
 
@@ -76,7 +77,10 @@ class Damage(Message, kw_only=True):
 
 
 class Verification(Message, kw_only=True):
-    """`damage` lists the first of `damaged` findings. `keys` counts the records that each key signed."""
+    """`damage` lists the first of `damaged` findings. `keys` counts the records that each key signed.
+
+    `unfinished` counts calls that were allowed and have no outcome on record. Some may still be running.
+    """
 
     intact: bool
     events: int
@@ -91,6 +95,8 @@ class Verification(Message, kw_only=True):
     checkpoint_at: datetime | None
     damaged: int
     damage: list[Damage]
+    unfinished: int = 0
+    unfinished_calls: list[UnfinishedCall] = []
 
 
 class Verifier:
@@ -110,6 +116,7 @@ class Verifier:
         self._first: Seal | None = None
         self._last: Seal | None = None
         self._start_missing = False
+        self._stories = Stories()
         self.position = 0
 
     def report(self, kind: Kind, where: str, message: str) -> None:
@@ -152,6 +159,7 @@ class Verifier:
         self._follow(seal, digest, where)
         self._keys[seal.key] += bool(digest)
         self._events += len(record.events)
+        self._stories.follow(record)
         self._records += 1
         self._first, self._last = self._first or seal, seal
 
@@ -186,6 +194,7 @@ class Verifier:
             if not self._has_expired(head):
                 message = f"the checkpoint has {head.writer}'s record {head.sequence}, and the log does not"
                 self.report("cut", "the end", message)
+        unfinished = [] if expected.partial else list(self._stories.open.values())
         verification = Verification(
             intact=not self._damaged,
             events=self._events,
@@ -200,6 +209,8 @@ class Verifier:
             checkpoint_at=expected.checkpoint.at if expected.checkpoint else None,
             damaged=self._damaged,
             damage=self._damage,
+            unfinished=len(unfinished),
+            unfinished_calls=unfinished[:MAX_LISTED],
         )
         now, heads = datetime.now(UTC), list(self._heads.values())
         return verification, Checkpoint(format=CHECKPOINT_FORMAT, at=now, max_age=self._max_age, heads=heads)

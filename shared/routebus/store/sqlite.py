@@ -1,10 +1,11 @@
 """Opening a SQLite file, and a write-once store in one of its tables."""
 
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,8 @@ def connect(path: str | Path, *, create: bool = True) -> sqlite3.Connection:
 
     Without `create`, the file must exist and opening it changes nothing.
     """
+    if create and str(path) not in ("", ":memory:"):
+        _keep_private(Path(path))
     target = path if create else f"{Path(path).absolute().as_uri()}?mode=rw"
     db = sqlite3.connect(
         target, uri=not create, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
@@ -34,6 +37,17 @@ def connect(path: str | Path, *, create: bool = True) -> sqlite3.Connection:
                 raise
             time.sleep(0.01)
     return db
+
+
+def _keep_private(path: Path) -> None:
+    """SQLite gives its journal files the mode of this one. A group that may write was meant to."""
+    with suppress(OSError):  # SQLite names what is wrong with the path
+        # Closing a descriptor of a file that is open would drop this process's locks on it.
+        if not path.exists():
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        for file in (path, Path(f"{path}-wal"), Path(f"{path}-shm")):
+            if file.is_file() and (mode := file.stat().st_mode) & 0o077:
+                file.chmod(mode & (0o770 if mode & 0o020 else 0o700))
 
 
 class Database:

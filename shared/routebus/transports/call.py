@@ -1,5 +1,6 @@
 """One call in flight, and the rule that turns what is known about it into a truthful outcome."""
 
+import re
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -19,7 +20,7 @@ ReadDocument = Callable[[str, ToolConfig], Coroutine[Any, Any, list[ToolSpec]]]
 class CallError(Exception):
     """A call went wrong.
 
-    `answered`: the tool itself said so. `unwell`: it counts towards the breaker.
+    `answered`: the tool's answer shows that it had no effect. `unwell`: it counts towards the breaker.
     `retry_after`: a read may be tried again, no sooner than in so many seconds.
     """
 
@@ -87,6 +88,19 @@ class Transport(Protocol):
         """Make one attempt. Returns only success; anything else is a `CallError`."""
 
     async def aclose(self) -> None: ...
+
+
+_NO_ANSWER = re.compile(
+    r"timed out|timeout ?(?:error|exception|exceeded|after|of)|(?:read|request|gateway) ?time-?out"
+    r"|deadline.?exceeded|connection ?(?:reset|aborted|closed|lost)|broken ?pipe|socket hang up"
+    r"|E(?:TIMEDOUT|CONNRESET)|bad gateway|internal server error|service unavailable",
+    re.IGNORECASE,
+)
+
+
+def tells_of_no_answer(error: str) -> bool:
+    """Whether a tool's own error says that something behind it left it in doubt."""
+    return bool(_NO_ANSWER.search(error[:2_000]))
 
 
 def describe(error: BaseException) -> str:

@@ -16,6 +16,8 @@ from routebus.transports.outcome import Outcome
 from routebus.transports.secrecy import Secrets
 
 MAX_ERROR_BODY_BYTES = 8_192
+MAX_DEPTH = 100
+"""Common JSON libraries stop at 128 or 255 levels, and every way out adds a few of its own."""
 _MAX_MESSAGE_CHARACTERS = 2_000
 _BACKOFF_SECONDS = 0.1
 _MAX_BACKOFF_SECONDS = 5.0
@@ -101,14 +103,28 @@ class Channel:
         data, warnings = scrub(outcome.data), [scrub(w)[:_MAX_MESSAGE_CHARACTERS] for w in outcome.warnings]
         if data is not outcome.data and data != outcome.data:
             warnings.append("a credential was removed from the response")
+        if _too_deep(data):
+            data = msgspec.json.encode(data).decode()
+            warnings.append(
+                f"the response is nested more than {MAX_DEPTH} deep; it is passed on as JSON text"
+            )
         if error:
             message = scrub(error.message)[:_MAX_MESSAGE_CHARACTERS]
             error = error.model_copy(update={"message": message, "body": _limited(scrub(error.body))})
         return replace(outcome, data=data, error=error, warnings=warnings, headers=scrub(outcome.headers))
 
 
+def _too_deep(data: Any) -> bool:
+    level: list[Any] = [[data]]
+    for _ in range(MAX_DEPTH + 1):
+        members = (member for node in level for member in (node.values() if type(node) is dict else node))
+        if not (level := [member for member in members if type(member) in (dict, list)]):
+            return False
+    return True
+
+
 def _limited(body: Any) -> Any:
     encoded = body.encode(errors="replace") if isinstance(body, str) else msgspec.json.encode(body)
     if len(encoded) <= MAX_ERROR_BODY_BYTES:
-        return body
+        return encoded.decode() if _too_deep(body) else body
     return encoded[:MAX_ERROR_BODY_BYTES].decode(errors="ignore") + f"… [cut at {MAX_ERROR_BODY_BYTES} bytes]"

@@ -22,6 +22,7 @@ from routebus.transports.call import (
     CallError,
     ResponseTooLargeError,
     describe,
+    tells_of_no_answer,
 )
 from routebus.transports.outcome import Outcome
 from routebus_contracts.jsontext import to_json
@@ -140,4 +141,5 @@ class PythonTransport:
 
 
 def _raised(error: BaseException) -> CallError:
-    return CallError("tool_error", f"the function raised {describe(error)}", answered=True)
+    said = describe(error)
+    return CallError("tool_error", f"the function raised {said}", answered=not tells_of_no_answer(said))

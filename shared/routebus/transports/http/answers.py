@@ -20,7 +20,9 @@ from routebus_contracts.jsontext import from_json
 _MAX_ERROR_BYTES = 2**20
 _ERROR_BODY_SECONDS = 5
 _WORTH_RETRYING = {408, 425, 429, 500, 502, 503, 504}
-_INCONCLUSIVE = {502, 504}  # a gateway has lost track of the request
+# Any other server error can come after the work, or from a proxy that has lost track of it.
+_NEVER_BEGUN = {501, 505, 511}
+_GAVE_UP = 499  # a proxy's own code, for a request that it cut short
 _TEXTUAL = ("xml", "yaml", "json", "jsonl", "javascript", "urlencoded", "toml", "sql", "graphql")
 
 
@@ -94,7 +96,7 @@ async def read_failure(response: httpx2.Response, secrets: Secrets, advice: str 
         f"the tool answered {status} {httpx2.codes.get_reason_phrase(status)}".strip() + advice,
         status=status,
         body=body,
-        answered=status not in _INCONCLUSIVE,
+        answered=status < _GAVE_UP or status in _NEVER_BEGUN,
         unwell=response.is_server_error and status != httpx2.codes.NOT_IMPLEMENTED,
         retry_after=wait if status in _WORTH_RETRYING else None,
     )

@@ -6,7 +6,13 @@ from typing import Any
 import msgspec
 from mcp import types
 
-from routebus.transports.call import MAX_RESPONSE_BYTES, Call, CallError, ResponseTooLargeError
+from routebus.transports.call import (
+    MAX_RESPONSE_BYTES,
+    Call,
+    CallError,
+    ResponseTooLargeError,
+    tells_of_no_answer,
+)
 from routebus.transports.outcome import Outcome
 from routebus_contracts.jsontext import from_json
 
@@ -34,7 +40,8 @@ def read_result(result: types.CallToolResult, call: Call) -> Outcome:
     data = _data(result)
     if result.is_error:
         text = "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
-        raise CallError("tool_error", text or "the tool reported an error", body=data, answered=True)
+        message = text or "the tool reported an error"
+        raise CallError("tool_error", message, body=data, answered=not tells_of_no_answer(message))
     call.succeeded = True
     if (size := len(msgspec.json.encode(data))) > MAX_RESPONSE_BYTES:
         raise ResponseTooLargeError

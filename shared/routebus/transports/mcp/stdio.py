@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import socket
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -16,6 +17,9 @@ from routebus.transports.secrecy import Secrets
 
 _KEPT_BYTES = 65_536
 _SHOWN_CHARACTERS = 400
+# The server's stderr is a socket whose other end only we hold. However we end, even by SIGKILL, the
+# watcher then reads the end of it, and takes the server's whole process group down.
+_TETHERED = '( (read -r _ <&2; kill -s KILL 0) >/dev/null & ); exec "$@"'
 
 
 def find_command(name: str) -> str:
@@ -47,9 +51,8 @@ class Child:
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
         env = {name: self._secrets.reveal(reference) for name, reference in self._env.items()}
-        server = StdioServerParameters(
-            command=find_command(self._command[0]), args=self._command[1:], env=env
-        )
+        command = [find_command(self._command[0]), *self._command[1:]]
+        server = StdioServerParameters(command="/bin/sh", args=["-c", _TETHERED, "sh", *command], env=env)
         with self._stderr_pipe() as stderr:
             async with stdio_client(server, stderr) as streams:
                 self._incoming = streams[0]
@@ -57,19 +60,18 @@ class Child:
 
     @contextmanager
     def _stderr_pipe(self) -> Iterator[TextIO]:
-        reader, writer = os.pipe()
-        os.set_blocking(reader, False)
+        ours, theirs = socket.socketpair()
+        ours.setblocking(False)
 
         def drain() -> None:
             with suppress(BlockingIOError):
-                self._stderr = (self._stderr + os.read(reader, _KEPT_BYTES))[-_KEPT_BYTES:]
+                self._stderr = (self._stderr + ours.recv(_KEPT_BYTES))[-_KEPT_BYTES:]
 
         loop = asyncio.get_running_loop()
-        with os.fdopen(writer, "w") as stderr:
-            loop.add_reader(reader, drain)
+        with ours, os.fdopen(theirs.detach(), "w") as stderr:
+            loop.add_reader(ours, drain)
             try:
                 yield stderr
             finally:
-                loop.remove_reader(reader)
+                loop.remove_reader(ours)
                 drain()
-                os.close(reader)

@@ -18,6 +18,8 @@ from routebus.transports.outcome import Outcome
 from routebus.transports.secrecy import Secrets
 from routebus_contracts.jsontext import to_json
 
+# Any other code can follow the work: a timeout, a closed connection, a crash, an answer that cannot be read.
+_NEVER_RUN = (types.METHOD_NOT_FOUND, types.INVALID_PARAMS)
 _RESTARTED = "the MCP session had ended and a new one was opened; state from earlier calls is gone"
 
 
@@ -74,9 +76,5 @@ def _failure(error: mcp.MCPError, session: Session) -> CallError:
     if isinstance(error, mcp.ConnectionClosedError):
         message = f"the MCP server {session.link.name} went away before it answered{session.link.last_words}"
         return CallError("connection_lost", message, unwell=True, retry_after=0)
-    # The SDK makes these up itself, when it cannot read an answer.
-    unread = error.code in (types.PARSE_ERROR, types.INVALID_REQUEST) or error.message.startswith(
-        "SSE stream"
-    )
     body = error.error.model_dump(mode="json", exclude_none=True)
-    return CallError("tool_error", error.message, body=body, answered=not unread)
+    return CallError("tool_error", error.message, body=body, answered=error.code in _NEVER_RUN)
