@@ -11,11 +11,13 @@ _QUOTING = {
     "transport_error": "the call broke off",
     "connection_lost": "the connection was lost",
     "unreachable": "the tool could not be reached",
+    "lookup_failed": "a look-up failed",
+    "incomplete": "a list could not be read to its end",
     "invalid_response": "the response strays from its schema",
 }
 _OURS = re.compile(r"the function raised \w+|the tool answered \d{3}[ A-Za-z-]*")
-_STRAY = re.compile(r"(?:response field (.*?)|the response) strays from its schema: ", re.DOTALL)
-_LOST = "the call took effect, but its answer is lost"
+_STRAY = "the response strays from its schema at "
+_CAUSED = ("the call took effect, but its answer is lost", "the list may not be whole")
 
 
 def logged_error(error: Problem) -> Problem:
@@ -29,12 +31,13 @@ def logged_warnings(warnings: list[str], route: Route) -> list[str]:
     """A map's keys are data, so a place keeps only the names that the schema declares."""
     logged = []
     for warning in warnings:
-        if stray := _STRAY.match(warning):
-            declared = _declared(route)
-            place = ".".join(step if step in declared else "*" for step in (stray[1] or "").split("."))
-            warning = f"{f'response field {place}' if stray[1] else 'the response'} strays from its schema"
-        logged.append(_LOST if warning.startswith(_LOST) else warning)
-    return list(dict.fromkeys(logged))
+        if warning.startswith(_STRAY):
+            declared = _declared(route) | {"its top"}
+            places = (place.split(".") for place in warning.removeprefix(_STRAY).split(", "))
+            named = (".".join(step if step in declared else "*" for step in place) for place in places)
+            warning = _STRAY + ", ".join(named)
+        logged.append(next((start for start in _CAUSED if warning.startswith(start)), warning))
+    return logged
 
 
 def _declared(route: Route) -> set[str]:
