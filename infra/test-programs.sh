@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests run against, mostly from conda-forge, under .tools/. What is there is kept.
-# Usage: infra/test-programs.sh [ollama] [gitea] [schemathesis] [compose]      (default: these four)
+# Usage: infra/test-programs.sh [ollama] [gitea] [schemathesis] [compose] [old_mcp]      (default: these five)
 #        infra/test-programs.sh [airflow] [alertmanager] [kinto] [prefect]      (the servers of `make tasks`)
 # Needs micromamba, and the project's environment with its test dependencies (PYTHON; default .venv).
 set -euo pipefail
@@ -39,6 +39,14 @@ install_schemathesis() { # apart, since it fails on the jsonschema-rs that Route
     install_python_program schemathesis 'schemathesis==4.24.*' 'jsonschema-rs==0.49.*'
 }
 
+install_old_mcp() { # releases of the MCP SDK that end on a request which they do not know
+    for release in 1.6.0 1.9.3; do
+        [ -x ".tools/mcp-$release/bin/mcp" ] && continue
+        "$python" -m uv venv --quiet --clear --python "$python" ".tools/mcp-$release"
+        "$python" -m uv pip install --quiet --python ".tools/mcp-$release" "mcp==$release" 'pydantic<2.12'
+    done
+}
+
 install_airflow() {
     install_python_program airflow 'apache-airflow-core==3.3.*'
 }
@@ -66,7 +74,7 @@ install_compose() { # it reads a file without a Docker engine
     install_program docker-compose docker-compose
 }
 
-[ $# -gt 0 ] || set -- ollama gitea schemathesis compose
+[ $# -gt 0 ] || set -- ollama gitea schemathesis compose old_mcp
 for name in "$@"; do
     "install_$name"
 done

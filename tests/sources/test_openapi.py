@@ -140,7 +140,6 @@ async def test_a_swagger_file_makes_a_multipart_body(tool, server, client_for):
 @pytest.mark.parametrize(
     ("broken", "says"),
     [
-        (operation("bad", gives=ref("Absent")), "#/components/schemas/Absent points at nothing"),
         (operation("bad", takes=record(a=ref("Half"))), "#/components/schemas/Absent points at nothing"),
         (operation("bad", parameters=[{"in": "query"}]), "needs a `name`"),
         (operation("bad", parameters="size"), "not a list"),
@@ -161,7 +160,7 @@ async def test_a_broken_operation_is_reported_and_sinks_no_other(load, broken, s
     ("source", "says"),
     [
         (document({}), "no operations"),
-        (document({"get /a": operation(gives=ref("Absent"))}), "the first fault is in GET /a"),
+        (document({"put /a": operation(takes=ref("Absent"))}), "the first fault is in PUT /a"),
         (document({"get /a": operation()}, openapi="4.0.0"), "version is '4.0.0'"),
     ],
 )

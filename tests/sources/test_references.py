@@ -15,7 +15,7 @@ BOAT = record(hull=TEXT)
 
 
 def naming(target, **more):
-    return document({"get /a": operation("near"), "get /b": operation("far", gives={"$ref": target})}, **more)
+    return document({"get /a": operation("near"), "put /b": operation("far", takes={"$ref": target})}, **more)
 
 
 async def test_files_in_the_folder_may_refer_to_each_other(tool, save):
@@ -25,7 +25,7 @@ async def test_files_in_the_folder_may_refer_to_each_other(tool, save):
     )
     save(record(height=TEXT), "mast spec.json")
     found = await tool(naming("parts/boats.yaml#/Boat"))
-    assert {"mast.height", "tender"} <= set(names(found.endpoint("far").output_fields))
+    assert {"mast", "tender"} <= set(names(found.endpoint("far").parameters))
     assert "file:" not in found.model_dump_json()
 
 
@@ -42,7 +42,7 @@ async def test_a_file_outside_the_folder_is_read_only_when_asked(save, tmp_path,
         and "outside the document's folder" in refused.skipped[0]
     )
     (allowed,) = (await load_tools(source, remote_refs=True)).tools
-    assert names(allowed.endpoint("far").output_fields) == ["hull"]
+    assert names(allowed.endpoint("far").parameters) == ["hull"]
 
 
 async def test_a_pipe_is_not_waited_for(load, tmp_path):
@@ -56,7 +56,7 @@ async def test_a_remote_reference_is_fetched_only_when_asked(load, server):
     (line,) = (await load(source)).skipped
     assert "remote_refs" in line and "hunter2" not in line and server.requests == []
     (found,) = (await load(source, remote_refs=True)).tools
-    assert names(found.endpoint("far").output_fields) == ["hull"] and "hunter2" not in found.model_dump_json()
+    assert names(found.endpoint("far").parameters) == ["hull"] and "hunter2" not in found.model_dump_json()
 
 
 async def test_an_mcp_schema_reads_nothing(load, server):

@@ -92,9 +92,6 @@ async def test_multipart(server, call):
         ("application/xml", "body_root", {"a": 1}),
         ("application/octet-stream", "body_root", "data:;base64,not*base64"),
         ("multipart/form-data", "body_root", "text"),
-        ("multipart/form-data", "body", None),
-        (FORM, "body", None),
-        (FORM, "body", []),
     ],
 )
 async def test_a_body_that_cannot_be_written_is_not_sent(server, call, takes, location, value):

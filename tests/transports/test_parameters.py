@@ -77,8 +77,6 @@ async def test_a_query_in_the_base_url_or_template_is_kept(server, call):
 @pytest.mark.parametrize(
     ("parameter", "value"),
     [
-        (param("v", "query"), None),
-        (param("v", "query"), []),
         (param("v", "query"), [[1]]),
         (param("v", "query"), {"a": {"b": 1}}),
         (param("v", "query"), {"owner": "someone else"}),

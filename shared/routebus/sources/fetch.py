@@ -49,16 +49,20 @@ class Fetcher:
         """The body, and the address that it came from after redirects."""
         import httpx2
 
+        from routebus.transports.http.connections import tls_failure
+
         filter_library_logs()
         refusal = None
         try:
-            with self._secrets.guarding_logs(), httpx2.Client(timeout=self._seconds) as client:
+            with self._secrets.guarding_logs():
                 for headers in self._credentials(url):
                     try:
-                        return self._follow(client, url, headers)
+                        return self._follow(url, headers)
                     except _RefusedError as error:
                         refusal = refusal or error
         except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+            if failure := tls_failure(error):
+                raise SchemaSourceError(f"TLS with its server failed: {failure}") from None
             # A library's message may quote the URL or a header.
             raise SchemaSourceError(
                 f"cannot fetch it ({type(error).__name__}); check the address and that the server is up"
@@ -86,15 +90,17 @@ class Fetcher:
                 yield headers | {"Authorization": f"Basic {base64.b64encode(secret.encode()).decode()}"}
             yield headers | {"Authorization": secret if " " in secret else f"Bearer {secret}"}
 
-    def _follow(self, client: "httpx2.Client", url: str, headers: dict[str, str]) -> tuple[bytes, str]:
+    def _follow(self, url: str, headers: dict[str, str]) -> tuple[bytes, str]:
+        import httpx2
+
         home = origin(url)
         for _ in range(MAX_REDIRECTS + 1):
-            client.cookies.clear()
             # The library logs each URL that it requests.
-            sent = client.build_request("GET", url).url
+            sent = httpx2.URL(url)
             self._secrets.add(sent.query.decode())
             self._secrets.add(sent.userinfo.decode())
-            with client.stream("GET", url, headers=headers if origin(url) == home else None) as response:
+            own = headers if origin(url) == home else None
+            with self._client(sent) as client, client.stream("GET", url, headers=own) as response:
                 if response.has_redirect_location:
                     url = urljoin(url, response.headers["location"])
                     continue
@@ -106,6 +112,15 @@ class Fetcher:
                     raise _RefusedError("the server answered with a web page, not JSON or YAML")
                 return body, public(url)
         raise _RefusedError(f"the server redirected more than {MAX_REDIRECTS} times")
+
+    def _client(self, url: "httpx2.URL") -> "httpx2.Client":
+        """With the proxy and the TLS settings that a call on the tool would use."""
+        import httpx2
+
+        from routebus.transports.http.connections import proxy_for, tls_context
+
+        way = httpx2.HTTPTransport(verify=tls_context(self._config), proxy=proxy_for(url))
+        return httpx2.Client(timeout=self._seconds, transport=way, trust_env=False)
 
     def _body(self, response: "httpx2.Response") -> bytes:
         chunks = []

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from routebus.base.errors import SchemaSourceError, TooLargeError
-from routebus.sources.limits import MAX_BYTES, MAX_ENDPOINTS
+from routebus.sources.limits import MAX_BYTES, MAX_ENDPOINTS, MAX_WARNINGS
 from routebus_contracts.base import Json
 from routebus_contracts.specs import EndpointSpec, ToolSpec
 
@@ -27,6 +27,11 @@ class Imported:
         # `asyncio.run` formats its result, and whole specs take as long to format as to import.
         keys = [tool.key for tool in self.tools]
         return f"Imported(tools={keys}, skipped={self.skipped}, warnings={self.warnings})"
+
+
+def warn(warnings: list[str], warning: str) -> None:
+    if len(warnings) < MAX_WARNINGS and warning not in warnings:
+        warnings.append(warning)
 
 
 def safe_name(name: str) -> str:

@@ -64,6 +64,8 @@ def plain_keywords(raw: Json) -> Json:
         schema["type"] = kind
         if raw["type"] == "file":
             schema["format"] = "binary"
+        if kind == "string" and schema.get("format") == "int-or-string":
+            kind = schema["type"] = ["string", "integer"]
         if "enum" in schema:
             schema["enum"] = [_as_type(value, kind) for value in schema["enum"]]
     if "minimum" in schema or "maximum" in schema:

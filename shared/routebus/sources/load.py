@@ -15,6 +15,7 @@ from routebus.config.tools import ToolConfig, load_functions
 from routebus.sources.catalog_list import import_catalog
 from routebus.sources.decode import decode
 from routebus.sources.fetch import Fetcher
+from routebus.sources.identifiers import resolve_identifiers
 from routebus.sources.imported import Imported, mapping, safe_name
 from routebus.sources.mcp_tools import import_mcp, list_tools
 from routebus.sources.openapi.document import import_openapi
@@ -85,6 +86,8 @@ def _load(source: str, options: _Options, fetcher: Fetcher) -> Imported:
             path = Path(source).expanduser()
             data, location = fetcher.read(path), path.resolve().as_uri()
         document = decode(data, location, imported.warnings)
+        if (b"$id" in data or b"$self" in data) and not {"openapi", "swagger"}.isdisjoint(mapping(document)):
+            resolve_identifiers(document, location)
         references = References(document, location, fetcher, options.remote_refs)
         _import(document, references, imported, options, options.name or _default_name(shown))
     return imported

@@ -34,12 +34,18 @@ def _combined(schemas: list[Any], keyword: str) -> Json:
 def properties_as_parameters(
     schema: Json, shared: Mapping[str, Json], location: Location
 ) -> list[ParameterSpec]:
-    """An object's properties, those of its variants, and names that it only requires."""
+    """An object's properties, those of its variants, and names that it only requires or tests."""
     own = Shape([schema], shared)
-    possible = Shape([schema], shared, variants=True).properties
+    possible = Shape([schema], shared, variants=True)
     found = {name: _combined(values, "allOf") for name, values in own.properties.items()}
-    found |= {name: _combined(values, "anyOf") for name, values in possible.items() if name not in found}
-    found |= {name: {} for name in own.required if name not in found}
+    found |= {
+        name: _combined(values, "anyOf") for name, values in possible.properties.items() if name not in found
+    }
+    tested = Shape([part.get("if") for part in parts(schema, shared, variants=True)], shared, variants=True)
+    needs = [need for part in parts(schema, shared) for need in part.get("dependentRequired", {}).items()]
+    mentioned = [*possible.required, *tested.properties, *tested.required]
+    mentioned += [name for trigger, needed in needs for name in (trigger, *needed)]
+    found |= {name: {} for name in mentioned if name not in found}
     required = set(own.required)
     return [
         parameter(name, value, shared, required=name in required, location=location)
@@ -52,8 +58,11 @@ def object_rules(schema: Json, shared: Mapping[str, Json]) -> Json:
     """What an object's schema says beyond its properties, and still holds beside other arguments."""
     rules: Json = {}
     for part in parts(schema, shared):
-        if part.get("additionalProperties", False) is not False:
-            rules.setdefault("additionalProperties", part["additionalProperties"] or True)
+        for key in ("additionalProperties", "unevaluatedProperties"):
+            if part.get(key, False) is not False:
+                rules.setdefault("additionalProperties", part[key] or True)
+        if "if" in part and (condition := _condition(part, schema, shared)):
+            rules.setdefault("allOf", []).append(condition)
         for key in ("patternProperties", "dependentRequired"):
             if key in part:
                 rules[key] = rules.get(key, {}) | part[key]
@@ -61,7 +70,27 @@ def object_rules(schema: Json, shared: Mapping[str, Json]) -> Json:
             choices = part.get(key, ())
             if choices and all(isinstance(c, dict) and c.keys() == {"required"} for c in choices):
                 rules.setdefault(key, choices)
+    if any(part.get("additionalProperties") for part in parts(schema, shared, variants=True)):
+        rules.setdefault("additionalProperties", True)
     return rules
+
+
+def _condition(part: Json, whole: Json, shared: Mapping[str, Json]) -> Json | None:
+    """The names that a `then` requires, where its `if` only tests properties that are given."""
+    test = part["if"]
+    if not isinstance(test, dict) or not test.keys() <= {"properties", "required", "type"}:
+        return None
+    always = Shape([whole], shared).required
+    needed = [
+        name for name in dict.fromkeys(Shape([part.get("then")], shared).required) if name not in always
+    ]
+    properties = test.get("properties", {})
+    given = list(dict.fromkeys([*properties, *test.get("required", ())]))
+    return (
+        {"if": {"properties": properties, "required": given}, "then": {"required": needed}}
+        if needed
+        else None
+    )
 
 
 def with_distinct_names(parameters: list[ParameterSpec]) -> list[ParameterSpec]:

@@ -8,6 +8,7 @@ from routebus.base.errors import SchemaSourceError, TooLargeError
 from routebus.catalog.schemas import objects_in
 from routebus.sources.decode import decode
 from routebus.sources.fetch import Fetcher
+from routebus.sources.identifiers import at_pointer, resolve_identifiers
 from routebus.sources.limits import MAX_DEPTH, MAX_DOCUMENTS
 from routebus.sources.urls import is_url, public
 from routebus_contracts.base import Json
@@ -46,12 +47,9 @@ class References:
         try:
             if pointer and not pointer.startswith("/"):
                 return self._anchored(address)[pointer]
-            for token in pointer.split("/")[1:]:
-                key = unquote(token).replace("~1", "/").replace("~0", "~")
-                node = node[int(key)] if isinstance(node, list) else node[key]
-        except (LookupError, TypeError, ValueError):
+            return at_pointer(node, pointer)
+        except LookupError:
             raise SchemaSourceError(f"the $ref {_shown(ref)} points at nothing") from None
-        return node
 
     def follow(self, node: Any, what: str) -> Json:
         """An object that may be given by reference, such as a parameter. Keys beside the reference win."""
@@ -85,6 +83,7 @@ class References:
 
     def _load(self, address: str) -> Any:
         document = decode(self._read(address), address, [])
+        resolve_identifiers(document, address)
         # Its references are made absolute, so that its parts mean the same wherever they are used.
         for node in {id(node): node for node in objects_in(document)}.values():
             if isinstance(ref := node.get("$ref"), str):

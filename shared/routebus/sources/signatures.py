@@ -7,6 +7,7 @@ from routebus.catalog.schemas import REF_PREFIX, reachable
 from routebus.catalog.shapes import Shape
 from routebus.sources.directions import Direction, subschemas
 from routebus.sources.fields import output_fields
+from routebus.sources.identifiers import resolve_identifiers
 from routebus.sources.normalise import Normaliser
 from routebus.sources.parameters import object_rules, properties_as_parameters
 from routebus.sources.references import References
@@ -39,8 +40,9 @@ class Signatures:
 
     def adopt(self, raw: Any, *, is_input: bool, root: Any = None) -> Json:
         """`raw` normalised. Its references point into `root`, or else into itself."""
+        resolve_identifiers(raw)
         normaliser = Normaliser(References(raw if root is None else root), self._warnings)
-        schema = normaliser.convert(raw)
+        schema = normaliser.convert(raw, lenient=not is_input)
         schema = Direction(normaliser.shared, "input" if is_input else "output").view(schema)
         own = reachable(schema, normaliser.shared)
         if any(self.shared.get(name, value) != value for name, value in own.items()):

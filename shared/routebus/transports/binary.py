@@ -18,6 +18,10 @@ class Binary(NamedTuple):
     filename: str | None = None
 
 
+def is_data_url(text: str) -> bool:
+    return _DATA_URL.match(text) is not None
+
+
 def to_binary(name: str, value: object) -> Binary:
     """Any string but a `data:` URL is the content itself, in UTF-8. It is never a file's name."""
     if not isinstance(value, str):

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from routebus.base.errors import SchemaSourceError
+from routebus.catalog.files import allows_file, file_use
 from routebus.catalog.shapes import Shape, first, parts
 from routebus.sources.imported import mapping, text
 from routebus.sources.openapi import media
@@ -45,28 +47,85 @@ def serialisation(raw: Json) -> Json:
     }
 
 
+def encodings(described: Json) -> Json:
+    """What a form's `encoding` says, as attributes of each field's `ParameterSpec`."""
+    found = {}
+    for name, raw in mapping(described.get("encoding")).items():
+        said = serialisation(mapping(raw)) | {"content_type": text(mapping(raw).get("contentType")) or None}
+        found[name] = {
+            key: value for key, value in said.items() if value or (key, value) == ("explode", False)
+        }
+    return {name: attributes for name, attributes in found.items() if attributes}
+
+
 def read_body(raw: Json, convert: Callable[[Any], Json], shared: Mapping[str, Json]) -> Body:
     content = mapping(raw.get("content"))
     if (kind := media.best(content)) is None:
         return Body()
-    described = mapping(content[kind])
+    body = _read(raw, kind, convert, shared)
+    multipart = next((other for other in content if media.essence(other) == media.MULTIPART), kind)
+    if multipart == kind:
+        return body
+    try:
+        upload = _read(raw, multipart, convert, shared)
+    except SchemaSourceError:
+        return body
+    return _with_upload(body, upload, encodings(content[multipart]), shared)
+
+
+def _read(raw: Json, kind: str, convert: Callable[[Any], Json], shared: Mapping[str, Json]) -> Body:
+    described = mapping(raw["content"][kind])
     schema = convert(described.get("schema"))
     is_binary = first("format", schema, shared) == "binary"
-    if "*" in kind:
+    if kind.lower().startswith("multipart/*"):
+        kind = media.MULTIPART
+    elif "*" in kind and (media.is_json(kind) or "/*" not in kind):
         kind = media.JSON if media.is_json(kind) and not is_binary else "application/octet-stream"
     required = raw.get("required") is True
     body = Body(facts={"content_type": kind} | ({"body_required": True} if required else {}))
-    if not (media.is_json(kind) or media.is_form(kind)):
+    has_fields = media.is_form(kind) or (kind.lower().startswith("multipart/") and _is_object(schema, shared))
+    if media.is_json_lines(kind):
+        items = convert(described["itemSchema"]) if "itemSchema" in described else {}
+        schema = {"anyOf": [{"type": "array", "items": items}, {"type": "string"}]}
+    elif not (media.is_json(kind) or has_fields):
         # Other types are sent as given, whatever structure the schema says that the text has.
         schema = {"type": "string"} if media.is_text(kind) and not is_binary else dict(_BINARY)
-    elif _is_object(schema, shared) or (media.is_form(kind) and not schema):
+    elif _is_object(schema, shared) or (has_fields and not schema):
         _spread(body, schema, shared, optional=raw.get("required") is False)
-        if media.is_form(kind):
-            encoding = mapping(described.get("encoding"))
-            body.parameters = [_encoded(p, mapping(encoding.get(p.name)), kind) for p in body.parameters]
+        if has_fields:
+            encoding = encodings(described)
+            body.parameters = [_encoded(p, encoding.get(p.name, {}), kind) for p in body.parameters]
         return body
+    elif has_fields and (encoding := encodings(described)):
+        body.facts["encoding"] = encoding
     facts = {"required": required, "location": "body_root", "description": text(raw.get("description"))}
     body.parameters = [parameter("body", schema, shared, **facts)]
+    return body
+
+
+def _may_be_file(field: ParameterSpec, shared: Mapping[str, Json]) -> bool:
+    return file_use(field, shared) in ("always", "either")
+
+
+def _with_upload(body: Body, upload: Body, encoding: Json, shared: Mapping[str, Json]) -> Body:
+    """Where JSON or a form is offered beside multipart, only multipart can carry a file."""
+    if any(p.location == "body_root" for p in (*body.parameters, *upload.parameters)):
+        return upload if any(allows_file(p.json_schema, shared) for p in upload.parameters) else body
+    if not any(_may_be_file(p, shared) for p in upload.parameters):
+        return body
+    plain, parts = ({p.name: p for p in side.parameters} for side in (body, upload))
+    for name, p in plain.items():
+        p.required = p.required and name in parts and parts[name].required
+        if name in parts and p.json_schema != parts[name].json_schema:
+            p.json_schema = {"anyOf": [p.json_schema, parts[name].json_schema]}
+    added = [p.model_copy(update={"required": False}) for name, p in parts.items() if name not in plain]
+    body.parameters += added
+    body.rules = {key: rule for key, rule in body.rules.items() if upload.rules.get(key) == rule}
+    body.facts["upload"] = {
+        "only": [p.name for p in added],
+        "never": [name for name in plain if name not in parts],
+        "encoding": encoding,
+    }
     return body
 
 
@@ -88,6 +147,8 @@ def _spread(body: Body, schema: Json, shared: Mapping[str, Json], *, optional: b
     if not optional:
         return
     # The body may be left out, but any part of it brings the required ones.
+    if body.rules.keys() & {"anyOf", "oneOf"} or first("minProperties", schema, shared):
+        body.facts["never_empty"] = True
     body.rules = {key: rule for key, rule in body.rules.items() if key not in ("anyOf", "oneOf")}
     if needed := [p.name for p in body.parameters if p.required]:
         needs = body.rules["dependentRequired"] = dict(body.rules.get("dependentRequired", {}))
@@ -98,15 +159,9 @@ def _spread(body: Body, schema: Json, shared: Mapping[str, Json], *, optional: b
 
 
 def _encoded(field: ParameterSpec, encoding: Json, kind: str) -> ParameterSpec:
-    if not encoding and media.essence(kind) != media.MULTIPART:
-        return field
-    update = serialisation(encoding)
-    if media.essence(kind) == media.MULTIPART:
-        update["json_schema"] = _with_files(field.json_schema)
-    part_type = text(encoding.get("contentType")).partition(",")[0].strip()
-    if part_type and "*" not in part_type:
-        update["content_type"] = part_type
-    return field.model_copy(update=update)
+    if media.essence(kind) == media.FORM:
+        return field.model_copy(update=encoding) if encoding else field
+    return field.model_copy(update=encoding | {"json_schema": _with_files(field.json_schema)})
 
 
 def _with_files(schema: Json) -> Json:

@@ -6,39 +6,45 @@ from collections.abc import Iterator
 
 from routebus.base.errors import SchemaSourceError
 from routebus.sources.imported import Endpoints, Imported, Names, mapping, paragraphs, safe_name, text
+from routebus.sources.limits import MAX_WARNINGS
 from routebus.sources.normalise import in_use
 from routebus.sources.openapi.operations import Operation, OperationReader
-from routebus.sources.openapi.servers import server_of
+from routebus.sources.openapi.servers import is_callable, placed, servers_of
 from routebus.sources.references import References
 from routebus_contracts.base import Json
 from routebus_contracts.specs import ToolSpec
 
-_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
+_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 
 
 def import_openapi(
     document: Json, references: References, imported: Imported, *, name: str, base_url: str | None
 ) -> None:
     version = text(document.get("swagger", document.get("openapi")))
-    if not re.match(r"2(\.0)?$" if "swagger" in document else r"3(\.[01](\.|$)|$)", version):
-        raise SchemaSourceError(f"its version is {version!r}; Swagger 2.0 and OpenAPI 3.0 and 3.1 are read")
+    if not re.match(r"2(\.0)?$" if "swagger" in document else r"3(\.[012](\.|$)|$)", version):
+        raise SchemaSourceError(f"its version is {version!r}; Swagger 2.0 and OpenAPI 3.0 to 3.2 are read")
     operations = list(_operations(document, references, imported.skipped))
-    home = server_of(document, {}, references.location)
+    homes = servers_of(document, {}, references.location)
     servers = [
-        server_of(document, op.raw, references.location) if op.raw["servers"] else home for op in operations
+        servers_of(document, op.raw, references.location) if op.raw["servers"] else homes for op in operations
     ]
-    if servers and home not in servers:
-        home = Counter(servers).most_common(1)[0][0]
+    home = homes[0]
+    if servers and not any(home in listed for listed in servers):
+        home = Counter(listed[0] for listed in servers).most_common(1)[0][0]
     reader = OperationReader(document, references, imported.warnings)
     endpoints = Endpoints(imported.skipped)
-    for operation, own, server in zip(operations, _names(operations), servers, strict=True):
-        below = home and server and f"{server}/".startswith(f"{home}/")
-        if server != home and not below:
-            imported.warnings.append(f"{operation.label} names another server, but is sent to the base URL")
-        prefix = server.removeprefix(home) if home and server and below else ""
-        endpoints.add(operation.label, reader.endpoint, own, operation, prefix)
+    elsewhere: Counter[str] = Counter()
+    for operation, own, listed in zip(operations, _names(operations), servers, strict=True):
+        prefix, facts = placed(listed, home)
+        if facts and "in_place_of" not in facts:
+            elsewhere[facts["server"]] += 1
+        endpoints.add(operation.label, reader.endpoint, own, operation, prefix, facts)
+    imported.warnings += [
+        f"{count} operations are served at {server}; to call them, list it in `servers` of [tools.{name}]"
+        for server, count in elsewhere.most_common(MAX_WARNINGS)
+    ]
     found, info = endpoints.at_least_one(), mapping(document.get("info"))
-    if not (address := base_url or home):
+    if not (address := base_url or (home if is_callable(home) else "")):
         imported.warnings.append("it names no absolute server URL; give a base URL before calling it")
     imported.tools.append(
         ToolSpec(
@@ -63,9 +69,10 @@ def _operations(document: Json, references: References, skipped: list[str]) -> I
         except SchemaSourceError as error:
             skipped.append(f"{path}: {error}")
             continue
-        for method in (key for key in item if key.lower() in _METHODS):
+        methods = {key: value for key, value in item.items() if key.lower() in _METHODS}
+        for method, entry in (methods | mapping(item.get("additionalOperations"))).items():
             try:
-                raw = references.follow(item[method], "the operation")
+                raw = references.follow(entry, "the operation")
             except SchemaSourceError as error:
                 skipped.append(f"{method.upper()} {path}: {error}")
                 continue

@@ -19,13 +19,17 @@ def is_json(media_type: str) -> bool:
     return kind.endswith(("/json", "+json")) or kind in _ANYTHING
 
 
+def is_json_lines(media_type: str) -> bool:
+    return essence(media_type).endswith(("ndjson", "jsonl", "jsonlines"))
+
+
 def is_form(media_type: str) -> bool:
     return essence(media_type) in (FORM, MULTIPART)
 
 
 def is_text(media_type: str) -> bool:
     kind = essence(media_type)
-    return kind.startswith("text/") or kind.endswith(("xml", "yaml", "sdp", "ndjson", "jsonl", "graphql"))
+    return kind.startswith("text/") or kind.endswith(("xml", "yaml", "sdp", "graphql"))
 
 
 def best(media_types: Iterable[str]) -> str | None:

@@ -7,17 +7,17 @@ from typing import Any
 from routebus.base.errors import SchemaSourceError
 from routebus.sources.directions import Direction
 from routebus.sources.fields import output_fields
-from routebus.sources.imported import mapping, paragraphs, sequence, text
+from routebus.sources.imported import mapping, paragraphs, sequence, text, warn
 from routebus.sources.normalise import Normaliser
 from routebus.sources.openapi import media, swagger
-from routebus.sources.openapi.bodies import Body, read_body, serialisation
+from routebus.sources.openapi.bodies import Body, encodings, read_body, serialisation
 from routebus.sources.openapi.security import Security, place
 from routebus.sources.parameters import parameter, with_distinct_names
 from routebus.sources.references import References
 from routebus_contracts.base import Json
 from routebus_contracts.specs import EndpointSpec, FieldSpec, ParameterSpec
 
-_LOCATIONS = ("path", "query", "header", "cookie", "body", "formData")
+_LOCATIONS = ("path", "query", "header", "cookie", "querystring", "body", "formData")
 _SET_BY_TRANSPORT = {
     ("header", name) for name in ("accept", "content-type", "content-length", "authorization")
 }
@@ -43,7 +43,7 @@ class OperationReader:
     def __init__(self, document: Json, references: References, warnings: list[str]) -> None:
         self._document = document
         self._is_swagger = "swagger" in document
-        self._references = references
+        self._references, self._warnings = references, warnings
         self._security = Security(document, references, warnings)
         self._normaliser = Normaliser(references, warnings)
         self.shared = self._normaliser.shared
@@ -51,7 +51,7 @@ class OperationReader:
         self._outputs = Direction(self.shared, "output")
         self._fields: dict[str, list[FieldSpec]] = {}
 
-    def endpoint(self, name: str, operation: Operation, prefix: str) -> EndpointSpec:
+    def endpoint(self, name: str, operation: Operation, prefix: str, server: Json) -> EndpointSpec:
         raw = operation.raw
         # Some documents tell operations on one path apart by a fragment, which is never sent.
         path = f"{prefix}/{operation.path.partition('#')[0].removeprefix('/')}"
@@ -60,7 +60,8 @@ class OperationReader:
         body.keep_form_fields({p["name"] for p in declared if p["in"] == "form"})
         declared = [p for p in declared if p["in"] != "form"]
         parameters = with_distinct_names([*self._parameters(declared, path), *body.parameters])
-        output, accept = self._response(raw)
+        output, accept, headers = self._answer(operation)
+        facts = body.facts | server | self._query_string(declared)
         return EndpointSpec(
             name=name,
             description=paragraphs(raw.get("summary"), raw.get("description")),
@@ -72,11 +73,11 @@ class OperationReader:
             output_fields=self._output_fields(output),
             method=operation.method,
             path=path,
-            read_only=operation.method in ("GET", "HEAD", "OPTIONS"),
+            read_only=operation.method in ("GET", "HEAD", "OPTIONS", "QUERY"),
             destructive=operation.method == "DELETE",
             auth_requirements=requirements,
-            execution_metadata=body.facts | ({"accept": accept} if accept else {}),
-            metadata={"response_headers": headers} if (headers := self._response_headers(raw)) else {},
+            execution_metadata=facts | ({"accept": accept} if accept else {}),
+            metadata={"response_headers": headers} if headers else {},
         )
 
     def _input(self, raw: Any) -> Json:
@@ -100,7 +101,22 @@ class OperationReader:
             body = body or implied
         if not body:
             return declared, Body()
-        return declared, read_body(self._references.follow(body, "its body"), self._input, self.shared)
+        body = self._references.follow(body, "its body")
+        read = read_body(body | {"content": self._media(body)}, self._input, self.shared)
+        if read.facts.get("content_type") == media.MULTIPART and text(self._document.get("openapi")) >= "3.2":
+            read.facts["part_per_item"] = True
+        return declared, read
+
+    def _media(self, holder: Json) -> Json:
+        """Its `content`. OpenAPI 3.2 lets a media type be given by reference."""
+        content = mapping(holder.get("content")).items()
+        return {kind: self._references.follow(mapping(entry), "a media type") for kind, entry in content}
+
+    def _query_string(self, declared: list[Json]) -> Json:
+        for raw in (raw for raw in declared if raw["in"] == "querystring"):
+            if encoding := encodings(self._media(raw).get(media.FORM, {})):
+                return {"query_encoding": encoding}
+        return {}
 
     def _parameters(self, declared: list[Json], path: str) -> list[ParameterSpec]:
         variables = dict.fromkeys(_VARIABLE.findall(path))
@@ -114,8 +130,9 @@ class OperationReader:
         ]
 
     def _parameter(self, raw: Json) -> ParameterSpec:
-        content = mapping(raw.get("content"))
+        content = self._media(raw)
         kind = media.best(content)
+        whole = {"location": "query", "style": "querystring"} if raw["in"] == "querystring" else {}
         schema = mapping(content[kind]).get("schema") if kind else swagger.inline_schema(raw)
         return parameter(
             raw["name"],
@@ -123,10 +140,17 @@ class OperationReader:
             self.shared,
             description=text(raw.get("description")),
             required=raw["in"] == "path" or raw.get("required") in (True, "true"),
-            location=raw["in"],
             content_type=kind,
-            **serialisation(raw),
+            **{"location": raw["in"]} | serialisation(raw) | whole,
         )
+
+    def _answer(self, operation: Operation) -> tuple[Json, str | None, list[str]]:
+        """A flaw in how the answer is described does not keep the request from being sent."""
+        try:
+            return *self._response(operation.raw), self._response_headers(operation.raw)
+        except SchemaSourceError as error:
+            warn(self._warnings, f"{operation.label}: its response is not checked, because {error}")
+            return {}, None, []
 
     def _response(self, operation: Json) -> tuple[Json, str | None]:
         """The schema of a successful answer, and the media type to ask for."""
@@ -139,7 +163,7 @@ class OperationReader:
             if kind and "*" not in kind:
                 kinds.append(kind)
             if kind and media.is_json(kind) and raw:
-                schema = self._outputs.view(self._normaliser.convert(raw))
+                schema = self._outputs.view(self._normaliser.convert(raw, lenient=True))
                 if schema not in schemas and schema.get("format") != "binary":
                     schemas.append(schema)
         return {"anyOf": schemas} if len(schemas) > 1 else schemas[0] if schemas else {}, media.best(kinds)
@@ -160,7 +184,7 @@ class OperationReader:
             produces = swagger.media_types("produces", operation, self._document)
             kind, schema, pointer = media.best(produces) or "*/*", response.get("schema"), "/schema"
         else:
-            content = mapping(response.get("content"))
+            content = self._media(response)
             if (chosen := media.best(content)) is None:
                 return None, None
             kind, schema = chosen, mapping(content[chosen]).get("schema")
@@ -191,6 +215,17 @@ def _renamed(rules: Json, parameters: list[ParameterSpec]) -> Json:
     result = dict(rules)
     for key in rules.keys() & {"anyOf", "oneOf"}:
         result[key] = [{"required": each(choice["required"])} for choice in rules[key]]
+    if "allOf" in rules:
+        result["allOf"] = [
+            {
+                "if": {
+                    "properties": {names.get(name, name): v for name, v in rule["if"]["properties"].items()},
+                    "required": each(rule["if"]["required"]),
+                },
+                "then": {"required": each(rule["then"]["required"])},
+            }
+            for rule in rules["allOf"]
+        ]
     if needs := rules.get("dependentRequired"):
         result["dependentRequired"] = {names.get(name, name): each(need) for name, need in needs.items()}
     return result

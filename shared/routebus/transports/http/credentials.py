@@ -62,10 +62,12 @@ def _places(request: Proof | RequestDraft) -> set[tuple[str, str]]:
 
 
 class Credentials:
-    def __init__(self, config: ToolConfig, connections: Connections, secrets: Secrets) -> None:
+    def __init__(
+        self, config: ToolConfig, connections: Connections, secrets: Secrets, resource: str = ""
+    ) -> None:
         self._config, self._secrets = config, secrets
         self._tokens = {
-            name: TokenSource(grant, connections, secrets)
+            name: TokenSource(grant, connections, secrets, resource)
             for name, grant in config.credentials.items()
             if isinstance(grant, OAuth2)
         }

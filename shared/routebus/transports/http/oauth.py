@@ -30,8 +30,11 @@ def basic(pair: str, secrets: Secrets) -> str:
 class TokenSource:
     """Keeps one token, and renews it shortly before it ends. Concurrent calls share one request."""
 
-    def __init__(self, config: OAuth2, connections: Connections, secrets: Secrets) -> None:
+    def __init__(
+        self, config: OAuth2, connections: Connections, secrets: Secrets, resource: str = ""
+    ) -> None:
         self._config, self._connections, self._secrets = config, connections, secrets
+        self._resource = resource if config.resource is None else config.resource
         self._lock = asyncio.Lock()
         self._token, self._renew_at = "", 0.0
 
@@ -53,7 +56,7 @@ class TokenSource:
     def _request(self) -> httpx2.Request:
         config, secret = self._config, self._secrets.reveal(self._config.client_secret)
         form = {"grant_type": "client_credentials", "scope": " ".join(config.scopes)}
-        form["audience"] = config.audience or ""
+        form |= {"audience": config.audience or "", "resource": self._resource}
         headers = {"accept": "application/json"}
         if config.client_auth == "basic":
             pair = f"{quote_plus(config.client_id)}:{quote_plus(secret)}"

@@ -16,7 +16,7 @@ _MAX_ESCAPING = 4
 _rivals: WeakKeyDictionary[Route, list[str]] = WeakKeyDictionary()
 
 
-def _climbs(path: str) -> bool:
+def climbs(path: str) -> bool:
     """Whether a server or proxy that decodes `path`, even repeatedly, finds `.` or `..` in it."""
     for _ in range(_MAX_ESCAPING):
         if (decoded := unquote(path)) == path:
@@ -31,7 +31,7 @@ def _template(path: str | None) -> str:
 
 def fill_path(route: Route, values: list[tuple[ParameterSpec, Any]]) -> str:
     template = _template(route.endpoint.path)
-    if _climbs(template) or template.startswith("//"):
+    if climbs(template) or template.startswith("//"):
         raise CallError("bad_spec", f"the registered path of {route.id} leaves the tool's base URL")
     pieces = _SLOT.split(template)
     texts = {wire_name(p): _segment(p, value, template) for p, value in values}
@@ -42,7 +42,7 @@ def fill_path(route: Route, values: list[tuple[ParameterSpec, Any]]) -> str:
         for index, piece in enumerate(pieces)
     )
     names = " or ".join(parameter.name for parameter, _ in values)
-    if _climbs(path):
+    if climbs(path):
         raise ArgumentError(names, "a path may not hold . or .. as a segment")
     if values and (rival := _rival(route, unquote(path))):
         # The other operation may be hidden from this caller, so it is not named.
@@ -55,7 +55,7 @@ def _segment(parameter: ParameterSpec, value: Any, template: str) -> str:
     if slot not in template:
         raise ArgumentError(parameter.name, "the path has no place for it")
     text = path_text(parameter, value)
-    if _climbs(text):
+    if climbs(text):
         raise ArgumentError(parameter.name, "a path may not hold . or .. as a segment")
     # An empty id would address the whole collection; an empty file path is the root folder.
     if not unquote(text).strip("/") and not (template.endswith(slot) and slot.lower().endswith("path}")):

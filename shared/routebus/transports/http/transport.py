@@ -56,7 +56,7 @@ class HttpTransport:
     ) -> None:
         self._allowed_hosts, self._secrets = allowed_hosts, secrets
         self._destination = Destination(config, allowed_hosts, read_document)
-        self._connections, self._supplied = Connections(), supplied_places(config)
+        self._connections, self._supplied = Connections(config), supplied_places(config)
         self._credentials = Credentials(config, self._connections, secrets) if config else None
 
     async def send(self, call: Call) -> Outcome:
@@ -66,10 +66,14 @@ class HttpTransport:
                 raise ConfigError(
                     f"[tools.{route.tool.key}] no longer sets {parameter.name}; set it, or sync the tool"
                 )
-        draft = draft_request(route, call.arguments, await self._destination.base_url(route.tool))
+        draft = draft_request(route, call.arguments, await self._destination.of(route))
         if call.onward:
             _go_onward(draft, call.onward)
-        proof = Proof()
+        outcome = await self._send(call, draft)
+        return replace(outcome, warnings=[*draft.warnings, *outcome.warnings])
+
+    async def _send(self, call: Call, draft: RequestDraft) -> Outcome:
+        route, proof = call.route, Proof()
         if self._credentials:
             proof = await self._credentials.prove(self._credentials.schemes_for(route))
             proof.refuse_overrides(draft, route)

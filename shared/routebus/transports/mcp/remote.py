@@ -72,7 +72,7 @@ class Remote(httpx2.AsyncBaseTransport):
     def __init__(self, url: str, config: ToolConfig, secrets: Secrets) -> None:
         self.name = httpx2.URL(url).netloc.decode()
         self._url, self._secrets = url, secrets
-        self._connections = Connections()
+        self._connections = Connections(config)
         self._credentials = Credentials(config, self._connections, secrets)
         self._schemes = [AuthScheme(name=name, kind="bearer") for name in config.credentials][:1]
         self._moved: httpx2.URL | None = None
