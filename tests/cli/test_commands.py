@@ -148,3 +148,15 @@ def test_output_is_utf8_in_any_locale(shop):
         [*COMMAND, "plan", "get bike 7", "--catalog", shop.file], env=env, capture_output=True
     )
     assert "id = 7 from “7”" in done.stdout.decode()
+
+
+def test_call_chooses_from_a_list(db, shop):
+    shop.reply(Reply(json=[{"id": n, "price": n % 3} for n in range(9)]), path="/bikes")
+    call = ("call", "shop.listBikes", "--where", "price>0")
+    assert db(*call, "--count", "--json").json["results"][0]["data"] == {"count": 6}
+    first = db(*call, "--order", "-id", "--limit", "2", "--field", "id")
+    assert first.code == 0 and "part of 6 records" in first.out
+    cursor = first.out.partition("--cursor ")[2].partition("`")[0]
+    rest = db("call", "shop.listBikes", "--cursor", cursor, "--json").json["results"][0]["data"]
+    assert [bike["id"] for bike in rest] == [5, 4]
+    assert db("call", "shop.listBikes", "--where", "price").code == 2

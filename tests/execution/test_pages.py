@@ -249,3 +249,31 @@ async def test_headers_reach_the_caller_but_no_cookie(server, tmp_path):
     )
     async with await client_for(tmp_path, server, {}) as client:
         assert (await call(client)).headers == {"location": "/rows/7", "etag": '"7"'}
+
+
+async def test_the_total_beside_a_list_can_be_asked_for_alone(server, tmp_path):
+    server.reply(Reply(json={"dags": rows(3), "total_entries": 3}))
+    async with await client_for(tmp_path, server, OFFSET) as client:
+        result = await call(client, fields=["total_entries"])
+    assert (result.data, result.page.more) == ({"total_entries": 3}, False)
+
+
+@pytest.mark.parametrize(
+    "data", [{"id": 1, "tags": ["a"], "last": False}, {"title": "a", "tags": [], "done": False}]
+)
+async def test_a_record_that_holds_a_list_is_no_page(data, server, tmp_path):
+    server.reply(Reply(json=data))
+    async with await client_for(tmp_path, server, {}) as client:
+        assert (await call(client)).page is None
+        assert code_of(await call(client, count=True)) == ("failed", "not_a_list")
+
+
+@pytest.mark.parametrize("world", ["bus"], indirect=True)
+async def test_a_list_too_long_for_the_bus_is_cut_between_records(world, shop):
+    bikes = [{"id": n, "name": "x" * 100_000} for n in range(25)]
+    shop.reply(Reply(json=bikes), path="/bikes")
+    client = await world.start()
+    results = [(await client.call("shop.listBikes")).results[0]]
+    while results[-1].page.more:
+        results += (await client.call("shop.listBikes", cursor=results[-1].page.next)).results
+    assert len(results) > 1 and [bike for result in results for bike in result.data] == bikes

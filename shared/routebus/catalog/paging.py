@@ -165,7 +165,7 @@ def _detect(slots: list[Slot]) -> Paging:
         elif slot.name in ("after", "pageafter"):
             found.after = found.after or slot
             found.tokens.append(slot)
-        elif _TOKEN.fullmatch(slot.name):
+        elif _TOKEN.fullmatch(slot.name) or (slot.name == "token" and _is_for_paging(slot)):
             found.tokens.append(slot)
     weak = next((slot for slot in numbers if slot.name in _SIZE_BESIDE_A_POSITION), None)
     if (found.size or weak) and not found.movable:
@@ -174,6 +174,11 @@ def _detect(slots: list[Slot]) -> Paging:
         found.size = found.size or weak
     found.first_page = _first_page(found.page)
     return found
+
+
+def _is_for_paging(token: Slot) -> bool:
+    """A bare `token` is more often a credential."""
+    return token.path[-1][0] in "_$" or bool(re.search("pag(e|ing|ination)|continu", token.description, re.I))
 
 
 def _first_page(page: Slot | None) -> int | None:

@@ -46,9 +46,7 @@ class Reader:
         return not all(route and self.is_read(route) for route in routes)
 
     def paging(self, route: Route) -> Paging:
-        paging = paging_of(route, settings_for(route, self.routes).paging)
-        # The `limit` of a write is more likely a value than a page's size.
-        return paging if paging.off or paging.movable or self.is_read(route) else Paging()
+        return paging_of(route, settings_for(route, self.routes).paging)
 
     def rule_on(self, route: Route, arguments: Json) -> Ruling:
         return self.authority.rule_on(route, self.attempt.job.caller, arguments)

@@ -7,6 +7,7 @@ from itertools import accumulate
 from typing import Any
 
 from routebus.base.errors import UnavailableError
+from routebus.catalog.paging import Paging
 from routebus.catalog.records import records_at, with_value
 from routebus.catalog.responses import check_output, project, warn_of_strays
 from routebus.catalog.routes import Route
@@ -86,9 +87,12 @@ class Answer:
         async def read(at: Position) -> Outcome:
             return await self.reader.read(self.route, at, "page", self.checked)
 
-        if not (walk := Walk.begin(self.route, self.reader.paging(self.route), self.here.at, outcome)):
+        call, paging = self.reader.attempt.call, self.reader.paging(self.route)
+        is_write = self.reader.authority.operation(self.route).read_only is False
+        if is_write and not (paging.movable or call.all or self.here.select):
+            paging = Paging(off=True)  # its `limit` or `total` is more likely a value than a page's
+        if not (walk := Walk.begin(self.route, paging, self.here.at, outcome)):
             return None
-        call = self.reader.attempt.call
         if not self.reader.is_read(self.route):
             walk.read_no_more("only a route that is classified as a read is called again for its pages")
         try:
@@ -100,7 +104,7 @@ class Answer:
         """Give the result its data, and say how many records that holds. A long list is cut between two."""
         size = 0 if data is None else len(to_json(data))
         records = records_at(data, listing.walk.path) if listing else []
-        given, is_read = len(records), self.reader.is_read(self.route)
+        given, is_read = len(listing.records) if listing else 0, self.reader.is_read(self.route)
         if self.max_bytes is not None and size > self.max_bytes:
             ends = list(accumulate(len(to_json(record)) + 1 for record in records))
             around = size - (ends[-1] if ends else 0)

@@ -177,6 +177,10 @@ class _Redactor:
             event.plan,
             query=self._query,
             calls=[self._call(call) for call in event.plan.calls],
+            unplaced=[
+                replace(span, start=self._offset(span.start), end=self._offset(span.end))
+                for span in event.plan.unplaced
+            ],
             warnings=clean(event.plan.warnings),
         )
         exchanges = [self._exchange(exchange) for exchange in event.exchanges]

@@ -20,7 +20,7 @@ NEXT = re.compile(
 )
 _MAYBE_NEXT = re.compile(r"cursor|after|marker|(page|paging|pagination|skip)token")
 _MORE = re.compile(r"(has|is)?(more|next)(pages?|results|items|data|records)?(available)?|(is)?truncated")
-_LAST = re.compile(r"(is)?last(page)?|done")
+_LAST = re.compile(r"(is)?last(page)?")
 _TOTAL = re.compile(
     r"(pagination|wp)?total(count|entries|results?|items?|elements|records?|size|hits|rows|objects|matches)?(count)?"
     r"|nbhits|numfound|odatacount|(records|results|items)total"

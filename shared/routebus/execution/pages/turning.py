@@ -75,7 +75,8 @@ def turn(route: Route, paging: Paging, at: Position, outcome: Outcome) -> Turn |
     """`None` if the response is no list."""
     items = paging.settings.items
     path = tuple(items.split(".")) if items else list_in(route, outcome.data, paged=paging.paged)
-    if path is None and not paging.off:  # an object that leads on is an envelope, whatever else it holds
+    is_record = isinstance(outcome.data, dict) and any(key in outcome.data for key in OWN_IDS)
+    if path is None and not (paging.off or is_record):  # what leads on is an envelope, whatever else it holds
         path = list_in(route, outcome.data, paged=True)
         if path is not None and not _leads_on(read_signs(outcome, path, paging)):
             path = None
@@ -158,10 +159,10 @@ class _Turner:
         """Whether the document promises a link or token while there is more."""
         if self.paging.settings.moves:
             return False
-        names = (plain_name(path.rpartition(".")[2]) for path in self._outside_records())
-        return "link" in self.route.endpoint.metadata.get("response_headers", ()) or any(
-            map(NEXT.fullmatch, names)
-        )
+        headers = self.route.endpoint.metadata.get("response_headers", ())
+        names = [path.rpartition(".")[2] for path in self._outside_records()]
+        names += [header.removeprefix("x-") for header in headers]
+        return "link" in headers or any(NEXT.fullmatch(plain_name(name)) for name in names)
 
     def _outside_records(self) -> list[str]:
         inside = "".join(f"{step}." for step in self.page.path)
@@ -178,7 +179,8 @@ class _Turner:
                 if self._round(10)
                 else self.page
             )
-        if self.at.replaces and not self._round(50):
+        room = self.asked or (self.paging.size and self.paging.size.default) or 0
+        if len(self.records) < room and not self._round(50 if self.at.replaces else 10):
             return self.page
         return self._on(self._longer() or "the list may have been cut, and the route has no next page")
 
