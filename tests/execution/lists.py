@@ -154,6 +154,13 @@ STYLES = {
     "offset and a total in a header": Style(
         OFFSET, offset("offset"), lambda p: (p.rows, {"X-Total-Count": p.total})
     ),
+    "first and max": Style({"first": INT, "max": INT}, offset("first"), lambda p: p.rows),
+    "start, beside another list": Style(
+        {"start": INT, "limit": INT},
+        offset("start"),
+        lambda p: {"tags": [*"abcdefghij"], "messages": p.rows},
+        "messages",
+    ),
     "offset alone": Style(OFFSET, offset("offset"), lambda p: p.rows),
     "offset and null for no records": Style(
         OFFSET, offset("offset"), lambda p: {"rows": p.rows or None}, "rows"

@@ -39,7 +39,7 @@ async def test_lists_are_whole_and_names_become_ids(scene):
     async def call(name, arguments=None, **options):
         return (await client.call(f"gitea.{name}", HERE | (arguments or {}), **options)).results[0]
 
-    capped = await call("issueGetMilestonesList", {"limit": 100})
+    capped = await call("issueGetMilestonesList", {"page": 1, "limit": 100})
     assert (len(capped.data), capped.page.more, capped.page.total) == (50, True, 55)
     rest = await call("issueGetMilestonesList", cursor=capped.page.next)
     assert len({found["id"] for found in capped.data + rest.data}) == 55 and not rest.page.more

@@ -277,3 +277,21 @@ async def test_a_list_too_long_for_the_bus_is_cut_between_records(world, shop):
     while results[-1].page.more:
         results += (await client.call("shop.listBikes", cursor=results[-1].page.next)).results
     assert len(results) > 1 and [bike for result in results for bike in result.data] == bikes
+
+
+async def test_an_error_with_status_200_is_not_the_end(server, tmp_path):
+    server.reply(lambda r: Reply(json={"message": "slow down"} if r.query else {"items": rows(3)}))
+    async with await client_for(tmp_path, server, OFFSET) as client:
+        await assert_not_whole(client, "not a list like the first")
+
+
+async def test_a_very_long_list_is_counted_by_its_total(server, tmp_path):
+    serve(server, STYLES["offset and a total"], rows(1_000))
+    async with await client_for(tmp_path, server, OFFSET) as client:
+        assert ((await call(client, count=True)).data, len(server.requests)) == ({"count": 1_000}, 1)
+
+
+async def test_a_selection_may_begin_after_an_id(server, tmp_path):
+    serve(server, STYLES["last id alone"], rows(24))
+    async with await client_for(tmp_path, server, {"since_id": INT}) as client:
+        assert (await call(client, {"since_id": 4}, count=True)).data == {"count": 20}

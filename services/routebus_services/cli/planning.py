@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 from routebus.base.errors import InputError
 from routebus_contracts.plans import RUN_CALLS
-from routebus_services.cli import options, typed
+from routebus_services.cli import listing, options, typed
 from routebus_services.cli.calling import Key, Wait, awaited
 from routebus_services.cli.command import command
 from routebus_services.cli.output import DONE, NO_ROUTE, say
@@ -70,6 +70,7 @@ async def run(
     arg: typed.Pairs = None,
     only: Only = None,
     max_calls: MaxCalls = RUN_CALLS,
+    field: listing.Fields = None,
     idempotency_key: Key = None,
     wait: Wait = False,
     as_json: options.Json = False,
@@ -85,7 +86,7 @@ async def run(
                 return NO_ROUTE
             if not as_json:
                 show_plan(made, candidates=False)
-            execution = await target.client.execute(made, idempotency_key=idempotency_key)
+            execution = await target.client.execute(made, fields=field or (), idempotency_key=idempotency_key)
             return show_execution(await awaited(target.client, execution, wait), as_json)
 
 

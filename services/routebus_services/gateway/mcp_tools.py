@@ -152,6 +152,8 @@ async def _completed(client: Client, report: Json, offset: int = 0) -> Json:
         report["next"] = "Nothing was sent. Find the route with find_tools."
     elif report["status"] in ("pending_approval", "in_progress"):
         report["next"] += " Fetch the outcome with get_result and this id."
+    elif report.get("page", {}).get("next"):
+        report["next"] += " call_tool with this route and page.next as cursor goes on."
     for other in report.get("other_calls", ()):
         if len(as_text(other)) > MAX_DATA_CHARS // len(report["other_calls"]):
             other.pop("data", None)

@@ -167,6 +167,9 @@ def _detect(slots: list[Slot]) -> Paging:
             found.tokens.append(slot)
         elif _TOKEN.fullmatch(slot.name) or (slot.name == "token" and _is_for_paging(slot)):
             found.tokens.append(slot)
+    named = {slot.name: slot for slot in numbers}
+    if not found.movable and "first" in named and (size := found.size or named.get("max")):
+        found.offset, found.size = named["first"], size
     weak = next((slot for slot in numbers if slot.name in _SIZE_BESIDE_A_POSITION), None)
     if (found.size or weak) and not found.movable:
         found.offset = next((s for s in numbers if s.numeric and s.name in _OFFSET_BESIDE_A_SIZE), None)

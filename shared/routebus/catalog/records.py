@@ -17,7 +17,7 @@ OWN_IDS = ("id", "_id", "uuid", "sid", "uid", "guid")
 _MAX_DEPTH = 3
 _LISTS = {"data", "items", "results", "result", "value", "values", "records", "entries", "rows", "hits"}
 _LISTS |= {"content", "edges", "nodes", "elements", "list", "resources", "objects"}
-_ASIDES = {"links", "_links", "link", "errors", "warnings", "messages", "included", "sort", "schemas"}
+_ASIDES = {"links", "_links", "link", "errors", "warnings", "included", "sort", "schemas"}
 _WRAPPERS = (
     "data",
     "result",
@@ -66,7 +66,8 @@ def _list_in(route: Route, node: Any, path: Path, paged: bool) -> Path | None:
         for key, value in node.items()
         if isinstance(value, list) or (value is None and _is_declared_list(route, (*path, key)))
     ]
-    lists = [key for key in lists if key.lower() not in _ASIDES] or [k for k in lists if k == "messages"]
+    asides = _ASIDES | {"messages"} if "errors" in node else _ASIDES
+    lists = [key for key in lists if key.lower() not in asides]
     others = [key for key in node if key not in lists and not _ABOUT_THE_LIST.search(key)]
     for key in node:
         wraps = key.lower() in _WRAPPERS or (others == [key] and not lists and paged)
@@ -84,11 +85,16 @@ def _list_in(route: Route, node: Any, path: Path, paged: bool) -> Path | None:
         nameless = len(others) <= 2 and not {"name", "title", "key"}.intersection(others)
         if paged or not others or (of_objects and nameless):
             return (*path, lists[0])
-    if paged and lists:  # the one that the schema has first, else the longest
+    if paged and lists:  # the one that the schema has first, else the likeliest
         first = next(iter(declared_paths(route).values()), "")
         named = [key for key in lists if first.startswith(".".join((*path, key, "")))]
-        return (*path, (named or [max(lists, key=lambda key: len(node[key] or ()))])[0])
+        return (*path, (named or [max(lists, key=lambda key: _weight(node[key] or []))])[0])
     return None
+
+
+def _weight(members: list[Any]) -> tuple[bool, int]:
+    """Beside its records, an envelope may list tags or column names."""
+    return not members or isinstance(members[0], dict), len(members)
 
 
 def _is_declared_list(route: Route, path: Path) -> bool:

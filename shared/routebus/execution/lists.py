@@ -5,10 +5,13 @@ from typing import Any
 
 from routebus.execution.pages.cursors import Cursor, mark
 from routebus.execution.pages.turning import Position
-from routebus.execution.pages.walk import MAX_RECORDS, ReadPage, Walk
+from routebus.execution.pages.walk import ReadPage, Walk
 from routebus.execution.selecting import Records, UnknownFieldError
 from routebus_contracts.executions import CallRequest, Page, Problem
 from routebus_contracts.selections import Select
+
+PAGES_COUNTED = 50
+"""A plain count of a longer list is the total that its tool states."""
 
 
 class ListError(Exception):
@@ -81,7 +84,7 @@ async def _past_repeat(walk: Walk, at: Position, read: ReadPage) -> Walk:
 
 async def _selected(walk: Walk, here: Cursor, select: Select, read: ReadPage) -> Listing:
     only_count = select.count and not select.where
-    if only_count and (total := walk.total) and total > MAX_RECORDS:
+    if only_count and (total := walk.total) and total > PAGES_COUNTED * len(walk.records) > 0 and walk.next:
         return Listing(walk, here, [], False, total, count=min(total, select.limit or total))
     wanted, passed = select.limit and here.skip + select.limit, 0
 

@@ -68,8 +68,7 @@ async def outcome(executing: Awaitable[Execution], call: int | None = None) -> J
     if advice := advice or _BY_STATUS.get(result.status):
         report["next"] = advice
     elif result.page and result.page.more:
-        how = " call_tool with this route and page.next as cursor goes on." if result.page.next else ""
-        report["next"] = f"This may be only part of the list.{how}"
+        report["next"] = "This may be only part of the list."
     if len(results) > 1:
         others = ({"call": n} | _reported(r) for n, r in enumerate(results, 1) if r is not result)
         report |= {"call": 1 + [r is result for r in results].index(True), "other_calls": list(others)}

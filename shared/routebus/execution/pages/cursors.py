@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from dataclasses import replace
 from typing import Any
 
 from routebus.catalog.paging import Paging
@@ -42,6 +43,8 @@ async def keep(ledger: Ledger, cursor: Cursor) -> str:
 
 def begin(call: CallRequest, paging: Paging, caller: str) -> Cursor:
     at, select = start(paging, call.arguments), None if call.select == Select() else call.select
+    if select:  # an `after` may be a filter, and then its list is the whole
+        at.before = start(replace(paging, tokens=[], after=None), call.arguments).before
     if select and at.before != 0:
         message = "a selection is made from the whole list, so leave out the page to start from"
         raise Refusal("not_sent", "invalid_arguments", message)

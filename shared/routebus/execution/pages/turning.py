@@ -12,7 +12,7 @@ import msgspec
 
 from routebus.catalog.paging import Paging, Slot, plain_name, whole_number
 from routebus.catalog.reach import origin
-from routebus.catalog.records import OWN_IDS, Path, declared_paths, list_in, records_at, with_value
+from routebus.catalog.records import OWN_IDS, Path, declared_paths, list_in, reach, records_at, with_value
 from routebus.catalog.routes import Route
 from routebus.execution.pages.signs import NEXT, Signs, read_signs
 from routebus.transports.call import Onward
@@ -71,9 +71,11 @@ def start(paging: Paging, arguments: Json) -> Position:
     return Position(arguments=arguments, before=before)
 
 
-def turn(route: Route, paging: Paging, at: Position, outcome: Outcome) -> Turn | None:
-    """`None` if the response is no list."""
+def turn(route: Route, paging: Paging, at: Position, outcome: Outcome, known: Path = ()) -> Turn | None:
+    """`None` if the response is no list. `known` is where an earlier page had its records."""
     items = paging.settings.items
+    if known and any(isinstance(value, list) for value in reach(outcome.data, ".".join(known))):
+        return _Turner(route, paging, at, outcome, known, records_at(outcome.data, known)).turn()
     path = tuple(items.split(".")) if items else list_in(route, outcome.data, paged=paging.paged)
     is_record = isinstance(outcome.data, dict) and any(key in outcome.data for key in OWN_IDS)
     if path is None and not (paging.off or is_record):  # what leads on is an envelope, whatever else it holds

@@ -1,5 +1,6 @@
 """Joining a list's pages, within bounds. A walk that stops early says so."""
 
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -115,8 +116,8 @@ class Walk:
             self.error = outcome.error
             self._stop(f"page {len(self.starts) + 1} could not be read: {outcome.error.message}", at)
             return False
-        page = turn(self.route, self.paging, at, outcome)
-        if page is None or (page.records and page.path != self.path):
+        page = turn(self.route, self.paging, at, outcome, self.path)
+        if page is None or page.path != self.path:
             if checking or (not self._total and _holds_nothing(outcome.data, self.path)):
                 return self._end()
             self._stop(f"page {len(self.starts) + 1} is not a list like the first")
@@ -171,10 +172,11 @@ def _same(one: Position, other: Position) -> bool:
 
 
 def _holds_nothing(data: Any, path: Path) -> bool:
-    """Some tools leave the list out of a page that has no records."""
-    return data is None or (
-        isinstance(data, dict) and bool(path) and not data.get(path[0]) and "error" not in data
-    )
+    """Some tools leave the list out of a page that has no records. Others report an error with status 200."""
+    if not (isinstance(data, dict) and path):
+        return data is None
+    complains = any(value and re.search("err|message|fail|detail", key, re.I) for key, value in data.items())
+    return not (data.get(path[0]) or complains)
 
 
 def _without(data: Any, path: Path) -> Any:
