@@ -55,6 +55,9 @@ class Reader:
         self, route: Route, arguments: Json, ruling: Ruling, purpose: Purpose | None = None
     ) -> Checked:
         shown, redacted = redact_arguments(route, arguments, self.authority.routes)
+        if purpose and (own := self.snapshot.route(self.attempt.call.route)):
+            # A read may inherit what is only sensitive in the call.
+            shown = scrub(shown, own, self.attempt.call.arguments, self.authority.routes)
         context: Json = {**self.attempt.context, "route": route.id}
         return Checked(
             **context,

@@ -12,7 +12,15 @@ from routebus.catalog.records import with_value
 from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
 from routebus.config.planning import RouteSettings
-from routebus.journal.sensitive import MASK, Found, configured, marked, mask_arguments, secret_names
+from routebus.journal.sensitive import (
+    MASK,
+    Found,
+    configured,
+    marked,
+    mask_arguments,
+    mask_names,
+    secret_names,
+)
 from routebus_contracts.plans import ToolCall
 from routebus_contracts.selections import Lookup, Where
 
@@ -20,12 +28,12 @@ Routes = Mapping[str, RouteSettings]
 
 
 def _is_sensitive(route: Route, path: Sequence[str], routes: Routes) -> bool:
-    return bool(path and mask_arguments(route, with_value({}, tuple(path), ""), routes)[1])
+    return bool(path and mask_arguments(route, with_value({}, tuple(path), "value"), routes)[1])
 
 
 def _names_a_secret(field: str, among: Sequence[Route | None], routes: Routes) -> bool:
     spelled = {field, *field.split(".")}
-    return any(
+    return bool(mask_names(dict.fromkeys(spelled, "value"), set())[1]) or any(
         not spelled.isdisjoint([*configured(route, routes), *(secret_names(route) if marked(route) else ())])
         for route in filter(None, among)
     )

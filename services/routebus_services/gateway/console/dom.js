@@ -2,7 +2,7 @@
 
 const TONES = {
   good: ["ok", "allow", "routed", "approved", "correct", "read", "compatible", "added", "identical"],
-  wait: ["pending", "pending_approval", "require_approval", "parked", "missing_arguments", "write", "not_sent"],
+  wait: ["pending", "pending_approval", "require_approval", "parked", "missing_arguments", "unplaced", "write", "not_sent"],
   bad: ["deny", "denied", "failed", "error", "refused", "rejected", "unknown", "wrong", "destructive",
     "breaking", "security", "security_review", "removed"],
 };
@@ -71,10 +71,11 @@ export function form(onSubmit, ...children) {
   return el("form", { onsubmit: (event) => (event.preventDefault(), onSubmit()) }, children);
 }
 
-export function outcome({ route, status, error, warnings, data }) {
+export function outcome({ route, status, error, warnings, data, page }) {
   return el("div.outcome",
     el("p", badge(status), " ", el("code", route)),
     error && el("p", error.message),
+    page?.more && el("p.notice.wait", page.total ? `This is part of ${page.total} records.` : "There may be more records."),
     warnings.map((warning) => el("p.notice.wait", warning)),
     [error?.body, data].filter((value) => value != null).map(json));
 }

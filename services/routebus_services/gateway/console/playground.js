@@ -20,6 +20,8 @@ export function playground({ me }) {
     const plan = await post("plan", { query: typed.query, arguments: given(typed.extra), only });
     const call = plan.calls[0];
     return [
+      plan.unplaced.map(({ start, end }) =>
+        el("p.notice.wait", `No call serves “${[...plan.query].slice(start, end).join("")}”, so nothing can run.`)),
       plan.warnings.map((warning) => el("p.notice.wait", warning)),
       el("div.columns",
         el("div", candidates(plan, (route) => planWith([literally(route)])), call && scoring(call)),
@@ -86,12 +88,16 @@ function callCard(plan, call) {
   const rows = [
     ...Object.entries(call.arguments).map(([name, value]) =>
       row(name, JSON.stringify(value), ORIGINS[sources[name]?.origin] ?? "read from the request")),
+    ...call.lookups.map(({ argument = [], field, route }) =>
+      row(argument.join("."), el("span.badge", "looked up"), `${field} from ${route}`)),
     ...call.missing_required_arguments.map((name) =>
       row(name, el("span.badge.wait", "missing"), Object.hasOwn(call.suppliers, name) && `${call.suppliers[name]} can supply it`)),
   ];
   return card(["Call", el("code", routeOf(call))],
     marked(plan.query, sources),
     rows.length ? table(["Argument", "Value", "Source"], rows) : el("p.muted", "No arguments."),
+    call.condition && el("p.muted", "Only if ", el("code", JSON.stringify(call.condition))),
+    call.select && el("p.muted", "From all pages: ", el("code", JSON.stringify(call.select))),
     call.fields.length > 0 && el("p.muted", { title: call.fields.join(", ") }, `Returns ${some(call.fields, 6)}`));
 }
 
@@ -102,12 +108,14 @@ async function verdict(call, isAdmin, plan) {
   // One key for this plan, so that a second click sends nothing and shows the call's current state.
   const run = () => load(result, async () => {
     button.disabled = true;
-    const execution = await post("call", { ...request, fields: call.fields, idempotency_key: plan.id })
+    const { fields, lookups, condition, select, all } = call;
+    const execution = await post("call", { ...request, fields, lookups, condition, select, all, idempotency_key: plan.id })
       .finally(() => (button.disabled = false));
     fill(button, "Check again");
     return [execution.results.map(outcome), isAdmin && el("p", storyLink(execution.id))];
   });
-  const blocked = call.missing_required_arguments.length > 0 || ["deny", "error"].includes(ruling.effect);
+  const whole = plan.unplaced.length === 0 && call.missing_required_arguments.length === 0;
+  const blocked = !whole || ["deny", "error"].includes(ruling.effect);
   const label = ruling.effect === "require_approval" ? "Request approval" : "Run";
   const button = el("button.primary", { onclick: run, disabled: blocked }, label);
   return card(["Policy", el("small", ruling.policy_version)],
