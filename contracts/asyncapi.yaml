@@ -1246,7 +1246,7 @@ components:
       - id
     Ruling:
       title: Ruling
-      description: What policy says to one call.
+      description: What policy says to one call. With no `approvers`, any approver may decide it.
       type: object
       properties:
         route:
@@ -1264,6 +1264,11 @@ components:
         reason:
           type: string
           default: ''
+        approvers:
+          type: array
+          items:
+            type: string
+          default: []
         policy_version:
           type: string
           default: ''
@@ -1275,7 +1280,10 @@ components:
       - effect
     ToolsRequest:
       title: ToolsRequest
-      description: A page of the routes that the caller may see. `schemas` adds self-contained input schemas.
+      description: 'A page of the routes that the caller may see. `schemas` adds self-contained input schemas.
+
+
+        `words` keeps to the routes whose name or description has them all, best match first.'
       type: object
       properties:
         only:
@@ -1284,6 +1292,10 @@ components:
             type: string
           maxItems: 1000
           default: []
+        words:
+          type: string
+          maxLength: 200
+          default: ''
         schemas:
           type: boolean
           default: false
@@ -1363,8 +1375,10 @@ components:
       - route
     Feedback:
       title: Feedback
-      description: A caller's verdict on one of its plans. `route` names the right one; wrong with none means no
-        route.
+      description: 'A verdict on a plan, by its caller or an admin.
+
+
+        `route` names the right one; wrong with none means no route.'
       type: object
       properties:
         plan_id:
@@ -1398,6 +1412,7 @@ components:
           - approve
           - list
           - reject
+          - show
           default: list
         id:
           anyOf:
@@ -1420,7 +1435,10 @@ components:
       required: []
     Approvals:
       title: Approvals
-      description: The pending approvals; or the one just decided, with its execution.
+      description: 'The oldest of the `total` pending approvals that this caller may decide.
+
+
+        Or else the one shown or just decided, with its execution unless that is still running.'
       type: object
       properties:
         approvals:
@@ -1428,6 +1446,9 @@ components:
           items:
             $ref: '#/components/schemas/Approval'
           default: []
+        total:
+          type: integer
+          default: 0
         execution:
           anyOf:
           - $ref: '#/components/schemas/Execution'
@@ -1439,7 +1460,12 @@ components:
       required: []
     Approval:
       title: Approval
-      description: Permission for one exact call, good once. Sensitive arguments are shown redacted.
+      description: 'Permission for one exact call, good once. Sensitive arguments are shown redacted.
+
+
+        `request` holds the words that the call was planned from, if it was planned. `description`, `read_only`
+
+        and `destructive` are the route''s.'
       type: object
       properties:
         id:
@@ -1457,6 +1483,47 @@ components:
         rule:
           anyOf:
           - type: string
+          - type: 'null'
+          default: null
+        approvers:
+          type: array
+          items:
+            type: string
+          default: []
+        policy_version:
+          type: string
+          default: ''
+        groups:
+          type: array
+          items:
+            type: string
+          default: []
+        redacted:
+          type: array
+          items:
+            type: string
+          default: []
+        request:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        looked_up:
+          type: array
+          items:
+            $ref: '#/components/schemas/Meaning'
+          default: []
+        description:
+          type: string
+          default: ''
+        read_only:
+          anyOf:
+          - type: boolean
+          - type: 'null'
+          default: null
+        destructive:
+          anyOf:
+          - type: boolean
           - type: 'null'
           default: null
         requested_at:
@@ -1487,6 +1554,20 @@ components:
       - schema_fingerprint
       - requested_at
       - expires_at
+    Meaning:
+      title: Meaning
+      description: What a looked-up argument stands for. There is no `value` where it is sensitive, or only a part.
+      type: object
+      properties:
+        argument:
+          type: string
+        value:
+          default: null
+        meaning:
+          type: string
+      required:
+      - argument
+      - meaning
     UnknownRequest:
       title: UnknownRequest
       description: Without an id, lists the calls that ended `unknown`. With one, records what really happened.
@@ -1528,6 +1609,9 @@ components:
           items:
             $ref: '#/components/schemas/UnknownCall'
           default: []
+        total:
+          type: integer
+          default: 0
         format:
           type: integer
           default: 1

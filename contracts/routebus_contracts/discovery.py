@@ -10,9 +10,13 @@ from routebus_contracts.plans import MAX_PATTERNS
 
 
 class ToolsRequest(Message, kw_only=True):
-    """A page of the routes that the caller may see. `schemas` adds self-contained input schemas."""
+    """A page of the routes that the caller may see. `schemas` adds self-contained input schemas.
+
+    `words` keeps to the routes whose name or description has them all, best match first.
+    """
 
     only: Annotated[list[str], msgspec.Meta(max_length=MAX_PATTERNS)] = []
+    words: Annotated[str, msgspec.Meta(max_length=200)] = ""
     schemas: bool = False
     offset: Annotated[int, msgspec.Meta(ge=0)] = 0
     limit: Annotated[int, msgspec.Meta(ge=1, le=1_000)] = 100
@@ -39,7 +43,9 @@ class Tools(Message, kw_only=True):
 
 
 class Feedback(Message, kw_only=True):
-    """A caller's verdict on one of its plans. `route` names the right one; wrong with none means no route."""
+    """A verdict on a plan, by its caller or an admin.
+
+    `route` names the right one; wrong with none means no route."""
 
     plan_id: Id
     correct: bool

@@ -19,8 +19,12 @@ class Event(Message, kw_only=True, omit_defaults=True):
 
 
 class Planned(Event, kw_only=True, tag="planned"):
-    """All that planning read and returned. Policy, settings and reach are in `Configured` events."""
+    """All that planning read and returned. Policy, settings and reach are in `Configured` events.
 
+    `groups` are those that an identity provider gave the caller.
+    """
+
+    groups: tuple[str, ...] = ()
     request: PlanRequest
     registry_version: int
     settings_version: str
@@ -54,6 +58,7 @@ class Checked(CallEvent, kw_only=True, tag="checked"):
     `purpose` marks a read that the executor made for call `index`: `route` is then that read's.
     """
 
+    groups: tuple[str, ...] = ()
     arguments: dict[str, Any] = {}
     redacted: list[str] = []
     schema_fingerprint: str

@@ -132,18 +132,31 @@ class ResultRequest(Message, kw_only=True):
 
 
 class Ruling(Message, kw_only=True):
-    """What policy says to one call."""
+    """What policy says to one call. With no `approvers`, any approver may decide it."""
 
     route: str
     effect: PolicyEffect
     rule: str | None = None
     reason: str = ""
+    approvers: list[str] = []
     policy_version: str = ""
     format: int = FORMAT
 
 
+class Meaning(Message, kw_only=True):
+    """What a looked-up argument stands for. There is no `value` where it is sensitive, or only a part."""
+
+    argument: str
+    value: Any = None
+    meaning: str
+
+
 class Approval(Message, kw_only=True):
-    """Permission for one exact call, good once. Sensitive arguments are shown redacted."""
+    """Permission for one exact call, good once. Sensitive arguments are shown redacted.
+
+    `request` holds the words that the call was planned from, if it was planned. `description`, `read_only`
+    and `destructive` are the route's.
+    """
 
     id: str
     execution_id: str
@@ -152,6 +165,15 @@ class Approval(Message, kw_only=True):
     arguments: dict[str, Any]
     schema_fingerprint: str
     rule: str | None = None
+    approvers: list[str] = []
+    policy_version: str = ""
+    groups: tuple[str, ...] = ()
+    redacted: list[str] = []
+    request: str | None = None
+    looked_up: list[Meaning] = []
+    description: str = ""
+    read_only: bool | None = None
+    destructive: bool | None = None
     requested_at: datetime
     expires_at: datetime
     state: ApprovalState = "pending"
@@ -160,7 +182,7 @@ class Approval(Message, kw_only=True):
 
 
 class ApprovalsRequest(Message, kw_only=True):
-    action: Literal["list", "approve", "reject"] = "list"
+    action: Literal["list", "show", "approve", "reject"] = "list"
     id: Id | None = None
     note: Annotated[str, msgspec.Meta(max_length=2_000)] = ""
     deadline: float | None = None
@@ -168,9 +190,13 @@ class ApprovalsRequest(Message, kw_only=True):
 
 
 class Approvals(Message, kw_only=True):
-    """The pending approvals; or the one just decided, with its execution."""
+    """The oldest of the `total` pending approvals that this caller may decide.
+
+    Or else the one shown or just decided, with its execution unless that is still running.
+    """
 
     approvals: list[Approval] = []
+    total: int = 0
     execution: Execution | None = None
     format: int = FORMAT
 
@@ -196,6 +222,7 @@ class UnknownRequest(Message, kw_only=True):
 
 class UnknownCalls(Message, kw_only=True):
     calls: list[UnknownCall] = []
+    total: int = 0
     format: int = FORMAT
 
 

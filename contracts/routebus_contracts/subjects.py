@@ -34,9 +34,13 @@ DECIDE_STREAM = "ROUTEBUS_DECIDE"
 _TOKEN = re.compile(r"[A-Za-z0-9_@-]{1,64}")
 
 
+def is_token(name: str) -> bool:
+    return bool(_TOKEN.fullmatch(name))
+
+
 def token(name: str) -> str:
     """Return `name` if it is safe as one subject token."""
-    if not _TOKEN.fullmatch(name):
+    if not is_token(name):
         raise ValueError(f"{name[:80]!r} must be 1 to 64 letters, digits, '_', '-' or '@'")
     return name
 

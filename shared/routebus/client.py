@@ -15,6 +15,7 @@ from routebus.store import connection
 from routebus.text.selections import read_test
 from routebus_contracts import subjects
 from routebus_contracts.base import Message, new_id
+from routebus_contracts.callers import Caller
 from routebus_contracts.codec import check_json
 from routebus_contracts.discovery import Feedback, Tools, ToolsRequest
 from routebus_contracts.executions import (
@@ -73,6 +74,13 @@ class Client:
         view._bind(self.carrier, caller, self.timeout)
         return view
 
+    def vouching_for(self, caller: Caller) -> "Client":
+        """The gateway's `as_caller`, which also carries groups and the admin role."""
+        assert isinstance(self.carrier, BusCarrier)
+        view = self.as_caller(self.caller)
+        view.caller, view.carrier = caller.name, self.carrier.vouching_for(caller)
+        return view
+
     async def __aenter__(self) -> Self:
         await self.carrier.open()
         return self
@@ -97,6 +105,12 @@ class Client:
         calls = [msgspec.convert(call, CallRequest, from_attributes=True) for call in plan.calls]
         calls[-1].fields = _names(fields) or calls[-1].fields
         return await self._execute(calls, plan.id or None, idempotency_key, unplaced=plan.unplaced)
+
+    async def execute_calls(
+        self, calls: list[CallRequest], *, plan_id: str | None = None, idempotency_key: str | None = None
+    ) -> Execution:
+        """Run these calls in order. `plan_id` names the plan that they came from."""
+        return await self._execute(calls, plan_id, idempotency_key)
 
     async def run(
         self,
@@ -167,18 +181,31 @@ class Client:
         return await self._ask("explain", ExecutionRequest, Ruling, calls=[_call(route, arguments)])
 
     async def tools(
-        self, only: Sequence[str] = (), *, schemas: bool = False, offset: int = 0, limit: int = 100
+        self,
+        only: Sequence[str] = (),
+        *,
+        words: str = "",
+        schemas: bool = False,
+        offset: int = 0,
+        limit: int = 100,
     ) -> Tools:
         """A page of the routes that this caller may see."""
-        page = {"only": list(only), "schemas": schemas, "offset": offset, "limit": limit}
+        page = {"only": list(only), "words": words, "schemas": schemas, "offset": offset, "limit": limit}
         return await self._ask("tools", ToolsRequest, Tools, **page)
 
     async def feedback(self, plan_id: str, *, correct: bool, route: str | None = None) -> None:
         await self._ask("feedback", Feedback, Feedback, plan_id=plan_id, correct=correct, route=route)
 
     async def approvals(self) -> list[Approval]:
-        """The calls that await approval, oldest first."""
-        return (await self._ask("approvals", ApprovalsRequest, Approvals)).approvals
+        """The waiting calls that this caller may decide, oldest first."""
+        return (await self.approvals_page()).approvals
+
+    async def approvals_page(self) -> Approvals:
+        return await self._ask("approvals", ApprovalsRequest, Approvals)
+
+    async def approval(self, approval_id: str) -> Approvals:
+        """One approval as it stands, with its call's outcome but not the response."""
+        return await self._ask("approvals", ApprovalsRequest, Approvals, action="show", id=approval_id)
 
     async def approve(self, approval_id: str, *, note: str = "") -> Execution:
         return await self._decide("approve", approval_id, note)
@@ -188,7 +215,10 @@ class Client:
 
     async def unknown_calls(self) -> list[UnknownCall]:
         """The writes that may or may not have taken effect, and that nobody has settled."""
-        return (await self._ask("unknown", UnknownRequest, UnknownCalls)).calls
+        return (await self.unknown_page()).calls
+
+    async def unknown_page(self) -> UnknownCalls:
+        return await self._ask("unknown", UnknownRequest, UnknownCalls)
 
     async def settle(
         self, call_id: str, status: Literal["ok", "failed", "not_sent"], *, note: str = ""

@@ -78,8 +78,8 @@ async def test_an_approver_may_reject_but_not_approve_its_own_call(site):
 
 
 async def test_every_operation_needs_a_token_and_the_others_their_role(site):
-    anyone = {"me", "plan", "run", "call", "explain", "result", "tools"}
-    approvers = anyone | {"approvals", "approve", "reject"}
+    anyone = {"me", "plan", "run", "call", "execute", "feedback", "explain", "result", "tools"}
+    approvers = anyone | {"approvals", "approval", "approve", "reject", "unknown", "settle"}
     everything = {operation.handler.__name__ for operation in OPERATIONS}
     admitted = {"agent": set(), "reviewer": set(), "operator": set()}
     for operation in OPERATIONS:

@@ -11,7 +11,8 @@ import pytest
 from routebus.base.errors import ConfigError
 from routebus.config.load import Config
 from routebus_services.gateway import service
-from routebus_services.gateway.identity import Identities, UnauthorizedError
+from routebus_services.gateway.identity import Identities
+from routebus_services.gateway.provider import UnauthorizedError
 from routebus_services.instance import Service
 from tests.bus.access.secured import Secured
 from tests.gateway.shop import BIKE, TOKENS
@@ -51,9 +52,9 @@ def test_the_command_refuses_to_listen_beyond_loopback_without_tokens(tmp_path, 
     assert run.returncode == 2 and "[[gateway.tokens]]" in run.stderr
 
 
-def test_without_tokens_it_admits_nobody():
+async def test_without_tokens_it_admits_nobody():
     with pytest.raises(UnauthorizedError, match="no token"):
-        Identities(Config()).of("")
+        await Identities(Config()).of("")
 
 
 @pytest.fixture

@@ -29,6 +29,7 @@ def _local(config: "Config") -> Iterator[Finding]:
     """Commands and secrets matter where the executor runs, which may not be here: so only notes."""
     from importlib.util import find_spec
 
+    from routebus.config.personal import is_personal, references
     from routebus.config.secrets import reveal
     from routebus.transports.mcp.stdio import find_command
 
@@ -38,10 +39,10 @@ def _local(config: "Config") -> Iterator[Finding]:
     for key, tool in config.tools.items():
         if tool.openapi and "://" not in tool.openapi and not Path(tool.openapi).is_file():
             yield Finding(f"tools.{key}", "note", f"here, {tool.openapi} does not exist")
-        credentials = [c if isinstance(c, str) else c.client_secret for c in tool.credentials.values()]
         try:
-            for reference in (*credentials, *tool.headers.values(), *tool.env.values()):
-                reveal(reference)
+            for reference in references(tool):
+                if not is_personal(reference):
+                    reveal(reference)
             if isinstance(tool.mcp, list):
                 find_command(tool.mcp[0])
         except RoutebusError as error:
@@ -67,6 +68,8 @@ async def _bus(nc: "Client", config: "Config") -> AsyncIterator[Finding]:
     for status in found:
         if error := status.details.get("policy_error"):
             yield Finding("policy", "fail", f"{status.id} keeps its earlier policy: {error}")
+        if error := status.details.get("notify_error"):
+            yield Finding("notices", "fail", f"{status.id} cannot deliver to a webhook: {error}")
         if status.reach and status.reach.tripped:
             yield Finding("breaker", "note", f"{status.id} is avoiding {', '.join(status.reach.tripped)}")
     if len({status.details.get("policy") for status in found if status.service == "executor"}) > 1:

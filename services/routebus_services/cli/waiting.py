@@ -7,6 +7,7 @@ from typing import Annotated, TypeVar
 
 from typer import Argument, Option, Typer
 
+from routebus_contracts.executions import Approval
 from routebus_services.cli import options
 from routebus_services.cli.command import command
 from routebus_services.cli.output import DONE, compact, emit, plain, say
@@ -32,6 +33,11 @@ def _local(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
+def _effect(approval: Approval) -> str:
+    kinds = {True: "read", False: "write", None: "unclassified"}
+    return "destructive" if approval.destructive else kinds[approval.read_only]
+
+
 def _show_all(items: Sequence[T], as_json: bool, lines: Callable[[T], Sequence[str]], none: str) -> None:
     """Not a table: whoever decides must see every argument whole."""
     for item in items:
@@ -49,7 +55,7 @@ def _show_all(items: Sequence[T], as_json: bool, lines: Callable[[T], Sequence[s
 @approvals.command("list")
 @command
 async def list_approvals(where: options.Acting, as_json: options.Json = False) -> None:
-    """The calls that await approval, oldest first."""
+    """The waiting calls that you may decide, oldest first."""
     async with open_target(where) as target:
         pending = await target.client.approvals()
     _show_all(
@@ -58,6 +64,12 @@ async def list_approvals(where: options.Acting, as_json: options.Json = False) -
         lambda a: (
             a.id,
             f"{a.caller} asks for {a.route} {compact(a.arguments)}",
+            *([f"{_effect(a)}: {a.description}"] if a.description else []),
+            *([f"the request was {compact(a.request)}"] if a.request else []),
+            *(
+                f"{m.argument}: {'' if m.value is None else compact(m.value) + ' is '}{m.meaning}"
+                for m in a.looked_up
+            ),
             f"rule {a.rule or 'approval_mode'}; expires {_local(a.expires_at)}",
         ),
         "nothing awaits approval",

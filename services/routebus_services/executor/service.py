@@ -11,6 +11,7 @@ from routebus.bus.work import QueueRunner, QueueWorker, ensure_queue
 from routebus.execution.declared import read_document
 from routebus.execution.executor import Executor
 from routebus.execution.ledger import Ledger
+from routebus.execution.notifier import SOURCES, Notifier
 from routebus.handlers.execution import Executing
 from routebus.journal.open import open_stream_log
 from routebus.journal.recorder import Recorder
@@ -27,6 +28,7 @@ from routebus_services.instance import Service
 
 _ENVELOPE_BYTES = 64 * 1024
 _SWEEP_SECONDS = 15
+_NOTICE_PAUSE_SECONDS = 0.25
 
 
 @asynccontextmanager
@@ -39,6 +41,7 @@ async def running(service: Service) -> AsyncIterator[None]:
         await runner.listen()
         executing = Executing(executor, runner)
         await stack.enter_async_context(repeating(executor.recorder.follow_policy, 1))
+        notifiers = await _notifiers(service, executor, stack)
 
         # Leaving runs these backwards: accept no more and answer those waiting, then stop pulling.
         working = asyncio.create_task(worker.run())
@@ -48,7 +51,7 @@ async def running(service: Service) -> AsyncIterator[None]:
         responder = Responder(nc, "executor", config.executor.queue, executor.recorder.refusal)
         stack.push_async_callback(responder.drain)
         await responder.serve(executing.handlers)
-        await stack.enter_async_context(_announcing(service, executor))
+        await stack.enter_async_context(_announcing(service, executor, notifiers))
         yield
 
 
@@ -71,12 +74,25 @@ async def _executor(service: Service, stack: AsyncExitStack) -> Executor:
     )
 
 
+async def _notifiers(service: Service, executor: Executor, stack: AsyncExitStack) -> list[Notifier]:
+    config, notifiers = service.config, []
+    for hook in config.notify:
+        slots = await KVSlots.open(service.nc, config.bus.replicas)
+        notifier = Notifier(hook, config.gateway.console_url, executor.ledger, slots, executor.policy)
+        await notifier.enrol()
+        executor.ledger.watch(SOURCES, notifier.wake)
+        await stack.enter_async_context(repeating(notifier.turn, _NOTICE_PAUSE_SECONDS))
+        notifiers.append(notifier)
+    return notifiers
+
+
 @asynccontextmanager
-async def _announcing(service: Service, executor: Executor) -> AsyncIterator[None]:
+async def _announcing(service: Service, executor: Executor, notifiers: list[Notifier]) -> AsyncIterator[None]:
     """Tell the planners what this executor can reach, and at the end that it is leaving."""
 
     async def announce() -> None:
         service.details.update(policy=executor.policy.current.version, policy_error=executor.policy.error)
+        service.details["notify_error"] = next((n.error for n in notifiers if n.error), None)
         with suppress(nats.errors.Error):
             await service.nc.publish(subjects.STATUS, codec.encode(service.status()))
 

@@ -15,6 +15,7 @@ from routebus.bus.requests import roll_call
 from routebus.catalog.diff import compare_tool_specs
 from routebus.journal.filters import STATUSES, Filter, LogEntry
 from routebus.journal.reader import AuditReader
+from routebus.registry.held import HeldChange, held_changes
 from routebus.review.story import Step, Story, step_of, tell
 from routebus.review.views import Stats, Views
 from routebus_contracts.base import Message
@@ -31,25 +32,31 @@ _Moment = Annotated[datetime, Meta(tz=True)]
 class AuditFilter(Struct, kw_only=True, forbid_unknown_fields=True):
     since: _Moment | None = None
     until: _Moment | None = None
-    caller: str | None = None
+    caller: Annotated[str, Meta(description="A name, or a pattern such as `web-*`.")] | None = None
+    approver: Annotated[str, Meta(description="Who decided or settled the call.")] | None = None
     route: Annotated[str, Meta(description="A pattern, such as `gitea.*`.")] | None = None
     status: Annotated[str, Meta(pattern=f"^({'|'.join(STATUSES)})$")] | None = None
 
     def filter(self) -> Filter:
         since = self.since and min(max(self.since, _EARLIEST), _LATEST)
-        return Filter(since, self.until, self.caller, self.route, self.status)
+        return Filter(since, self.until, self.caller, self.route, self.status, self.approver)
 
 
 class AuditQuery(AuditFilter, kw_only=True):
     after: Annotated[int, Meta(ge=0, description="The last page's `position`.")] | None = None
+    before: Annotated[int, Meta(ge=1, description="The `position` of a page's first step.")] | None = None
     limit: _Limit = 100
 
 
 class AuditPage(Message, kw_only=True):
-    """Oldest first. To follow the log, ask again with `after` set to `position`."""
+    """Oldest first. To follow the log, ask again with `after` set to `position`.
+
+    `older` says whether there is anything to find `before` the first step.
+    """
 
     steps: list[Step]
     position: int
+    older: bool
 
 
 class VersionsQuery(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -78,19 +85,40 @@ class VersionDiff(Message, kw_only=True):
     changed: dict[str, dict[str, Any]]
 
 
+class HeldChanges(Message, kw_only=True):
+    changes: list[HeldChange]
+
+
 class Services(Message, kw_only=True):
+    """`expected` names those that the configuration needs. A decision worker's name ends in its backend."""
+
     services: list[ServiceStatus]
+    expected: list[str]
 
 
 async def audit(visit: Visit, query: AuditQuery) -> AuditPage:
-    """The newest audit events, or those after a position."""
+    """The newest audit events, or those after or before a position."""
     reader, where = visit.bus.audit, query.filter()
     if query.after is None:
         _, position = await reader.span()
-        entries = await reader.newest(query.limit, where, last=position)
+        position = min(position, query.before - 1) if query.before else position
+        entries, older = await _up_to(reader, position, query.limit, where)
     else:
         entries, position = await _after(reader, query.after, query.limit, where)
-    return AuditPage(steps=[step_of(entry) for entry in entries], position=position)
+        older = query.after > 0
+    return AuditPage(steps=[step_of(entry) for entry in entries], position=position, older=older)
+
+
+async def _up_to(reader: AuditReader, last: int, limit: int, where: Filter) -> tuple[list[LogEntry], bool]:
+    """A page runs over to keep events together that share a position, or the next would skip some."""
+    entries = await reader.newest(limit + 1, where, last=last)
+    if len(entries) <= limit:
+        return entries, False
+    if (edge := entries[1].position) != entries[0].position:
+        return entries[1:], True
+    whole = [entry async for entry in reader.between(edge, edge, where)]
+    older = await reader.newest(1, where, last=edge - 1)
+    return whole + [entry for entry in entries if entry.position > edge], bool(older)
 
 
 async def _after(reader: AuditReader, after: int, limit: int, where: Filter) -> tuple[list[LogEntry], int]:
@@ -150,9 +178,18 @@ async def diff(visit: Visit, version: Annotated[int, Meta(ge=1)]) -> VersionDiff
     return VersionDiff(version=version, added=added, removed=removed, changed=changed)
 
 
+async def held(visit: Visit) -> HeldChanges:
+    """The changes to declared tools that the last sync held back for review."""
+    return HeldChanges(changes=await held_changes(visit.bus.registry))
+
+
 async def services(visit: Visit) -> Services:
     """The services that answer a roll call within half a second."""
-    return Services(services=sorted(await roll_call(visit.bus.nc), key=lambda status: status.id))
+    decision = visit.bus.config.decision
+    backends = dict.fromkeys([decision.backend, *decision.shadow]) if decision.enabled else {}
+    expected = ["analyzer", "planner", "executor", *(f"decision-worker {name}" for name in backends if name)]
+    found = sorted(await roll_call(visit.bus.nc), key=lambda status: status.id)
+    return Services(services=found, expected=expected)
 
 
 OPERATIONS = (
@@ -161,5 +198,6 @@ OPERATIONS = (
     ApiOperation("GET", "/v1/stats", stats, "admin"),
     ApiOperation("GET", "/v1/versions", versions, "admin"),
     ApiOperation("GET", "/v1/versions/{version}", diff, "admin"),
+    ApiOperation("GET", "/v1/held", held, "admin"),
     ApiOperation("GET", "/v1/services", services, "admin"),
 )

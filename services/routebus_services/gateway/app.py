@@ -22,7 +22,7 @@ from routebus.config.gateway import GatewayConfig
 from routebus_contracts import codec
 from routebus_contracts.discovery import ServiceStatus
 from routebus_contracts.executions import Problem
-from routebus_services.gateway import api_calls, api_records, openapi
+from routebus_services.gateway import api_calls, api_records, openapi, signin
 from routebus_services.gateway.guard import Guard
 from routebus_services.gateway.identity import Identities
 from routebus_services.gateway.mcp_server import Context, build_server
@@ -85,6 +85,7 @@ def build_app(bus: Bus, config: GatewayConfig, identities: Identities) -> ASGIAp
     routes = [
         *(Route(o.path, partial(o.respond, bus), methods=[o.method]) for o in OPERATIONS),
         Route("/mcp", StreamableHTTPASGIApp(sessions)),
+        *signin.routes(config, identities),
         Route("/healthz", alive),
         Route("/readyz", Readiness(bus.nc).respond),
         _fixed("/openapi.json", codec.encode(document), codec.JSON),

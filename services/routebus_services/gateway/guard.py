@@ -4,6 +4,7 @@ import asyncio
 import re
 from contextlib import suppress
 from ipaddress import ip_address
+from urllib.parse import urlsplit
 
 import structlog
 from starlette.datastructures import MutableHeaders
@@ -14,12 +15,13 @@ from routebus.base.errors import ForbiddenError, InputError, RoutebusError, TooL
 from routebus.config.gateway import GatewayConfig, is_loopback
 from routebus_services.gateway.identity import Identities
 from routebus_services.gateway.responses import error_response
+from routebus_services.gateway.signin import challenge
 from routebus_services.listening import host_name
 
 log = structlog.get_logger()
 
 BODY_SECONDS = 30
-_PUBLIC = re.compile(r"/|/healthz|/readyz|/openapi\.json|/console/[\w.]+")
+_PUBLIC = re.compile(r"/|/healthz|/readyz|/openapi\.json|/console/[\w.]+|/\.well-known/[\w/-]+")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -38,6 +40,7 @@ class Guard:
 
     def __init__(self, app: ASGIApp, config: GatewayConfig, identities: Identities) -> None:
         self._app, self._config, self._identities = app, config, identities
+        self._names = {*config.names, config.host.lower(), urlsplit(config.public_url or "").hostname}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -56,20 +59,22 @@ class Guard:
             self._check_host(host_name(request))
             _check_site(request)
             if not _PUBLIC.fullmatch(scope["path"]):
-                request.state.identity = self._identities.of(request.headers.get("authorization", ""))
+                request.state.identity = await self._identities.of(request.headers.get("authorization", ""))
             unread = [await self._body(request)]
         except ClientDisconnect:
             return None
         except RoutebusError as error:
             log.info("request.refused", code=error.code, peer=request.client and request.client.host)
-            return await error_response(error)(scope, receive, send_with_headers)
+            response = error_response(error)
+            response.headers.update(challenge(request, self._config, error))
+            return await response(scope, receive, send_with_headers)
         return await self._app(scope, replay, send_with_headers)
 
     def _check_host(self, name: str) -> None:
         """A page that has pointed its own DNS name at this address still sends that name."""
-        if is_loopback(name) or name in self._config.names or name == self._config.host.lower():
+        if is_loopback(name) or name in self._names:
             return
-        if self._config.tokens:
+        if self._config.tokens or self._config.oidc:
             with suppress(ValueError):
                 ip_address(name)  # an address cannot be rebound
                 return

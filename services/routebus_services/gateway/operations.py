@@ -19,9 +19,11 @@ from starlette.responses import Response
 from routebus.base.errors import DeadlineError, ForbiddenError, InputError, RoutebusError, UnavailableError
 from routebus.client import Client
 from routebus.config.gateway import Role
+from routebus.config.load import Config
 from routebus.journal.reader import AuditReader
+from routebus.policy.reload import LivePolicy
 from routebus.registry.log import CommitLog
-from routebus_contracts import codec
+from routebus_contracts import codec, subjects
 from routebus_services.gateway.identity import Identity
 from routebus_services.gateway.responses import MediaTypeError, error_response, json_response
 
@@ -35,6 +37,8 @@ class Bus:
     nc: Connection
     registry: CommitLog
     audit: AuditReader
+    config: Config
+    policy: LivePolicy
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,10 @@ class Visit:
 
     @property
     def client(self) -> Client:
-        return self.bus.client.as_caller(self.identity.caller)
+        caller = self.identity.caller
+        if caller.groups or caller.admin or not subjects.is_token(caller.name):
+            return self.bus.client.vouching_for(caller)
+        return self.bus.client.as_caller(caller.name)
 
 
 @dataclass(frozen=True)
@@ -67,7 +74,7 @@ class ApiOperation:
         identity: Identity = request.state.identity
         try:
             if self.role and self.role not in identity.roles:
-                raise ForbiddenError(f"{identity.caller} lacks the {self.role} role")
+                raise ForbiddenError(f"{identity.caller.name} lacks the {self.role} role")
             arguments = await self._arguments(request)
             return json_response(await self._run(Visit(bus, identity), arguments))
         except RoutebusError as error:

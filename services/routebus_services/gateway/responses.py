@@ -7,7 +7,7 @@ from starlette.responses import Response
 from routebus.base import errors
 from routebus_contracts import codec
 from routebus_contracts.executions import ErrorReply, Problem
-from routebus_services.gateway.identity import UnauthorizedError
+from routebus_services.gateway.provider import UnauthorizedError
 
 
 class MediaTypeError(errors.InputError):

@@ -12,6 +12,7 @@ from routebus.client import Client
 from routebus.config.gateway import DEFAULT_PORT
 from routebus.journal.open import open_stream_reader
 from routebus.registry.jetstream import open_log
+from routebus_services.background import repeating
 from routebus_services.gateway.app import build_app
 from routebus_services.gateway.identity import Identities
 from routebus_services.gateway.operations import Bus
@@ -50,11 +51,14 @@ async def running(service: Service) -> AsyncIterator[None]:
     config, nc = service.config, service.nc
     identities = Identities(config)
     async with AsyncExitStack() as stack:
+        await stack.enter_async_context(repeating(identities.policy.changed, 0))  # groups give roles
         client = await stack.enter_async_context(Client(config.server, timeout=config.gateway.timeout))
         registry = await stack.enter_async_context(open_log(nc, config))
         audit = open_stream_reader(nc)
         stack.push_async_callback(audit.store.aclose)
-        app = build_app(Bus(client, nc, registry, audit), config.gateway, identities)
+        app = build_app(
+            Bus(client, nc, registry, audit, config, identities.policy), config.gateway, identities
+        )
         host, port = config.gateway.host, config.gateway.port
         listener = listen("the gateway", host, DEFAULT_PORT if port is None else port, or_any=port is None)
         stack.enter_context(listener)

@@ -17,6 +17,7 @@ from nats.aio.client import Client
 from routebus.base.errors import ConfigError, RoutebusError, UnavailableError
 from routebus.bus.access.folder import AccessFolder
 from routebus.bus.requests import roll_call
+from routebus.config.gateway import DEFAULT_PORT
 from routebus.config.load import Config
 from routebus.registry.jetstream import open_log
 from routebus.registry.sync import Synced, sync_tools
@@ -122,9 +123,11 @@ class Stack:
         """The arguments of `routebus serve` for each process."""
         wanted = {name: [name] for name in ("analyzer", "planner", "executor")}
         gateway = self.config.gateway
-        if not gateway.tokens:
+        if not (gateway.tokens or gateway.oidc):
             self.notify("no console or HTTP API: with --access, the gateway needs [[gateway.tokens]]")
         else:
+            if self.config.notify and not gateway.port:  # the executor's notices link to it
+                gateway.port = free_port(DEFAULT_PORT if gateway.port is None else 0) or free_port(0)
             wanted["gateway"] = ["gateway", *([] if gateway.port is None else ["--port", str(gateway.port)])]
         decision = self.config.decision
         if decision.enabled and decision.backend:
@@ -147,6 +150,7 @@ class Stack:
             "ROUTEBUS_PLANNER__ENCODER": planner.encoder,
             "ROUTEBUS_EXECUTOR__OWNER": self.config.executor.owner or "",
             "ROUTEBUS_GATEWAY__TOKENS": json.dumps(tokens),
+            "ROUTEBUS_GATEWAY__PORT": str(self.config.gateway.port or ""),
         }
 
     def _monitoring_port(self, number: int) -> dict[str, str]:

@@ -20,10 +20,12 @@ from routebus.base.errors import (
     UnavailableError,
     error_from,
 )
+from routebus.bus.vouching import vouched
 from routebus.store.connection import connect, disconnect
 from routebus.store.refusals import raise_if_refused
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import Message
+from routebus_contracts.callers import Caller
 from routebus_contracts.discovery import ServiceStatus
 from routebus_contracts.executions import ErrorReply, Problem
 
@@ -42,17 +44,24 @@ class _MaybeError(msgspec.Struct):
 
 
 async def request(
-    nc: Client, subject: str, message: Message, reply: type[M], *, service: str, wait: float
+    nc: Client,
+    subject: str,
+    message: Message,
+    reply: type[M],
+    *,
+    service: str,
+    wait: float,
+    headers: dict[str, str] | None = None,
 ) -> M:
     """One request. An error reply is raised as the error that the service raised."""
     try:
         payload = codec.encode(message)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"the request cannot be encoded: {error}") from None
-    if len(payload) > nc.max_payload - HEADROOM:
+    if len(payload) + sum(map(len, (headers or {}).values())) > nc.max_payload - HEADROOM:
         raise TooLargeError(f"the request has {len(payload):,} bytes; NATS carries {nc.max_payload:,}")
     try:
-        headers = tracing.outgoing_headers() or None
+        headers = tracing.outgoing_headers() | (headers or {}) or None
         answer = await nc.request(subject, payload, timeout=max(wait, 0.001), headers=headers)
     except nats.errors.NoRespondersError:
         raise UnavailableError(
@@ -76,6 +85,13 @@ class BusCarrier:
     def __init__(self, url: str) -> None:
         self._url = url
         self._nc: Client | None = None
+        self._vouching: Caller | None = None
+
+    def vouching_for(self, caller: Caller) -> "BusCarrier":
+        """A view of this connection whose requests carry a caller's verified name, groups and role."""
+        view = BusCarrier(self._url)
+        view._nc, view._vouching = self._nc, caller
+        return view
 
     @property
     def nc(self) -> Client:
@@ -108,20 +124,28 @@ class BusCarrier:
     async def _ask(
         self, operation: subjects.Operation, caller: str, message: Message, reply: type[M], deadline: float
     ) -> M:
-        subject = subjects.request(operation, caller)
+        subject, headers = (
+            vouched(operation, self._vouching)
+            if self._vouching
+            else (subjects.request(operation, caller), {})
+        )
         if operation == "exec":
-            return await self._until_answered(subject, message, reply, deadline)
+            return await self._until_answered(subject, headers, message, reply, deadline)
         service = "planner" if operation in _PLANNER_OPERATIONS else "executor"
         wait = deadline + _GRACE_SECONDS - time.time()
-        return await request(self.nc, subject, message, reply, service=service, wait=wait)
+        return await request(self.nc, subject, message, reply, service=service, wait=wait, headers=headers)
 
-    async def _until_answered(self, subject: str, message: Message, reply: type[M], deadline: float) -> M:
+    async def _until_answered(
+        self, subject: str, headers: dict[str, str], message: Message, reply: type[M], deadline: float
+    ) -> M:
         """Resubmit, since the executor that took the request may have died. Its key prevents a repeat."""
         maybe_accepted = False
         while (left := deadline + _GRACE_SECONDS - time.time()) > 0:
             wait = left if left < 2 * _RESEND_SECONDS else _RESEND_SECONDS
             try:
-                return await request(self.nc, subject, message, reply, service="executor", wait=wait)
+                return await request(
+                    self.nc, subject, message, reply, service="executor", wait=wait, headers=headers
+                )
             except DeadlineError:
                 maybe_accepted = True
             except UnavailableError as error:

@@ -15,7 +15,9 @@ from routebus.base import hooks, tracing
 from routebus.base.errors import BusyError, DeadlineError, InputError, RoutebusError, TooLargeError
 from routebus.base.logs import log
 from routebus.bus.requests import HEADROOM
+from routebus.bus.vouching import sender_of
 from routebus.handlers.protocol import Handler, Handlers
+from routebus.policy.asking import verified
 from routebus.store.connection import settle
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import Message
@@ -86,7 +88,8 @@ class Responder:
         caller = "?"
         try:
             try:
-                caller = subjects.caller_of(message.subject)
+                verified.set(sender := sender_of(message))
+                caller = sender.name
                 request = _read(message, handler.request)
             except ValueError as error:
                 raise InputError(f"bad request: {str(error)[:300]}") from None

@@ -13,6 +13,8 @@ from routebus.base.errors import ConfigError
 from routebus.config.audit import AuditConfig
 from routebus.config.backends import AnalyzerConfig, DecisionConfig
 from routebus.config.gateway import GatewayConfig
+from routebus.config.groups import Groups
+from routebus.config.notify import Webhook
 from routebus.config.planning import PlanningSettings, RetrievalSettings, RouteSettings
 from routebus.config.policy import PolicyConfig
 from routebus.config.services import BusConfig, ExecutorConfig, MonitoringConfig
@@ -27,7 +29,9 @@ class Config(StrictModel):
     allowed_hosts: list[str] = ["localhost", "127.0.0.1", "::1"]
     tools: dict[str, ToolConfig] = {}
     routes: dict[str, RouteSettings] = {}
+    groups: Groups = {}
     policy: PolicyConfig = PolicyConfig()
+    notify: list[Webhook] = []
     planner: RetrievalSettings = RetrievalSettings()
     analyzer: AnalyzerConfig = AnalyzerConfig()
     decision: DecisionConfig = DecisionConfig()

@@ -1,8 +1,9 @@
 """Execution policy: ordered rules, with their conditions on arguments, then the category switches."""
 
 import dataclasses
+import json
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from typing import Any, Literal, NamedTuple, Protocol, Self
@@ -10,7 +11,9 @@ from typing import Any, Literal, NamedTuple, Protocol, Self
 from pydantic import ConfigDict, StrictBool, StrictFloat, StrictInt, StrictStr, model_validator
 from pydantic.dataclasses import dataclass
 
+from routebus.config.groups import CallerPattern, names
 from routebus_contracts.base import StrictModel
+from routebus_contracts.callers import Caller
 from routebus_contracts.executions import PolicyEffect
 from routebus_contracts.specs import EndpointSpec, ToolSpec
 from routebus_contracts.subjects import ANONYMOUS
@@ -18,6 +21,7 @@ from routebus_contracts.subjects import ANONYMOUS
 Scalar = StrictStr | StrictBool | StrictInt | StrictFloat
 Number = StrictInt | StrictFloat
 
+_UNMET_SHOWN = 3
 _BOUNDS = {"below": operator.lt, "at_most": operator.le, "above": operator.gt, "at_least": operator.ge}
 
 
@@ -46,6 +50,14 @@ class Condition(StrictModel):
         """`None` when the value is absent or of a kind that a test cannot judge."""
         verdicts = [_judge(name, test, value) for name, test in self if test is not None]
         return None if None in verdicts else all(verdicts)
+
+    def __str__(self) -> str:
+        tests = {
+            name.replace("_", " ").replace("matches", "like"): test for name, test in self if test is not None
+        }
+        return " and ".join(
+            f"{name} {json.dumps(test, ensure_ascii=False)[:200]}" for name, test in tests.items()
+        )
 
 
 def _judge(name: str, test: Any, value: Any) -> bool | None:
@@ -91,7 +103,10 @@ class RouteFacts(NamedTuple):
 
 @dataclass(frozen=True, config=_STRICT)
 class PolicyRule:
-    """`operation` and `caller` are shell-style patterns. `hide` keeps a denied route out of plans."""
+    """`operation` and `caller` are shell-style patterns. `hide` keeps a denied route out of plans.
+
+    `approvers` may decide the calls that this rule covers; with none, any approver may.
+    """
 
     effect: PolicyEffect
     operation: str = "*"
@@ -101,7 +116,8 @@ class PolicyRule:
     destructive: bool | None = None
     unclassified: bool | None = None
     _: dataclasses.KW_ONLY
-    caller: str = "*"
+    caller: CallerPattern = "*"
+    approvers: tuple[CallerPattern, ...] = ()
     when: dict[str, Condition] = dataclasses.field(default_factory=dict, hash=False)
     hide: bool = False
 
@@ -110,11 +126,13 @@ class PolicyRule:
             raise ValueError("operation is empty")
         if self.hide and (self.effect != "deny" or self.when):
             raise ValueError('hide goes with effect = "deny" and no conditions')
+        if self.approvers and self.effect != "require_approval":
+            raise ValueError('approvers goes with effect = "require_approval"')
 
-    def _covers(self, operation: RouteFacts, caller: str) -> bool:
+    def _covers(self, operation: RouteFacts, caller: Caller) -> bool:
         return (
             fnmatchcase(operation.route, self.operation)
-            and fnmatchcase(caller, self.caller)
+            and names(self.caller, caller)
             and self.remote in (None, operation.remote)
             and self.read_only in (None, operation.read_only)
             and self.destructive in (None, bool(operation.destructive))
@@ -129,6 +147,7 @@ class PolicyDecision:
     operation: str
     rule_name: str | None = None
     reason: str = ""
+    approvers: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, config=_STRICT)
@@ -142,19 +161,28 @@ class ExecutionPolicy:
     rules: tuple[PolicyRule, ...] = ()
 
     def evaluate(
-        self, tool: ToolSpec, endpoint: EndpointSpec, call: _Call | None = None, *, caller: str = ANONYMOUS
+        self,
+        tool: ToolSpec,
+        endpoint: EndpointSpec,
+        call: _Call | None = None,
+        *,
+        caller: str = ANONYMOUS,
+        groups: Iterable[str] = (),
     ) -> PolicyDecision:
         """Resolve authority without executing the call."""
         operation = RouteFacts(
             f"{tool.key}.{endpoint.name}", tool.remote, endpoint.read_only, endpoint.destructive
         )
-        return decide(self, operation, caller, call.arguments if call else {})
+        return decide(self, operation, Caller(caller, tuple(groups)), call.arguments if call else {})
 
 
 def decide(
-    policy: ExecutionPolicy, operation: RouteFacts, caller: str, arguments: Mapping[str, Any]
+    policy: ExecutionPolicy, operation: RouteFacts, caller: Caller, arguments: Mapping[str, Any]
 ) -> PolicyDecision:
-    decision = _by_rule(policy, operation, caller, arguments) or _by_default(policy, operation)
+    unmet: list[str] = []
+    decision = _by_rule(policy, operation, caller, arguments, unmet) or _by_default(policy, operation)
+    if unmet and decision.effect != "allow":
+        decision = dataclasses.replace(decision, reason="; ".join([*unmet[:_UNMET_SHOWN], decision.reason]))
     mode = policy.approval_mode
     if decision.effect == "allow" and (
         mode == "all" or (mode == "non_read_only" and not operation.read_only)
@@ -163,7 +191,7 @@ def decide(
     return decision
 
 
-def hiding_rule(policy: ExecutionPolicy, operation: RouteFacts, caller: str) -> str | None:
+def hiding_rule(policy: ExecutionPolicy, operation: RouteFacts, caller: Caller) -> str | None:
     """The rule that hides the route, unless an earlier one could let some call through."""
     for label, rule in _covering(policy, operation, caller):
         if not (rule.when and rule.effect == "deny"):
@@ -172,7 +200,7 @@ def hiding_rule(policy: ExecutionPolicy, operation: RouteFacts, caller: str) -> 
 
 
 def _covering(
-    policy: ExecutionPolicy, operation: RouteFacts, caller: str
+    policy: ExecutionPolicy, operation: RouteFacts, caller: Caller
 ) -> Iterator[tuple[str, PolicyRule]]:
     for number, rule in enumerate(policy.rules, 1):
         if rule._covers(operation, caller):
@@ -180,18 +208,28 @@ def _covering(
 
 
 def _by_rule(
-    policy: ExecutionPolicy, operation: RouteFacts, caller: str, arguments: Mapping[str, Any]
+    policy: ExecutionPolicy,
+    operation: RouteFacts,
+    caller: Caller,
+    arguments: Mapping[str, Any],
+    unmet: list[str],
 ) -> PolicyDecision | None:
+    """`unmet` gets the conditions that kept a rule from letting the call through. No reason holds a value."""
     for label, rule in _covering(policy, operation, caller):
         verdicts = {name: test.holds(argument_at(arguments, name)) for name, test in rule.when.items()}
         if False in verdicts.values():
+            if rule.effect != "deny":
+                failed = [f"{name} to be {rule.when[name]}" for name in verdicts if verdicts[name] is False]
+                unmet.append(f"rule {label} needs {' and '.join(failed)}")
             continue
         if unjudged := [name for name, verdict in verdicts.items() if verdict is None]:
             reason = (
                 f"rule {label} cannot judge the argument {unjudged[0]!r}: it is absent or of another kind"
             )
             return PolicyDecision("deny", "rule", operation.route, label, reason)
-        return PolicyDecision(rule.effect, "rule", operation.route, label, f"rule {label} says {rule.effect}")
+        met = " and ".join(f"{name} is {test}" for name, test in rule.when.items())
+        reason = f"rule {label} says {rule.effect}" + (f" when {met}" if met else "")
+        return PolicyDecision(rule.effect, "rule", operation.route, label, reason, rule.approvers)
     return None
 
 

@@ -35,8 +35,9 @@ class ApprovalBook:
         mine = Verdict(state=state, by=by, note=note, at=datetime.now(UTC))
         standing = await self._ledger.create("verdict", approval_id, mine)
         if standing is not mine:
+            by_whom = f" by {standing.by}" if standing.by else ""
             raise ConflictError(
-                f"{approval_id} is already {standing.state}; see `routebus result {approval_id}`"
+                f"{approval_id} is already {standing.state}{by_whom}; see `routebus result {approval_id}`"
             )
         return _with_verdict(approval, mine)
 

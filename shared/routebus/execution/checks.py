@@ -9,6 +9,7 @@ from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
 from routebus.policy.authority import Authority
 from routebus_contracts.base import Json
+from routebus_contracts.callers import Caller
 from routebus_contracts.executions import CallRequest, Problem, Status
 
 _PROBLEMS_SHOWN = 5
@@ -24,7 +25,7 @@ class Refusal(Exception):
         self.rule = rule
 
 
-def visible_route(route_id: str, snapshot: Snapshot, authority: Authority, caller: str) -> Route:
+def visible_route(route_id: str, snapshot: Snapshot, authority: Authority, caller: Caller) -> Route:
     """A hidden route is refused in the same words as an absent one; only the audit log has the rule."""
     route = snapshot.route(route_id)
     rule = authority.hidden_by(route, caller) if route else None

@@ -14,10 +14,12 @@ from routebus.base import tracing
 from routebus.base.logs import log
 from routebus.catalog.routes import Route
 from routebus.config.load import Config
+from routebus.config.personal import NoCredentialError
 from routebus.execution.approvals import ApprovalBook
 from routebus.execution.attempt import Attempt, NotYet
 from routebus.execution.checks import Refusal, check_fingerprint
 from routebus.execution.ledger import Ended, Job, Ledger, Parked
+from routebus.execution.oversight import words_of
 from routebus.execution.pages.turning import Position
 from routebus.execution.preparing import Prepared, prepare
 from routebus.execution.reads import Reader
@@ -31,6 +33,7 @@ from routebus.policy.reload import LivePolicy
 from routebus.registry.follow import Follower
 from routebus.transports.invoker import Invoker
 from routebus.transports.outcome import Outcome
+from routebus_contracts.callers import Caller
 from routebus_contracts.events import ApprovalChanged, Checked
 from routebus_contracts.executions import LATER_CALL_REFUSED, Approval, CallRequest, CallResult
 from routebus_contracts.specs import EndpointSpec, ToolSpec
@@ -95,6 +98,7 @@ class Executor:
                 raise Refusal(
                     "not_sent", "earlier_call_failed", "an earlier call of this plan did not end ok"
                 )
+            self._require_credential(route, attempt.job.who, authority)
             call = await prepare(reader, self.ledger, route, earlier)
             if time.time() >= deadline:
                 raise Refusal("not_sent", "expired", "the deadline passed before the call could be sent")
@@ -103,7 +107,7 @@ class Executor:
             if not (read_only or reader.wrote(earlier)):
                 await self._check_later_calls(attempt, authority, deadline, earlier)
             if parking:
-                await self._park(attempt, route, call.checked)
+                await self._park(attempt, call)
                 return await self._try(attempt, authority, deadline, earlier) if self.approver else None
             return await self._send(attempt, call, authority, deadline, read_only)
         except Refusal as refusal:
@@ -119,6 +123,7 @@ class Executor:
                 if not (result := await later.earlier()):
                     reader = await self._reader(later, authority, deadline)
                     route = reader.route(later.call.route)
+                    self._require_credential(route, later.job.who, authority)
                     call = await prepare(reader, self.ledger, route, earlier)
                     await call.resolver.check_condition(later.call.arguments, final=False)
             except Refusal as refusal:
@@ -133,6 +138,14 @@ class Executor:
 
         return Reader(attempt, authority, await self.follower.current(), self.config.routes, send)
 
+    def _require_credential(self, route: Route, caller: Caller, authority: Authority) -> None:
+        """Nobody should be asked to approve a call that could not be sent."""
+        tool = route.tool.key
+        try:
+            self.invoker.holder(tool, Caller(caller.name, authority.groups_on(tool, caller)))
+        except NoCredentialError as error:
+            raise Refusal("not_sent", error.code, str(error)) from None
+
     async def _refuse(
         self, attempt: Attempt, route: Route | None, authority: Authority, refusal: Refusal
     ) -> CallResult:
@@ -143,8 +156,8 @@ class Executor:
         result = CallResult(route=attempt.call.route, status=refusal.status, error=refusal.problem)
         return await attempt.end_unclaimed(self._ending(attempt, route, authority, result, rule=refusal.rule))
 
-    async def _park(self, attempt: Attempt, route: Route, checked: Checked) -> None:
-        now = datetime.now(UTC)
+    async def _park(self, attempt: Attempt, call: Prepared) -> None:
+        now, route, checked = datetime.now(UTC), call.route, call.checked
         approval = Approval(
             id=attempt.id,
             execution_id=attempt.job.id,
@@ -153,6 +166,12 @@ class Executor:
             arguments=checked.arguments,
             schema_fingerprint=route.fingerprint,
             rule=checked.rule,
+            approvers=call.ruling.approvers,
+            policy_version=call.ruling.policy_version,
+            groups=attempt.job.groups,
+            redacted=checked.redacted,
+            request=await words_of(attempt.job, self.recorder),
+            looked_up=call.resolver.meanings(),
             requested_at=now,
             expires_at=now + timedelta(seconds=self.config.executor.approval_seconds),
         )
@@ -170,11 +189,11 @@ class Executor:
         route = call.route
         # A write gets its whole timeout even past the caller's deadline: cutting it short leaves it unknown.
         stop = min(self._timed_out(route), deadline) if read_only else self._timed_out(route)
-        async with self._room_for(route.tool.key, attempt.job.caller, authority, stop + _LEASE_GRACE):
+        async with self._room_for(route.tool.key, attempt.job.who, authority, stop + _LEASE_GRACE):
             await attempt.record(call.checked)
             if not read_only and (theirs := await attempt.claim(stop + _LEASE_GRACE)):
                 return theirs
-            outcome = await self._invoke(attempt, route, call.here.at, read_only, stop)
+            outcome = await self._invoke(attempt, authority, route, call.here.at, read_only, stop)
         declared = self.config.tools.get(route.tool.key)
         answer = Answer(
             call,
@@ -197,16 +216,16 @@ class Executor:
         deadline: float,
     ) -> Outcome:
         """It waits here for room: giving the job back would lose the pages read so far."""
-        caller, tool = attempt.job.caller, route.tool.key
+        caller, tool = attempt.job.who, route.tool.key
         try:
-            await self.limiter.charge(authority.policy.limits, caller, [tool])
+            await self.limiter.charge(authority.policy.limits, authority.with_groups(caller), [tool])
         except LimitReachedError as error:
             raise Refusal("not_sent", error.code, str(error)) from None
         while (stop := min(self._timed_out(route), deadline - _TIME_TO_ANSWER)) > time.time():
             try:
                 async with self._room_for(tool, caller, authority, stop + _LEASE_GRACE):
                     await attempt.record(checked)
-                    return await self._invoke(attempt, route, at, True, stop)
+                    return await self._invoke(attempt, authority, route, at, True, stop)
             except NotYet as wait:
                 await asyncio.sleep(wait.seconds)
         raise Refusal("not_sent", "expired", "the deadline passed before it could be read")
@@ -216,13 +235,14 @@ class Executor:
         return time.time() + (declared.timeout if declared else _DEFAULT_TIMEOUT)
 
     async def _invoke(
-        self, attempt: Attempt, route: Route, at: Position, read_only: bool, stop: float
+        self, attempt: Attempt, authority: Authority, route: Route, at: Position, read_only: bool, stop: float
     ) -> Outcome:
         with tracing.span("call", "client"):
             return await self.invoker.invoke(
                 route,
                 at.arguments,
                 caller=attempt.job.caller,
+                groups=authority.groups_on(route.tool.key, attempt.job.who),
                 read_only=read_only,
                 deadline=stop,
                 onward=at.onward,
@@ -230,14 +250,16 @@ class Executor:
 
     @asynccontextmanager
     async def _room_for(
-        self, tool: str, caller: str, authority: Authority, until: float
+        self, tool: str, caller: Caller, authority: Authority, until: float
     ) -> AsyncIterator[None]:
         # No tool may fill this executor, or one that hangs would starve the others.
         if self._sending[tool] >= max(self.config.executor.concurrency // 2, 1):
             raise NotYet(_WAIT_FOR_SLOT)
         self._sending[tool] += 1
         try:
-            async with self.limiter.running(authority.policy.limits, caller, tool, until):
+            async with self.limiter.running(
+                authority.policy.limits, authority.with_groups(caller), tool, until
+            ):
                 yield
         except LimitReachedError:
             raise NotYet(_WAIT_FOR_SLOT) from None

@@ -9,8 +9,10 @@
 | `unknown.<call>`, `settled.<call>` | a mark for listing, and an operator's finding |
 | `found.<call>-<n>`, `found.<execution>-if<digest>` | a look-up's value, and a condition's verdict |
 | `cursor.<cursor>` | where a list goes on |
+| `notified.<hook>.<kind>.<call>` | a mark that a webhook has had its notice |
 """
 
+from collections.abc import Callable, Collection
 from datetime import datetime
 from typing import Literal, TypeVar
 
@@ -19,11 +21,12 @@ import msgspec
 from routebus.base.errors import StorageFormatError
 from routebus.store.protocol import Store
 from routebus_contracts.base import Message, new_id
+from routebus_contracts.callers import Caller
 from routebus_contracts.events import Finished
 from routebus_contracts.executions import Approval, CallRequest, CallResult, Execution, Problem
 from routebus_contracts.jsontext import from_json, to_json
 
-FORMAT = 1
+FORMAT = 2
 
 
 class LedgerRecord(Message, kw_only=True):
@@ -36,10 +39,16 @@ class LedgerRecord(Message, kw_only=True):
 class Job(LedgerRecord, kw_only=True):
     id: str
     caller: str
+    groups: tuple[str, ...] = ()
     plan_id: str | None = None
     calls: list[CallRequest]
     accepted_at: datetime
     deadline: float
+
+    @property
+    def who(self) -> Caller:
+        """The caller as it was when it asked. An approved call goes out as this, whoever approved it."""
+        return Caller(self.caller, self.groups)
 
     def call_id(self, index: int) -> str:
         return f"{self.id}-{index}"
@@ -69,17 +78,27 @@ class Claim(LedgerRecord, kw_only=True):
 
 
 R = TypeVar("R", bound=LedgerRecord)
-Kind = Literal["job", "approval", "verdict", "claim", "outcome", "unknown", "settled", "found", "cursor"]
+Kind = Literal[
+    "job", "approval", "verdict", "claim", "outcome", "unknown", "settled", "found", "cursor", "notified"
+]
 
 
 class Ledger:
     def __init__(self, store: Store) -> None:
         self._store = store
+        self._watchers: list[tuple[Collection[Kind], Callable[[], None]]] = []
+
+    def watch(self, kinds: Collection[Kind], wake: Callable[[], None]) -> None:
+        """Call `wake` whenever this process stores a record of these kinds."""
+        self._watchers.append((kinds, wake))
 
     async def create(self, kind: Kind, id: str, record: R) -> R:
         """The record that stands: `record` itself if this write won."""
         stored = to_json(record)
         standing = await self._store.create(f"{kind}.{id}", stored)
+        for kinds, wake in self._watchers:
+            if kind in kinds:
+                wake()
         return record if standing == stored else _decode(standing, type(record))
 
     async def get(self, kind: Kind, id: str, shape: type[R]) -> R | None:

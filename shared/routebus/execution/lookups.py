@@ -18,11 +18,11 @@ from routebus.execution.reads import Purpose, Reader
 from routebus.execution.selecting import NAMING, Records, UnknownFieldError
 from routebus.journal.lookups import is_hidden, redact_lookup
 from routebus.journal.sensitive import MASK
-from routebus.text.selections import describe_tests
+from routebus.text.selections import describe_source, describe_steps, describe_tests
 from routebus.transports.outcome import Outcome
 from routebus_contracts.base import Json, digest
 from routebus_contracts.events import LookedUp
-from routebus_contracts.executions import CONDITION_NOT_MET, CallRequest, CallResult, Problem
+from routebus_contracts.executions import CONDITION_NOT_MET, CallRequest, CallResult, Meaning, Problem
 from routebus_contracts.selections import MAX_LOOKUPS, Lookup, Where
 
 MATCHES_SHOWN = 10
@@ -31,7 +31,10 @@ _LONGEST_SHOWN = 200
 
 
 class Found(LedgerRecord, kw_only=True):
+    """`name` is what the record that gave the value is called, for an approver to read."""
+
     value: Any = None
+    name: str = ""
 
 
 def lookups_in(call: CallRequest) -> Iterator[Lookup]:
@@ -74,6 +77,7 @@ class Resolver:
         self._call = attempt.job.calls[attempt.index]
         self._ahead = len(earlier) < attempt.index
         self.complete = True
+        self._found: dict[str, Found] = {}
 
     async def call(self) -> CallRequest:
         """The call with every value in place."""
@@ -95,6 +99,23 @@ class Resolver:
             except _Later:
                 self.complete = False
         return call.model_copy(update={"arguments": arguments, "select": select})
+
+    def meanings(self) -> list[Meaning]:
+        """What each value that `call` looked up stands for, and the condition, with nothing sensitive."""
+        told = []
+        for number, lookup in enumerate(self._call.lookups):
+            found, shown = self._found.get(str(number), Found()), self._redacted(lookup)
+            hidden = is_hidden(lookup, self._route, self._reader.snapshot, self._reader.authority.routes)
+            meaning = Meaning(argument=".".join(lookup.argument), meaning=describe_source(shown))
+            if lookup.use in _CHANGING:
+                meaning.meaning = next(describe_steps([shown], None, None, False))[1]
+            elif not hidden and shown == lookup:
+                meaning.value = found.value
+                meaning.meaning = f"“{found.name}”, {meaning.meaning}" if found.name else meaning.meaning
+            told.append(meaning)
+        condition = self._call.condition and self._redacted(self._call.condition)
+        steps = describe_steps([], condition, None, False)
+        return told + [Meaning(argument=label, meaning=text) for label, text in steps]
 
     async def check_condition(self, arguments: Json, *, final: bool) -> None:
         """Refuses the call unless its condition holds. Only a `final` verdict is kept.
@@ -144,34 +165,39 @@ class Resolver:
     async def _value(self, lookup: Lookup, arguments: Json, key: str, *, trial: bool = False) -> Any:
         id = f"{self._attempt.id}-{key}"
         if found := await self._ledger.get("found", id, Found):
+            self._found[key] = found
             return found.value
         tests = await self._tests(lookup.where, arguments, key)
         records = await self._records(lookup, arguments, "lookup")
         try:
-            mine = Found(value=self._pick(lookup, tests, records))
+            mine = self._pick(lookup, tests, records)
         except UnknownFieldError as error:
             raise Refusal("not_sent", "unknown_field", f"the look-up failed: {error}") from None
         if trial:
             return mine.value
         await self._audit(lookup, mine.value)
-        return (await self._ledger.create("found", id, mine)).value
+        self._found[key] = await self._ledger.create("found", id, mine)
+        return self._found[key].value
 
-    def _pick(self, lookup: Lookup, tests: list[Where], records: Records) -> Any:
+    def _pick(self, lookup: Lookup, tests: list[Where], records: Records) -> Found:
         listing = lookup.use in ("keep", "drop")
         if listing and records.listed and not (tests or lookup.order):  # the read is the list itself
-            return members(records.items, records.paths(lookup.field)[0])
+            return Found(value=members(records.items, records.paths(lookup.field)[0]))
         matches = records.passing(tests)
         matches = records.leading(matches, lookup.order) if lookup.order else matches
         if len(matches) != 1:
             raise self._not_one(lookup, records, matches)
         path = records.paths(lookup.field)[0]
         if listing:
-            return members(matches[0], path)
+            return Found(value=members(matches[0], path))
         values = [value for value in reach(matches[0], path) if value is not None]
         if not values and lookup.use not in _CHANGING:
             message = f"the record of {records.route.id} that was looked up has no {lookup.field}"
             raise Refusal("not_sent", "not_found", message)
-        return values[0] if len(values) == 1 else values or None
+        # "The milestone of issue 3" is not called what the issue is.
+        brief = _brief(records, matches[0], []) if "." not in path and isinstance(matches[0], dict) else {}
+        name = next((text for text in brief.values() if isinstance(text, str)), "")
+        return Found(value=values[0] if len(values) == 1 else values or None, name=name)
 
     def _not_one(self, lookup: Lookup, records: Records, matches: list[Any]) -> Refusal:
         which = f" where {self._described(lookup)}" if lookup.where else ""

@@ -36,7 +36,7 @@ class Reader:
     send: Callable[[Route, Position, Checked], Awaitable[Outcome]]
 
     def route(self, route_id: str) -> Route:
-        return visible_route(route_id, self.snapshot, self.authority, self.attempt.job.caller)
+        return visible_route(route_id, self.snapshot, self.authority, self.attempt.job.who)
 
     def is_read(self, route: Route) -> bool:
         return bool(self.authority.operation(route).read_only)
@@ -49,7 +49,7 @@ class Reader:
         return paging_of(route, settings_for(route, self.routes).paging)
 
     def rule_on(self, route: Route, arguments: Json) -> Ruling:
-        return self.authority.rule_on(route, self.attempt.job.caller, arguments)
+        return self.authority.rule_on(route, self.attempt.job.who, arguments)
 
     def checked(
         self, route: Route, arguments: Json, ruling: Ruling, purpose: Purpose | None = None
@@ -61,6 +61,7 @@ class Reader:
         context: Json = {**self.attempt.context, "route": route.id}
         return Checked(
             **context,
+            groups=self.attempt.job.groups,
             arguments=shown,
             redacted=redacted,
             schema_fingerprint=route.fingerprint,

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from routebus.base.errors import InputError, NotFoundError, RoutebusError
 from routebus.base.logs import request_id
 from routebus.catalog.cards import card
+from routebus.catalog.search import matching
 from routebus.handlers.planner import Planner
 from routebus.handlers.protocol import Handler, Handlers
 from routebus.handlers.shadows import Shadow
@@ -15,6 +16,7 @@ from routebus.journal.redaction import redact_planned
 from routebus.planning.drivers import Deciding, drive
 from routebus.planning.scope import Scope
 from routebus.planning.version import RANKING_VERSION
+from routebus.policy.asking import asking
 from routebus.policy.reload import LivePolicy
 from routebus.ranking.index import Index
 from routebus_contracts.base import digest, new_id
@@ -64,12 +66,13 @@ class Planning:
         index = await self._index()
         reach = await self._reach() if request.runnable else None
         reach_version = await self._announce(reach)
-        authority = self._policy.current
+        authority, who = self._policy.current, asking(caller)
         await self._recorder.policy()
         event = Planned(
             id=new_id("plan"),
             caller=caller,
             policy_version=authority.version,
+            groups=who.groups,
             request=request,
             registry_version=index.snapshot.version,
             settings_version=self._settings_version,
@@ -77,7 +80,7 @@ class Planning:
             ranking_version=RANKING_VERSION,
         )
         request_id.set(event.id)
-        steps = self._planner.steps(request, index, authority.availability(caller, reach))
+        steps = self._planner.steps(request, index, authority.availability(who, reach))
         try:
             plan = await drive(steps, self._planner.answering(request), event.exchanges)
         except RoutebusError as error:
@@ -95,7 +98,8 @@ class Planning:
 
     async def tools(self, caller: str, request: ToolsRequest) -> Tools:
         snapshot = (await self._index()).snapshot
-        visible = self._policy.current.availability(caller, None)
+        authority = self._policy.current
+        visible = authority.availability(asking(caller), None)
         exact = [snapshot.route(name) for name in dict.fromkeys(request.only)]
         if exact and all(exact):
             routes = [route for route in exact if route]
@@ -103,17 +107,21 @@ class Planning:
             named = Scope(snapshot, request.only, None).allowed
             routes = list(filter(named, snapshot.routes()))
         routes = [route for route in routes if visible(route)] if visible else routes
+        routes = matching(routes, request.words) if request.words.strip() else routes
         page = routes[request.offset : request.offset + request.limit]
         cards = [card(route, schemas=request.schemas) for route in page]
+        for route, shown in zip(page, cards, strict=True):  # as policy classifies it
+            _, _, shown.read_only, shown.destructive = authority.operation(route)
         return Tools(registry_version=snapshot.version, total=len(routes), routes=cards)
 
     async def feedback(self, caller: str, feedback: Feedback) -> Feedback:
         events = await self._recorder.log.find(feedback.plan_id) if self._recorder.log else []
-        if not any(isinstance(event, Planned) and event.caller == caller for event in events):
+        who = asking(caller)
+        if not any(isinstance(event, Planned) and (who.admin or event.caller == caller) for event in events):
             raise NotFoundError(f"the audit log has no plan {feedback.plan_id} by {caller}")
         if feedback.route is not None:
             route = (await self._index()).snapshot.route(feedback.route)
-            if route is None or self._policy.current.hidden_by(route, caller):
+            if route is None or (not who.admin and self._policy.current.hidden_by(route, who)):
                 raise NotFoundError(f"there is no route {feedback.route}; see `routebus tools list`")
         await self._recorder.record(
             FeedbackGiven(

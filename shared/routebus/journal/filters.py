@@ -69,22 +69,33 @@ def status_of(event: AnyEvent) -> str:
     return ""
 
 
+def _decider(event: AnyEvent) -> str | None:
+    if isinstance(event, ApprovalChanged):
+        return event.by
+    return event.settled_by if isinstance(event, Finished) else None
+
+
 @dataclass(frozen=True)
 class Filter:
-    """Events from `since` and before `until`. `route` is a pattern, as in policy rules."""
+    """Events from `since` and before `until`. `caller` and `route` are patterns, as in policy rules.
+
+    `approver` is whoever decided an approval or settled a call.
+    """
 
     since: datetime | None = None
     until: datetime | None = None
     caller: str | None = None
     route: str | None = None
     status: str | None = None
+    approver: str | None = None
 
     def matches(self, entry: LogEntry) -> bool:
         event = entry.event
         return (
             (self.since is None or entry.at >= self.since)
             and (self.until is None or entry.at < self.until)
-            and (self.caller is None or event.caller == self.caller)
+            and (self.caller is None or event.caller == self.caller or fnmatchcase(event.caller, self.caller))
+            and (self.approver is None or _decider(event) == self.approver)
             and (self.status is None or status_of(event) == self.status)
             and (self.route is None or any(fnmatchcase(route, self.route) for route in routes_of(event)))
         )

@@ -12,6 +12,7 @@ from routebus.base.errors import BusyError, UnavailableError
 from routebus.config.policy import Limit
 from routebus.store.protocol import Slots
 from routebus_contracts.base import digest
+from routebus_contracts.callers import Caller
 
 _RECHECK_SECONDS = 0.1
 
@@ -25,7 +26,7 @@ class Limiter:
         self._slots = slots
         self._taken_until: dict[str, dict[int, float]] = {}
 
-    async def charge(self, limits: Iterable[Limit], caller: str, tools: Iterable[str]) -> None:
+    async def charge(self, limits: Iterable[Limit], caller: Caller, tools: Iterable[str]) -> None:
         """Count one call on each tool, or count none and raise."""
         taken: list[tuple[str, int, int]] = []
         try:
@@ -46,7 +47,7 @@ class Limiter:
 
     @asynccontextmanager
     async def running(
-        self, limits: Iterable[Limit], caller: str, tool: str, until: float
+        self, limits: Iterable[Limit], caller: Caller, tool: str, until: float
     ) -> AsyncIterator[None]:
         taken: list[tuple[str, int, int]] = []
         try:
@@ -83,8 +84,7 @@ class Limiter:
             self._taken_until[name].pop(number, None)
 
 
-def _applying(limits: Iterable[Limit], caller: str, tool: str) -> Iterator[tuple[int, Limit, str]]:
+def _applying(limits: Iterable[Limit], caller: Caller, tool: str) -> Iterator[tuple[int, Limit, str]]:
     for number, limit in enumerate(limits, 1):
-        if limit.covers(caller, tool):
-            subject = caller if limit.per == "caller" else tool
+        for subject in limit.allowances(caller, tool):
             yield number, limit, digest([limit.model_dump(exclude_defaults=True), subject])[:32]

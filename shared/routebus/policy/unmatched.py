@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from routebus.catalog.routes import Route
 from routebus.catalog.schemas import objects_in, reachable
 from routebus.config.load import Config
+from routebus_contracts.callers import GROUP
 
 
 def unmatched_names(config: Config, routes: Sequence[Route]) -> Iterator[str]:
@@ -18,6 +19,20 @@ def unmatched_names(config: Config, routes: Sequence[Route]) -> Iterator[str]:
     for number, limit in enumerate(config.policy.limits, 1):
         if not any(fnmatchcase(tool, limit.tool) for tool in tools):
             yield f"policy limit {number}: {limit.tool!r} matches no tool"
+    if not config.gateway.oidc:  # an identity provider may give any group
+        for where, pattern in _caller_patterns(config):
+            if pattern.startswith(GROUP) and not any(fnmatchcase(GROUP + g, pattern) for g in config.groups):
+                yield f"{where}: {pattern!r} matches no group of [groups]"
+
+
+def _caller_patterns(config: Config) -> Iterator[tuple[str, str]]:
+    lists = {f"groups.{name}": members for name, members in config.groups.items()}
+    lists |= {f"tools.{key}.callers": tool.callers or [] for key, tool in config.tools.items()}
+    for number, rule in enumerate(config.policy.rules, 1):
+        lists[f"policy rule {rule.name or number}"] = [rule.caller, *rule.approvers]
+    lists |= {f"policy limit {n}": [limit.caller] for n, limit in enumerate(config.policy.limits, 1)}
+    lists |= {f"notify {n}": [hook.caller] for n, hook in enumerate(config.notify, 1)}
+    return ((where, pattern) for where, patterns in lists.items() for pattern in patterns)
 
 
 def _unmatched(where: str, pattern: str, arguments: list[str], routes: Sequence[Route]) -> Iterator[str]:

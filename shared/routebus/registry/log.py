@@ -90,7 +90,7 @@ class CommitLog:
         author: str | None = None,
         on_commit: Callable[[Commit], Awaitable[None]] | None = None,
     ) -> None:
-        self._store = store
+        self.store = store
         self.author = author
         self.on_commit = on_commit
         self._state = State()
@@ -127,7 +127,7 @@ class CommitLog:
         wanted = list(digests)
         tools = []
         for digest, stored in zip(
-            wanted, await self._store.get_many([f"tool.{d}" for d in wanted]), strict=True
+            wanted, await self.store.get_many([f"tool.{d}" for d in wanted]), strict=True
         ):
             if stored is None or _sha(stored) != digest:
                 raise StorageFormatError(f"the stored tool {digest[:12]} is missing or damaged")
@@ -167,7 +167,7 @@ class CommitLog:
             return digests
 
         changes(await self.head())  # refuse before storing blobs, which are never collected
-        await self._store.create_many(blobs)
+        await self.store.create_many(blobs)
         return await self._commit("put", changes)
 
     async def remove(self, keys: Iterable[str]) -> int:
@@ -208,7 +208,7 @@ class CommitLog:
                 manifest=None if version % _MANIFEST_EVERY else _applied(dict(state.manifest), changed),
             )
             stored = msgspec.json.encode(commit)
-            if await self._store.create(f"v.{version}", stored) == stored:
+            if await self.store.create(f"v.{version}", stored) == stored:
                 if self.on_commit:
                     await self.on_commit(commit)
                 return version
@@ -216,10 +216,10 @@ class CommitLog:
     async def _newest(self, known: int) -> int:
         """Versions have no gaps, so gallop past the end and then bisect."""
         step = 1
-        while await self._store.get(f"v.{known + step}") is not None:
+        while await self.store.get(f"v.{known + step}") is not None:
             known, step = known + step, step * 2
         while step := step // 2:
-            if await self._store.get(f"v.{known + step}") is not None:
+            if await self.store.get(f"v.{known + step}") is not None:
                 known += step
         return known
 
@@ -234,7 +234,7 @@ class CommitLog:
         return State(version, manifest, digest)
 
     async def _commits(self, first: int, last: int) -> list[tuple[Commit, str]]:
-        stored = await self._store.get_many([f"v.{version}" for version in range(first, last + 1)])
+        stored = await self.store.get_many([f"v.{version}" for version in range(first, last + 1)])
         return [(_decode(one or b""), _sha(one or b"")) for one in stored]
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection
+from datetime import UTC, datetime
 from typing import Literal
 
 from routebus.base.errors import ConfigError, RoutebusError
@@ -10,6 +11,7 @@ from routebus.catalog.completion import with_supplied
 from routebus.catalog.diff import compare_tool_specs
 from routebus.config.load import Config
 from routebus.config.tools import ToolConfig
+from routebus.registry.held import HeldChange, note_held
 from routebus.registry.log import CommitLog
 from routebus.sources.load import load_declared
 from routebus_contracts.base import Message
@@ -54,7 +56,20 @@ async def sync_tools(
             if tool and outcome.state in ("added", "updated"):
                 passed.append(tool)
     await log.put(passed, replace=True, expected_version=head.version if passed else None)
+    held = [_held(o, o.report, head.manifest[o.tool]) for o in outcomes if o.state == "held" and o.report]
+    await note_held(log, {outcome.tool for outcome in outcomes if outcome.state != "failed"}, held)
     return outcomes
+
+
+def _held(outcome: Synced, report: SchemaDiffReport, registered: str) -> HeldChange:
+    return HeldChange(
+        tool=outcome.tool,
+        registered=registered,
+        fingerprint=outcome.fingerprint,
+        reason=outcome.reason,
+        at=datetime.now(UTC),
+        report=report.model_dump(mode="json"),
+    )
 
 
 async def _load(key: str, source: ToolConfig) -> list[tuple[Synced, ToolSpec | None]]:

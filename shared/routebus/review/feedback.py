@@ -12,9 +12,9 @@ from routebus_contracts.events import FeedbackGiven, Planned
 
 
 async def feedback_cases(reader: AuditReader, where: Filter = EVERYTHING) -> AsyncGenerator[Case, None]:
-    """A case for each plan that `where` chooses and its caller judged. The last verdict on a plan stands."""
+    """A case for each plan that `where` chooses and someone judged. The last verdict on a plan stands."""
     verdicts = {}
-    async for entry in reader.entries(Filter(since=where.since, caller=where.caller)):
+    async for entry in reader.entries(Filter(since=where.since)):
         if isinstance(entry.event, FeedbackGiven):
             verdicts[entry.event.id] = entry.event
     if not verdicts:

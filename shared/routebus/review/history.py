@@ -19,6 +19,7 @@ from routebus.ranking.index import Index
 from routebus.registry.log import CommitLog
 from routebus.review.bounded_memory import Recent
 from routebus_contracts.base import Json
+from routebus_contracts.callers import Caller
 from routebus_contracts.discovery import Reach
 from routebus_contracts.events import Checked, Configured, Planned
 from routebus_contracts.plans import ExecutionPlan
@@ -44,7 +45,7 @@ class Inputs:
     reach: Reach | None
 
     def steps(self, event: Planned) -> Steps[ExecutionPlan]:
-        available = self.authority.availability(event.caller, self.reach)
+        available = self.authority.availability(Caller(event.caller, event.groups), self.reach)
         return plan_steps(event.request, self.index, self.settings, available)
 
 

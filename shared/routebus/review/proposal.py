@@ -60,7 +60,7 @@ class Proposal:
         index, settings = recorded.index, self._settings or recorded.settings
         snapshot, authority = self.snapshot(index.snapshot), self.authority(recorded.authority)
         same_catalog = snapshot.entries == index.snapshot.entries
-        hides = any(rule.hide for each in (authority, recorded.authority) for rule in each.policy.rules)
+        hides = authority.hides or recorded.authority.hides
         same_policy = not hides or authority.version == recorded.authority.version
         same_routes = list(settings.routes.items()) == list(recorded.settings.routes.items())
         if same_catalog and same_policy and same_routes and settings == recorded.settings:

@@ -13,6 +13,7 @@ from routebus.planning.version import RANKING_VERSION
 from routebus.review.history import History, Inputs, MissingHistoryError
 from routebus.review.wording import as_json, outcome_of
 from routebus_contracts.base import Message
+from routebus_contracts.callers import Caller
 from routebus_contracts.events import Checked, Planned
 from routebus_contracts.executions import Problem
 from routebus_contracts.jsontext import from_json, to_json
@@ -157,7 +158,9 @@ async def _replay_ruling(event: Checked, history: History) -> tuple[Verdict, str
             "different",
             f"registry version {event.registry_version} does not hold the route that was called",
         )
-    ruling = (await history.authority(event)).rule_on(route, event.caller, event.arguments)
+    ruling = (await history.authority(event)).rule_on(
+        route, Caller(event.caller, event.groups), event.arguments
+    )
     if (ruling.effect, ruling.rule) == (event.effect, event.rule):
         return "identical", ""
     detail = f"policy said {event.effect} (rule {event.rule}), and now {ruling.effect} (rule {ruling.rule})"

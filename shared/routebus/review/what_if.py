@@ -14,6 +14,7 @@ from routebus.review.proposal import Proposal
 from routebus.review.replay import Recording, Replanned, plan_again
 from routebus.review.wording import as_json, outcome_of
 from routebus_contracts.base import Json, Message
+from routebus_contracts.callers import Caller
 from routebus_contracts.events import Checked, Planned
 
 Kind = Literal[
@@ -122,9 +123,10 @@ def _group(changes: dict[tuple[str, ...], Change], finding: _Finding, event: Pla
 async def _findings(event: Planned | Checked, history: History, proposal: Proposal) -> list[_Finding]:
     then = _World(await history.snapshot(event.registry_version), await history.authority(event))
     now = _World(proposal.snapshot(then.snapshot), proposal.authority(then.authority))
+    caller = Caller(event.caller, event.groups)
     if isinstance(event, Checked):
         call = event.route, event.arguments
-        return [*_validity(*call, then, now)] or [*_rulings(*call, event.caller, then, now)]
+        return [*_validity(*call, then, now)] or [*_rulings(*call, caller, then, now)]
     recorded = await history.inputs(event)
     before = after = Replanned(event.plan, event.error)
     routing: list[_Finding] = []
@@ -140,12 +142,10 @@ async def _findings(event: Planned | Checked, history: History, proposal: Propos
         finding
         for call in calls
         if call.executable
-        for finding in _rulings(call.route, call.arguments, event.caller, then, now)
+        for finding in _rulings(call.route, call.arguments, caller, then, now)
     ]
     # A plan that loses its route to a hiding rule is denied, and nothing besides.
-    hidden = any(
-        (r := now.snapshot.route(c.route)) and now.authority.hidden_by(r, event.caller) for c in calls
-    )
+    hidden = any((r := now.snapshot.route(c.route)) and now.authority.hidden_by(r, caller) for c in calls)
     return rulings if hidden and not after.calls else rulings + routing
 
 
@@ -186,7 +186,7 @@ def _validity(route_id: str, arguments: Json, then: _World, now: _World) -> Iter
             yield _Finding("broken", route_id, "invalid arguments", detail)
 
 
-def _rulings(route_id: str, arguments: Json, caller: str, then: _World, now: _World) -> Iterator[_Finding]:
+def _rulings(route_id: str, arguments: Json, caller: Caller, then: _World, now: _World) -> Iterator[_Finding]:
     old, new = then.snapshot.route(route_id), now.snapshot.route(route_id)
     if not (old and new):
         return

@@ -9,8 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from routebus.base.errors import InputError, SchemaSourceError
+from routebus.base.errors import InputError, SchemaSourceError, UnavailableError
 from routebus.catalog.completion import with_supplied
+from routebus.config.personal import for_import, personal_references
 from routebus.config.tools import ToolConfig, load_functions
 from routebus.sources.catalog_list import import_catalog
 from routebus.sources.decode import decode
@@ -56,13 +57,23 @@ async def load_declared(key: str, config: ToolConfig) -> Imported:
     with _naming(f"tools.{key}"):
         if config.openapi:
             options = _Options(key, config.base_url, config.remote_refs, config.trust_hints)
-            imported = await asyncio.to_thread(_load, config.openapi, options, Fetcher(config))
+            imported = await asyncio.to_thread(_load, config.openapi, options, Fetcher(for_import(config)))
             imported.tools = [with_supplied(tool, config) for tool in imported.tools]
         elif config.mcp:
-            import_mcp(await list_tools(config), imported, name=key, trust_hints=config.trust_hints)
+            import_mcp(await _listed(config), imported, name=key, trust_hints=config.trust_hints)
         elif config.python:
             imported.tools.append(tool_from_functions(key, load_functions(config.python)))
     return imported
+
+
+async def _listed(config: ToolConfig) -> list[Any]:
+    try:
+        return await list_tools(for_import(config))
+    except UnavailableError as error:
+        if config.import_as or not personal_references(config):
+            raise
+        advice = "if it needs a credential to list its tools, say whose with import_as"
+        raise UnavailableError(f"{error}; {advice}") from None
 
 
 @contextmanager

@@ -26,18 +26,26 @@ _FAIR_WAIT_SECONDS = 5.0
 
 
 class Channel:
-    def __init__(self, transport: Transport, config: ToolConfig, secrets: Secrets) -> None:
+    """One for each credential of a tool. They share the tool's `slots`, and nothing else."""
+
+    def __init__(
+        self, transport: Transport, config: ToolConfig, secrets: Secrets, slots: asyncio.Semaphore
+    ) -> None:
         self.transport = transport
+        self.calls = 0
         self.breaker = Breaker(config.breaker_failures, config.breaker_seconds)
         self._config, self._secrets = config, secrets
-        self._slots = asyncio.Semaphore(config.connections)
+        self._slots = slots
 
     async def invoke(self, call: Call, deadline: float) -> Outcome:
+        self.calls += 1
         try:
             with self._secrets.guarding_logs():
                 return self._presentable(await self._guarded(call, deadline))
         except RecursionError:
             return call.ended_by(CallError("bad_response", "the response is nested too deeply"))
+        finally:
+            self.calls -= 1
 
     async def _guarded(self, call: Call, deadline: float) -> Outcome:
         key = call.route.tool.key

@@ -6,14 +6,18 @@ from typing import Any
 
 from routebus.catalog.completion import completed
 from routebus.catalog.routes import Route
+from routebus.config import personal
 from routebus.config.tools import ToolConfig
 from routebus.transports.call import Call, CallError, Onward, ReadDocument, Transport
 from routebus.transports.channel import Channel
 from routebus.transports.outcome import Outcome
 from routebus.transports.secrecy import Secrets
+from routebus_contracts.callers import Caller
 from routebus_contracts.discovery import Reach
 
 _DEFAULTS = ToolConfig.model_construct()
+_SHARED = "", ""
+_CREDENTIALS_KEPT = 256
 
 
 class Invoker:
@@ -29,7 +33,11 @@ class Invoker:
         self._tools, self._allowed_hosts = dict(tools), list(allowed_hosts)
         self._read_document = read_document
         self._functions = dict(functions or {})
-        self._channels: dict[str, Channel] = {}
+        self._personal = {key: personal.personal_references(tool) for key, tool in tools.items()}
+        self._shared_secrets = {secret for tool in tools.values() for secret in personal.references(tool)}
+        self._channels: dict[str, dict[tuple[str, str], Channel]] = {}
+        self._slots: dict[str, asyncio.Semaphore] = {}
+        self._closing: set[asyncio.Task[None]] = set()
         self._closed = False
 
     async def invoke(
@@ -40,20 +48,44 @@ class Invoker:
         caller: str,
         read_only: bool,
         deadline: float,
+        groups: tuple[str, ...] = (),
         onward: Onward | None = None,
     ) -> Outcome:
         """Never raises, unless cancelled. `deadline` is in seconds since the epoch."""
         call, key = Call(route, completed(route, arguments), caller, read_only, onward=onward), route.tool.key
         if self._closed:
             return call.ended_by(CallError("unavailable", "the executor is shutting down; try again"))
-        if key not in self._channels:
-            secrets = Secrets()
-            config = self._tools.get(key, _DEFAULTS)
-            self._channels[key] = Channel(self._transport(key, secrets), config, secrets)
-        return await self._channels[key].invoke(call, deadline)
+        try:
+            holder = self.holder(key, Caller(caller, groups))
+        except personal.NoCredentialError as error:
+            return call.ended_by(CallError(error.code, str(error)))
+        return await self._channel(key, holder).invoke(call, deadline)
 
-    def _transport(self, key: str, secrets: Secrets) -> Transport:
-        config = self._tools.get(key)
+    def holder(self, key: str, caller: Caller) -> tuple[str, str]:
+        """The caller and the group whose credential a call carries; empty where the tool has one for all."""
+        templates = self._personal.get(key)
+        return personal.holder_for(key, templates, caller, self._shared_secrets) if templates else _SHARED
+
+    def _channel(self, key: str, holder: tuple[str, str]) -> Channel:
+        channels, declared = self._channels.setdefault(key, {}), self._tools.get(key)
+        if not (channel := channels.pop(holder, None)):
+            if declared and holder != _SHARED:
+                declared = personal.held_by(declared, *holder)
+                self._make_room(channels, declared.sessions if declared.mcp else _CREDENTIALS_KEPT)
+            secrets, config = Secrets(), declared or _DEFAULTS
+            slots = self._slots.setdefault(key, asyncio.Semaphore(config.connections))
+            channel = Channel(self._transport(key, declared, secrets), config, secrets, slots)
+        channels[holder] = channel
+        return channel
+
+    def _make_room(self, channels: dict[tuple[str, str], Channel], limit: int) -> None:
+        """Close those that have been idle longest."""
+        idle = [holder for holder, channel in channels.items() if not channel.calls]
+        for holder in idle[: max(len(channels) + 1 - limit, 0)]:
+            self._closing.add(task := asyncio.create_task(channels.pop(holder).transport.aclose()))
+            task.add_done_callback(self._closing.discard)
+
+    def _transport(self, key: str, config: ToolConfig | None, secrets: Secrets) -> Transport:
         if key in self._functions or (config and config.python):
             from routebus.transports.python import PythonTransport
 
@@ -70,10 +102,13 @@ class Invoker:
         return Reach(
             declared=sorted({*self._tools, *self._functions}),
             allowed_hosts=list(self._allowed_hosts),
-            tripped=sorted(key for key, channel in self._channels.items() if channel.breaker.open),
+            tripped=sorted(
+                key for key, held in self._channels.items() if _SHARED in held and held[_SHARED].breaker.open
+            ),
         )
 
     async def aclose(self) -> None:
         self._closed = True
         channels, self._channels = self._channels, {}
-        await asyncio.gather(*(channel.transport.aclose() for channel in channels.values()))
+        transports = [channel.transport for held in channels.values() for channel in held.values()]
+        await asyncio.gather(*self._closing, *(transport.aclose() for transport in transports))

@@ -1,8 +1,11 @@
 // Building the page. Strings only ever become text nodes; nothing here parses markup.
 
+import { post } from "./api.js";
+
 const TONES = {
   good: ["ok", "allow", "routed", "approved", "correct", "read", "compatible", "added", "identical"],
-  wait: ["pending", "pending_approval", "require_approval", "parked", "missing_arguments", "unplaced", "write", "not_sent"],
+  wait: ["pending", "pending_approval", "require_approval", "parked", "missing_arguments", "write", "not_sent",
+    "unclassified", "unplaced", "held"],
   bad: ["deny", "denied", "failed", "error", "refused", "rejected", "unknown", "wrong", "destructive",
     "breaking", "security", "security_review", "removed"],
 };
@@ -36,9 +39,13 @@ export const badge = (word) => el(`span.badge.${tone(word)}`, words(word));
 export const card = (title, ...body) => el("section.card", el("h2", title), body);
 export const empty = (...text) => el("p.empty", text);
 export const problem = (error) => el("p.notice.bad", { role: "alert" }, error.message);
-export const json = (value) => el("pre", JSON.stringify(value, null, 2));
-export const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
-export const moment = (time) => new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+export const json = (value) => el("pre", { tabIndex: 0 }, JSON.stringify(value, null, 2));
+export const labelled = (text, control) =>
+  el("label.stacked", el("small", text), Object.assign(control, { ariaLabel: text }));
+export const effectOf = ({ destructive, read_only }) =>
+  destructive ? "destructive" : read_only == null ? "unclassified" : read_only ? "read" : "write";
+export const moment = (time, timeStyle = "short") =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle, hourCycle: "h23" });
 export const duration = (seconds) =>
   seconds < 1 ? `${Number((seconds * 1000).toPrecision(3))} ms` : `${seconds.toFixed(1)} s`;
 export const some = (names, most) =>
@@ -54,7 +61,14 @@ export function bar(share, kind = "accent") {
   return el("span.bar", filled);
 }
 
-const newest = new WeakMap();
+const newest = new WeakMap(), drawn = new WeakMap();
+
+/** Draw `value` unless it is already there: drawing again would take the focus and the selection away. */
+export function refill(node, value, build) {
+  const text = JSON.stringify(value);
+  if (drawn.get(node) !== text) fill(node, build(value));
+  drawn.set(node, text);
+}
 
 /** Show in `node` what `build` resolves to, or its error. An overtaken answer is dropped. */
 export async function load(node, build) {
@@ -71,11 +85,10 @@ export function form(onSubmit, ...children) {
   return el("form", { onsubmit: (event) => (event.preventDefault(), onSubmit()) }, children);
 }
 
-export function outcome({ route, status, error, warnings, data, page }) {
-  return el("div.outcome",
-    el("p", badge(status), " ", el("code", route)),
-    error && el("p", error.message),
-    page?.more && el("p.notice.wait", page.total ? `This is part of ${page.total} records.` : "There may be more records."),
-    warnings.map((warning) => el("p.notice.wait", warning)),
-    [error?.body, data].filter((value) => value != null).map(json));
+export function feedback(planId) {
+  const said = el("span", { role: "status" });
+  const button = (label, correct) => el("button", {
+    onclick: () => load(said, () => post("feedback", { plan_id: planId, correct }).then(() => badge(correct ? "correct" : "wrong"))),
+  }, label);
+  return el("div.row.feedback", el("span.wide.muted", "Was it routed rightly?"), said, button("Yes", true), button("No", false));
 }

@@ -1,11 +1,12 @@
-// Signing in, and choosing the view from the address.
+// Choosing the view from the address: `#view/id?query`.
 
-import { get, hasToken, poll, setToken } from "./api.js";
-import { approvals } from "./approvals.js";
+import { get, hasToken } from "./api.js";
+import { approvals, watchInbox } from "./approvals.js";
 import { audit } from "./audit.js";
 import { catalog } from "./catalog.js";
-import { card, el, empty, fill, form, problem } from "./dom.js";
+import { el, empty, fill, problem } from "./dom.js";
 import { playground } from "./playground.js";
+import { finishSignIn, signInCard, signOut, takeLinkedToken } from "./signin.js";
 
 const VIEWS = new Map([
   ["playground", [playground]],
@@ -13,58 +14,58 @@ const VIEWS = new Map([
   ["approvals", [approvals, "approver"]],
   ["audit", [audit, "admin"]],
 ]);
-const main = document.querySelector("main");
+const main = document.querySelector("main"), who = document.querySelector("#who");
+const session = new AbortController();
 let leaving = new AbortController();
+
+function decoded(text) {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
 
 function show(me) {
   leaving.abort();
   leaving = new AbortController();
-  const [asked, id] = location.hash.slice(1).split("/");
+  const [, asked, id, query] = location.hash.match(/^#?([^/?]*)\/?([^?]*)\??(.*)/s);
   const name = VIEWS.has(asked) ? asked : "playground";
   const [view, role] = VIEWS.get(name);
   for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  const allowed = !role || me.roles.includes(role);
-  fill(main, allowed ? view({ me, id, signal: leaving.signal }) : empty(`This view needs the ${role} role.`));
+  const place = { me, id: decoded(id), query: Object.fromEntries(new URLSearchParams(query)), signal: leaving.signal };
+  fill(main, !role || me.roles.includes(role) ? view(place) : empty(`This view needs the ${role} role.`));
 }
 
-function useToken(token) {
-  setToken(token);
-  location.reload();
+/** Nothing of the old session stays in view, where it would pass for current. */
+async function askToSignIn(error) {
+  if (session.signal.aborted) return;
+  session.abort();
+  leaving.abort();
+  fill(who);
+  fill(document.querySelector("#waiting"));
+  fill(main, await signInCard(error));
+  main.querySelector("button.primary:not(form *), input").focus();
 }
 
-function signIn(error) {
-  const token = el("input", { type: "password", ariaLabel: "Token", required: true, pattern: "\\s*[!-~]+\\s*" });
-  fill(main, el("div.narrow", card("Sign in",
-    el("p.muted", "Paste one of the gateway's tokens. It stays in this tab."),
-    hasToken() && problem(error),
-    form(() => useToken(token.value.trim()), token, el("button.primary", "Sign in")))));
-  token.focus();
-}
-
-async function countWaiting() {
-  const waiting = await get("approvals").then((page) => page.approvals.length, () => 0);
-  fill(document.querySelector("#waiting"), waiting || "");
-}
-
-// The link that `routebus up` prints. Its token must not stay in the address bar or the history.
-function takeLinkedToken() {
-  const linked = location.hash.match(/^#token=([!-~]+)$/);
-  if (!linked) return;
-  history.replaceState(null, "", location.pathname);
-  useToken(linked[1]);
-}
-
-addEventListener("hashchange", takeLinkedToken);
+addEventListener("hashchange", () => takeLinkedToken() && location.reload());
+addEventListener("unauthorized", ({ detail }) => askToSignIn((hasToken() || signingIn) && detail));
 takeLinkedToken();
+let signingIn = true;
+await finishSignIn().catch(askToSignIn);
+signingIn = false;
 
-try {
-  const me = await get("me");
-  fill(document.querySelector("#who"), me.caller,
-    hasToken() && el("button", { onclick: () => useToken(null) }, "Sign out"));
-  addEventListener("hashchange", () => show(me));
-  show(me);
-  if (me.roles.includes("approver")) poll(new AbortController().signal, 3, countWaiting);
-} catch (error) {
-  if (error.status === 401) signIn(error);
-  else fill(main, problem(error));
+if (!session.signal.aborted) {
+  try {
+    const me = await get("me");
+    fill(who, el("span.clipped", { title: me.groups.join(", ") }, me.caller), el("button", { onclick: signOut }, "Sign out"));
+    addEventListener("hashchange", () => {
+      main.focus({ preventScroll: true });
+      show(me);
+    }, { signal: session.signal });
+    if (me.roles.includes("approver")) watchInbox(document.querySelector("#waiting"), session.signal);
+    show(me);
+  } catch (error) {
+    if (error.status !== 401) fill(main, problem(error), el("button", { onclick: () => location.reload() }, "Try again"));
+  }
 }

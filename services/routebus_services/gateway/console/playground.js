@@ -1,123 +1,128 @@
-// A typed request: its candidates, its arguments and policy's verdict. Nothing is sent until Run.
+// A typed request or a chosen route, and the calls that it would make. Nothing is sent until Run.
 
-import { literally, parse, post } from "./api.js";
-import { badge, bar, card, el, empty, fill, form, load, outcome, some, storyLink, table, words } from "./dom.js";
+import { cardsOf, literally, memory, post } from "./api.js";
+import { callsPanel } from "./calls.js";
+import { badge, bar, card, effectOf, el, empty, feedback, form, load, table, words } from "./dom.js";
+import { runs } from "./runs.js";
 
-const ORIGINS = { caller: "given by you", analyzer: "proposed by the analyzer" };
-const typed = { query: "", extra: "" }; // kept while another view is open
+const MAX_CALLS = 3; // as for `routebus run`
+let kept; // the whole view, while another is open
 
-export function playground({ me }) {
-  const field = (key, properties) =>
-    el("input", { value: typed[key], oninput: (event) => (typed[key] = event.target.value), ...properties });
-  const query = field("query", { ariaLabel: "Request", placeholder: "Ask in plain words", required: true });
-  const extra = field("extra", { ariaLabel: "Arguments", placeholder: "Arguments as JSON (optional)" });
-  query.className = "wide";
-  extra.className = "mono";
-  const result = el("div", empty("Type a request to see how it would be routed. Planning sends nothing."));
-  const isAdmin = me.roles.includes("admin");
-
-  const planWith = (only) => load(result, async () => {
-    const plan = await post("plan", { query: typed.query, arguments: given(typed.extra), only });
-    const call = plan.calls[0];
-    return [
-      plan.unplaced.map(({ start, end }) =>
-        el("p.notice.wait", `No call serves “${[...plan.query].slice(start, end).join("")}”, so nothing can run.`)),
-      plan.warnings.map((warning) => el("p.notice.wait", warning)),
-      el("div.columns",
-        el("div", candidates(plan, (route) => planWith([literally(route)])), call && scoring(call)),
-        el("div", call ? [callCard(plan, call), await verdict(call, isAdmin, plan)] : noRoute(plan))),
-    ];
-  });
-  queueMicrotask(() => query.focus());
-  return [el("section.card.ask", form(() => planWith([]), query, extra, el("button.primary", "Plan"))), result];
+export function playground({ me, id }) {
+  kept ??= build(me);
+  if (id) {
+    history.replaceState(null, "", "#playground");
+    kept.choose(id);
+  } else {
+    queueMicrotask(() => kept.query.focus({ preventScroll: true }));
+  }
+  return kept.nodes;
 }
 
-function given(text) {
-  try {
-    return parse(text.trim() || "{}");
-  } catch (error) {
-    throw new Error(`The arguments are not JSON: ${error.message}`);
+function build(me) {
+  const stored = memory(me, "request"), done = runs(me);
+  const query = el("input.wide", { value: stored.read() ?? "", ariaLabel: "Request", placeholder: "Ask in plain words", required: true });
+  const work = el("div", empty("Type a request to see how it would be routed, or choose a route in the ",
+    el("a", { href: "#catalog" }, "Catalog"), ". Planning sends nothing."));
+  const aside = el("div");
+  let review = () => {};
+  query.oninput = () => (stored.write(query.value), review());
+
+  /** Whatever is on show stops being runnable the moment that something else is asked for. */
+  function replace(make) {
+    work.inert = true;
+    aside.replaceChildren();
+    const turn = (replace.turn = {});
+    load(work, async () => {
+      const [main, side, reviewer] = await make();
+      if (replace.turn === turn) {
+        review = reviewer ?? (() => {});
+        aside.replaceChildren(...side.filter(Boolean));
+      }
+      return main;
+    }).then(() => (work.inert &&= replace.turn !== turn));
   }
+
+  const planWith = (text, route) => replace(async () => {
+    const plan = await post("plan", { query: text, max_calls: route ? 1 : MAX_CALLS, only: route ? [literally(route)] : [] });
+    const called = plan.calls.map(routeOf);
+    if (route && !called.length) called.push(route);
+    const [cards, briefs] = await Promise.all([cardsOf(called, true), cardsOf(plan.candidates.map((c) => c.route))]);
+    const pairs = called.map((name, n) => [plan.calls[n] ?? {}, cards.get(name)]);
+    if (pairs.some(([call, found]) => !found || (call.schema_fingerprint ?? found.schema_fingerprint) !== found.schema_fingerprint)) {
+      throw new Error("The catalog changed during planning. Plan again.");
+    }
+    const anyway = el("input", { type: "checkbox", oninput: () => panel.review() }), unplaced = plan.unplaced ?? [];
+    const obstacle = () => (query.value !== text && "The request has changed. Plan it again.")
+      || (unplaced.length > 0 && !anyway.checked && "Part of the request would not be served.");
+    const panel = pairs.length > 0 && callsPanel(pairs, { label: text, planId: plan.id, obstacle, start: done.start });
+    const choose = (other) => ((query.value = text), planWith(text, other));
+    return [
+      [reading(plan, anyway), panel ? panel.node : noRoute(plan)],
+      [candidates(plan, briefs, choose, route), plan.calls[0] && scoring(plan.calls[0])],
+      panel.review,
+    ];
+  });
+
+  const choose = (route) => replace(async () => {
+    const found = (await cardsOf([route], true)).get(route);
+    if (!found) throw new Error(`There is no route ${route}.`);
+    stored.write((query.value = ""));
+    const obstacle = () => query.value.trim() && "There is a new request. Plan it, or clear it to run this route.";
+    const panel = callsPanel([[{}, found]], { label: route, obstacle, start: done.start });
+    return [panel.node, [], panel.review];
+  });
+
+  const ask = el("section.card.ask", form(() => planWith(query.value), query, el("button.primary", "Plan")));
+  return { query, choose, nodes: [ask, el("div.columns.uneven.playground", el("div", work, done.node), aside)] };
 }
 
 const routeOf = (call) => `${call.tool}.${call.endpoint}`;
 
-function candidates(plan, choose) {
+function candidates(plan, cards, choose, forced) {
   const chosen = plan.calls.map(routeOf);
   const best = Math.max(1, ...plan.candidates.map(({ score }) => score));
   const rows = plan.candidates.map(({ route, score }) => {
-    const taken = chosen.includes(route);
+    const taken = chosen.includes(route), found = cards.get(route);
     return el(taken ? "tr.chosen" : "tr",
-      el("td", el("button.link.mono", { onclick: () => choose(route), title: "Plan with this route" }, route)),
-      el("td.gauge", bar(score / best, taken ? "accent" : "plain")),
-      el("td.number", score.toFixed(3)));
+      el("td", el("button.link.mono", { onclick: () => choose(route), title: "Plan with this route" }, route),
+        found && [" ", badge(effectOf(found)), el("small.below", found.description)]),
+      el("td.score", bar(score / best, taken ? "accent" : "plain"), el("small", score.toFixed(3))));
   });
   const facts = `confidence ${plan.confidence.toFixed(2)} · registry version ${plan.registry_version}`;
   return card(["Candidates", el("small", facts)],
-    rows.length ? table(["Route", "", "Score"], rows) : empty("No route shares anything with this request."));
+    rows.length ? table(["Route", "Score"], rows) : empty("No route shares anything with this request."),
+    forced ? el("p", el("button", { onclick: () => choose(null) }, "Consider every route")) : chosen.length > 0 && feedback(plan.id));
 }
 
 function scoring({ explanation }) {
   const signals = Map.groupBy(explanation?.score_components ?? [], ({ kind }) => kind);
   const rows = [...signals].map(([kind, parts]) => el("tr",
-    el("td.tight", words(kind)),
+    el("td", words(kind)),
     el("td.muted", parts.map(({ matched }) => matched).filter(Boolean).join(", ")),
     el("td.number", parts.reduce((sum, { value }) => sum + value, 0).toFixed(3))));
-  return rows.length > 0 && card("Why this route", table(["Signal", "Matched", "Weight"], rows));
+  return rows.length > 0 && el("details.card", el("summary", el("strong", "Why this route")), table(["Signal", "Matched", "Weight"], rows));
 }
 
 const noRoute = (plan) =>
-  card("No route", el("p", badge(plan.no_route)), el("p.muted", "Nothing would be sent. Choose a candidate to plan with it anyway."));
+  card("No route", el("p", badge(plan.no_route)),
+    el("p.muted", "Nothing would be sent. Choose a candidate, or a route in the ", el("a", { href: "#catalog" }, "Catalog"), "."));
 
-/** The request with the words that became arguments marked. Offsets count code points. */
-function marked(query, sources) {
-  const letters = [...query], parts = [];
+/** The request, with the words that became arguments and those that nothing serves. Offsets count code points. */
+function reading({ query, calls, unplaced = [], warnings }, anyway) {
+  const letters = [...query], parts = [], text = (start, end) => letters.slice(start, end).join("");
+  const used = calls.flatMap((call) => Object.entries(call.explanation?.argument_sources ?? {}))
+    .filter(([, { end }]) => end).map(([title, { start = 0, end }]) => ({ start, end, title, tag: "mark" }));
+  const left = unplaced.map(({ start, end, kind }) => ({ start, end, title: `unplaced ${kind}`, tag: "mark.unplaced" }));
   let at = 0;
-  const spans = Object.entries(sources).filter(([, s]) => s.end).sort(([, a], [, b]) => (a.start ?? 0) - (b.start ?? 0));
-  for (const [name, { start = 0, end }] of spans) {
+  for (const { start, end, title, tag } of [...left, ...used].sort((a, b) => a.start - b.start)) {
     if (start < at) continue;
-    parts.push(letters.slice(at, start).join(""), el("mark", { title: name }, letters.slice(start, end).join("")));
+    parts.push(text(at, start), el(tag, { title }, text(start, end)));
     at = end;
   }
-  return el("p.quote", parts, letters.slice(at).join(""));
-}
-
-function callCard(plan, call) {
-  const sources = call.explanation?.argument_sources ?? {};
-  const row = (name, value, note) => el("tr", el("td.mono", name), el("td.mono", value), el("td.muted", note));
-  const rows = [
-    ...Object.entries(call.arguments).map(([name, value]) =>
-      row(name, JSON.stringify(value), ORIGINS[sources[name]?.origin] ?? "read from the request")),
-    ...call.lookups.map(({ argument = [], field, route }) =>
-      row(argument.join("."), el("span.badge", "looked up"), `${field} from ${route}`)),
-    ...call.missing_required_arguments.map((name) =>
-      row(name, el("span.badge.wait", "missing"), Object.hasOwn(call.suppliers, name) && `${call.suppliers[name]} can supply it`)),
-  ];
-  return card(["Call", el("code", routeOf(call))],
-    marked(plan.query, sources),
-    rows.length ? table(["Argument", "Value", "Source"], rows) : el("p.muted", "No arguments."),
-    call.condition && el("p.muted", "Only if ", el("code", JSON.stringify(call.condition))),
-    call.select && el("p.muted", "From all pages: ", el("code", JSON.stringify(call.select))),
-    call.fields.length > 0 && el("p.muted", { title: call.fields.join(", ") }, `Returns ${some(call.fields, 6)}`));
-}
-
-async function verdict(call, isAdmin, plan) {
-  const request = { route: routeOf(call), arguments: call.arguments };
-  const ruling = await post("explain", request).catch((error) => ({ effect: "error", reason: error.message }));
-  const result = el("div");
-  // One key for this plan, so that a second click sends nothing and shows the call's current state.
-  const run = () => load(result, async () => {
-    button.disabled = true;
-    const { fields, lookups, condition, select, all } = call;
-    const execution = await post("call", { ...request, fields, lookups, condition, select, all, idempotency_key: plan.id })
-      .finally(() => (button.disabled = false));
-    fill(button, "Check again");
-    return [execution.results.map(outcome), isAdmin && el("p", storyLink(execution.id))];
-  });
-  const whole = plan.unplaced.length === 0 && call.missing_required_arguments.length === 0;
-  const blocked = !whole || ["deny", "error"].includes(ruling.effect);
-  const label = ruling.effect === "require_approval" ? "Request approval" : "Run";
-  const button = el("button.primary", { onclick: run, disabled: blocked }, label);
-  return card(["Policy", el("small", ruling.policy_version)],
-    el("div.row", badge(ruling.effect), el("span.wide", ruling.reason), button), result);
+  return el("section.card", el("p.quote", parts, text(at)),
+    warnings.map((warning) => el("p.notice.wait", warning)),
+    left.length > 0 && calls.length > 0 && el("div.notice.bad",
+      el("p", `No call serves ${left.map(({ start, end }) => `“${text(start, end)}”`).join(" or ")}. Reword the request, or fill in the form.`),
+      el("label.row", anyway, "Run what the form shows, though it may not be all that was asked")));
 }
