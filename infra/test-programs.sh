@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests run against, mostly from conda-forge, under .tools/. What is there is kept.
-# Usage: infra/test-programs.sh [ollama] [gitea] [schemathesis] [compose] [old_mcp]      (default: these five)
+# Usage: infra/test-programs.sh [ollama] [gitea] [schemathesis] [compose] [old_mcp] [oidc]      (default: these six)
 #        infra/test-programs.sh [airflow] [alertmanager] [kinto] [prefect]      (the servers of `make tasks`)
-# Needs micromamba, and the project's environment with its test dependencies (PYTHON; default .venv).
+# Needs micromamba, npm, and the project's environment with its test dependencies (PYTHON; default .venv).
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python=${PYTHON:-.venv/bin/python}
@@ -47,6 +47,14 @@ install_old_mcp() { # releases of the MCP SDK that end on a request which they d
     done
 }
 
+install_oidc() { # the packages of tests/teams/provider, a real identity provider
+    local home=.tools/oidc source=tests/teams/provider
+    cmp -s $source/package-lock.json $home/installed && return
+    mkdir -p $home
+    cp $source/package.json $source/package-lock.json $home
+    (cd $home && npm ci --silent --ignore-scripts --no-audit --no-fund && cp package-lock.json installed)
+}
+
 install_airflow() {
     install_python_program airflow 'apache-airflow-core==3.3.*'
 }
@@ -74,7 +82,7 @@ install_compose() { # it reads a file without a Docker engine
     install_program docker-compose docker-compose
 }
 
-[ $# -gt 0 ] || set -- ollama gitea schemathesis compose old_mcp
+[ $# -gt 0 ] || set -- ollama gitea schemathesis compose old_mcp oidc
 for name in "$@"; do
     "install_$name"
 done

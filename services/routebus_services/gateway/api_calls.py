@@ -129,7 +129,7 @@ async def call(visit: Visit, body: CallBody) -> Execution:
 
 
 async def execute(visit: Visit, body: ExecuteBody) -> Execution:
-    """Run calls in order, such as a plan's once they are completed. Approvers are shown the request of `plan_id`."""
+    """Run calls in order, such as a completed plan's. Approvers are shown the request of `plan_id`."""
     calls = [CallRequest(**msgspec.structs.asdict(call)) for call in body.calls]
     return await visit.client.execute_calls(calls, plan_id=body.plan_id, idempotency_key=body.idempotency_key)
 
