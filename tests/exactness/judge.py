@@ -8,10 +8,14 @@ import asyncio
 import base64
 import json
 import os
+import socket
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
+from unittest import mock
+from urllib.parse import urlsplit
 
 import yaml
 
@@ -56,6 +60,21 @@ class Report:
 
 class RefusedError(Exception):
     pass
+
+
+@contextmanager
+def only_to(server):
+    """The other libraries are told to fetch nothing. This stops one that would all the same."""
+    own, connect, resolve = urlsplit(server.url), socket.socket.connect, socket.getaddrinfo
+
+    def check(host, port):
+        assert (host, port) == (own.hostname, own.port), f"something tried to reach {host}:{port}"
+
+    with (
+        mock.patch("socket.socket.connect", lambda it, to: check(*to[:2]) or connect(it, to)),
+        mock.patch("socket.getaddrinfo", lambda *to, **more: check(*to[:2]) or resolve(*to, **more)),
+    ):
+        yield
 
 
 def documents():
@@ -226,7 +245,7 @@ async def main():
     parser.add_argument("--samples", type=int, default=10)
     options = parser.parse_args()
     exact = total = 0
-    with HttpServer() as server:
+    with HttpServer() as server, only_to(server):
         for path in options.documents or documents():
             report = await Judge(path, server).run(options.samples)
             count = report.exact + len(report.refused | report.wrong | report.untried)

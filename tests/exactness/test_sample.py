@@ -5,7 +5,7 @@ import json
 import pytest
 
 from routebus.transports.http import styles
-from tests.exactness.judge import Judge, documents
+from tests.exactness.judge import Judge, documents, only_to
 from tests.sources.documents import TEXT, argument, document, many, operation
 from tests.support.http import HttpServer
 
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 async def test_requests_on_real_documents_are_read_back_unchanged():
-    with HttpServer() as server:
+    with HttpServer() as server, only_to(server):
         for path in (path for path in documents() if path.stem in KNOWN):
             report = await Judge(path, server).run(samples=2, every=12)
             assert (report.wrong, report.refused, report.untried) == ({}, {}, {}), path.name
@@ -27,7 +27,7 @@ async def test_the_judge_notices_a_list_in_the_wrong_style(tmp_path, monkeypatch
     (path := tmp_path / "api.json").write_text(
         json.dumps(document({"get /a": operation(parameters=[sizes])}))
     )
-    with HttpServer() as server:
+    with HttpServer() as server, only_to(server):
         assert (await Judge(path, server).run(samples=1)).exact == 1
         monkeypatch.setattr(styles, "_explodes", lambda parameter: False)
         assert list((await Judge(path, server).run(samples=1)).wrong) == ["GET /a"]
