@@ -13,7 +13,9 @@ from routebus.base.errors import (
     TooLargeError,
     UnavailableError,
 )
+from routebus.config.backends import BackendConfig
 from routebus.integrations import OllamaDecisionBackend
+from routebus.models.backends.build import build_backend
 from routebus.models.backends.callable import CallableDecisionBackend
 from routebus.models.chat import OllamaChat
 from routebus.models.sync_or_async import settled
@@ -95,6 +97,16 @@ def test_the_request_is_constrained_grounded_and_free_of_metadata(stub):
     assert sent["options"]["num_predict"] > 0
     assert SECRET not in json.dumps(sent) and "key-1" not in json.dumps(sent)
     assert stub.requests[0].headers["Authorization"] == "Bearer key-1"
+
+
+@pytest.mark.parametrize("message", [{"content": "", "thinking": "Let me see"}, {"content": "<think>Let me"}])
+async def test_a_budget_spent_on_reasoning_is_named_and_can_be_raised(stub, message):
+    stub.reply(Reply(json={"message": message, "done_reason": "length"}))
+    backend = build_backend(BackendConfig(kind="ollama", model="m", url=stub.url, max_tokens=3000))
+    with pytest.raises(InvalidDecisionError, match=r"on reasoning .* raise max_tokens"):
+        await backend.decide(ask())
+    await backend.aclose()
+    assert stub.requests[0].json["options"]["num_predict"] == 3000
 
 
 def test_no_selection_is_an_abstention(stub):

@@ -200,6 +200,9 @@ async def test_the_key_goes_in_the_header_alone(stub, monkeypatch):
         (401, {"error": "bad key sk-123"}, "refused the credentials"),
         (429, {}, "rate-limited"),
         (500, {}, "answered 500"),
+        (403, {"error": {"message": "Not in your region"}}, "it said: Not in your region$"),
+        (422, {"message": "No such format"}, "it said: No such format$"),
+        (200, {"error": {"message": "Out of credit"}}, "it said: Out of credit$"),
         (200, completion("{", "length"), "output limit"),
         (200, completion(None), "declined"),
         (200, completion("sure!"), "not the JSON"),
@@ -210,6 +213,39 @@ async def test_a_providers_fault_is_named(stub, status, body, said):
     stub.reply(Reply(status, body))
     with pytest.raises(ModelAnalysisError, match=said):
         await through_openai(stub.url)
+
+
+@pytest.mark.parametrize("quoted", ["sk-Vq81Lm20Xc77", "sk-Vq8***Xc77", "'...Xc77'."])
+async def test_a_quoted_key_is_not_repeated(stub, monkeypatch, quoted):
+    monkeypatch.setenv("MODEL_KEY", "sk-Vq81Lm20Xc77")
+    stub.reply(Reply(401, {"error": {"message": f"Wrong key: {quoted}"}}))
+    with pytest.raises(ModelAnalysisError, match=r"Wrong key: \[redacted\]$"):
+        await through_openai(stub.url, api_key="env:MODEL_KEY")
+
+
+@pytest.mark.parametrize(
+    ("settings", "options"),
+    [
+        ({}, {"temperature": 0, "max_tokens": 1024}),
+        ({"reasoning": True, "max_tokens": 9000}, {"max_completion_tokens": 9000}),
+    ],
+)
+async def test_only_settings_choose_the_options_and_no_error_changes_them(stub, settings, options):
+    analyzer = build_analyzer(AnalyzerConfig(kind="openai", model="m", url=stub.url, **settings))
+    planner = SchemaPlanner(registry(), analyzer)
+    answers = iter(
+        [
+            Reply(400, {"error": {"message": "'max_tokens' is too large for this context"}}),
+            Reply(json=completion(json.dumps({"preferred_endpoints": [FORECAST]}))),
+        ]
+    )
+    stub.reply(lambda _: next(answers))
+    with pytest.raises(ModelAnalysisError, match="too large for this context"):
+        await planner.aplan(UMBRELLA)
+    assert routes(await planner.aplan(UMBRELLA)) == [FORECAST]
+    await analyzer.aclose()
+    fixed = ("model", "messages", "response_format", "stream")
+    assert [{k: v for k, v in r.json.items() if k not in fixed} for r in stub.requests] == [options] * 2
 
 
 async def test_a_provider_that_is_down_or_silent_is_named(stub):

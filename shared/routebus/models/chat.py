@@ -2,10 +2,9 @@
 
 import json
 import re
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlsplit
 
@@ -22,11 +21,13 @@ from routebus.base.errors import (
 )
 from routebus.config.backends import server_url
 from routebus.models.sync_or_async import Clients, settled, then
+from routebus.transports.secrecy import REDACTED
 
 DEFAULT_URL = "http://127.0.0.1:11434"
 T = TypeVar("T")
 Messages = Sequence[Mapping[str, str]]
 
+_SHOWN_CHARACTERS = 400
 _CONTROL_TOKEN_START = re.compile(r"<|\[(?=/?[A-Z][A-Z_]{2,}\])")
 
 
@@ -37,7 +38,7 @@ def prompt_json(value: object) -> str:
 
 
 class Chat(ABC):
-    """A fault is not retried, since the caller has a deadline. No error quotes what may echo the key."""
+    """A fault is not retried, since the caller has a deadline. An error quotes the server, less the key."""
 
     _PATH: ClassVar[str]
     _IF_DOWN: ClassVar[str] = ""
@@ -48,7 +49,7 @@ class Chat(ABC):
     ) -> None:
         self.model, self.url, self.timeout = model, server_url(url), timeout
         self._headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
-        self._async_mode = async_mode
+        self._async_mode, self._key = async_mode, api_key
         self._clients = Clients(self._client, async_mode)
 
     @abstractmethod
@@ -90,25 +91,48 @@ class Chat(ABC):
 
     def _check(self, response: Any) -> None:
         status = response.status_code
+        if status == 401 and not self._key:
+            raise ConfigError(f"{self.url} refused the credentials (401); it needs an api_key")
         if status in (401, 403):
-            raise ConfigError(f"{self.url} refused the credentials ({status}); check api_key")
+            raise ConfigError(
+                f"{self.url} refused the credentials ({status}); check api_key{self._said(response)}"
+            )
         if status == 404:
             advice = self._IF_NO_MODEL.format(model=self.model)
-            raise ConfigError(f"{self.url} has no model {self.model!r}{advice}")
+            raise ConfigError(f"{self.url} has no model {self.model!r}{advice}{self._said(response)}")
         if status in (429, 503):
-            raise BusyError(f"{self.url} is busy or rate-limited ({status})")
-        if status != 200:
+            raise BusyError(f"{self.url} is busy or rate-limited ({status}){self._said(response)}")
+        # Some proxies report their provider's failure with 200.
+        if status != 200 or re.match(rb'\s*\{\s*"error"\s*:\s*["{]', response.content):
             raise self._fault(response)
 
     def _fault(self, response: Any) -> RoutebusError:
-        return UnavailableError(f"{self.url} answered {response.status_code}")
+        return UnavailableError(f"{self.url} answered {response.status_code}{self._said(response)}")
+
+    def _said(self, response: Any) -> str:
+        said: Any = response.text
+        with suppress(ValueError, RecursionError):
+            said = msgspec.json.decode(response.content)
+            for key in ("error", "message"):
+                said = said.get(key, said) if isinstance(said, dict) else said
+        # Providers quote a key whole, or with its middle masked.
+        ends = (self._key[:6], self._key[-4:]) if self._key else ()
+        words = " ".join(REDACTED if any(end in word for end in ends) else word for word in str(said).split())
+        return f"; it said: {words[:_SHOWN_CHARACTERS]}" if words else ""
 
     def _answer(self, response: Any, reply_in: Callable[[bytes], "_Reply"]) -> Any:
         self._check(response)
         try:
             reply = reply_in(response.content)
             if "length" in (reply.done_reason, reply.finish_reason):
-                raise InvalidDecisionError("the model reached its output limit before it finished the answer")
+                spent = (
+                    "spent its output limit on reasoning"
+                    if reply.message.reasoned
+                    else "reached its output limit"
+                )
+                raise InvalidDecisionError(
+                    f"the model {spent} before it finished the answer; raise max_tokens"
+                )
             if not reply.message.content:
                 raise InvalidDecisionError("the model declined to answer")
             return msgspec.json.decode(reply.message.content)
@@ -118,6 +142,16 @@ class Chat(ABC):
 
 class _Said(msgspec.Struct):
     content: str | None = None
+    thinking: Any = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+
+    @property
+    def reasoned(self) -> bool:
+        """Some models reason whatever `think` says. Each server has its own name for that text."""
+        return bool(
+            self.thinking or self.reasoning or self.reasoning_content or "<think>" in (self.content or "")
+        )
 
 
 class _Reply(msgspec.Struct):
@@ -145,7 +179,7 @@ class OllamaChat(Chat):
         url: str = DEFAULT_URL,
         timeout: float = 30,
         *,
-        max_tokens: int = 512,
+        max_tokens: int | None = None,
         context_tokens: int | None = None,
         keep_alive: str | int | None = None,
         api_key: str | None = None,
@@ -167,15 +201,16 @@ class OllamaChat(Chat):
         messages: Messages,
         schema: Mapping[str, Any],
         finish: Callable[[Any], T],
-        max_tokens: int | None = None,
+        needed: int = 512,
     ) -> T | Awaitable[T]:
+        """`needed` is the answer's budget in tokens, unless `max_tokens` was set."""
         body = {
             **self._always,
             "messages": list(messages),
             "format": schema,
             "think": False,
             "truncate": False,  # or a long prompt silently loses its start, where the rules are
-            "options": self._options | {"num_predict": max_tokens or self._max_tokens},
+            "options": self._options | {"num_predict": self._max_tokens or needed},
         }
         reply_in = msgspec.json.Decoder(_Reply).decode
         return self._post(body, lambda response: finish(self._answer(response, reply_in)), self.timeout)
@@ -186,13 +221,12 @@ class OllamaChat(Chat):
         return self._post(body, self._check, max(self.timeout, 300))
 
     def _fault(self, response: Any) -> RoutebusError:
-        # Ollama has no error codes, and only its refusal of credentials quotes them.
-        said = response.text[:300]
-        if response.status_code == 400 and "context" in said:
+        # Ollama has no error codes. The text only chooses the advice, and changes no later request.
+        if response.status_code == 400 and "context" in (said := self._said(response)):
             return TooLargeError(
-                "the prompt exceeds the model's context; offer less, or raise context_tokens"
+                f"the prompt exceeds the model's context; offer less, or raise context_tokens{said}"
             )
-        return UnavailableError(f"{self.url} answered {response.status_code}: {said}")
+        return super()._fault(response)
 
 
 class OpenAIChat(Chat):
@@ -200,24 +234,33 @@ class OpenAIChat(Chat):
 
     _PATH = "/chat/completions"
     _IF_NO_MODEL = ", or the URL lacks its /v1"
-    _MAX_TOKENS = 1_024
 
-    def __init__(self, model: str, url: str, timeout: float = 30, *, api_key: str | None = None) -> None:
+    def __init__(
+        self,
+        model: str,
+        url: str,
+        timeout: float = 30,
+        *,
+        api_key: str | None = None,
+        reasoning: bool = False,
+        max_tokens: int | None = None,
+    ) -> None:
         super().__init__(model, url, timeout, api_key)
-        self._tuning = {"temperature": 0, "max_tokens": self._MAX_TOKENS}
+        # OpenAI's reasoning models refuse both plain options, and spend tokens before they answer.
+        self._tuning = (
+            {"max_completion_tokens": max_tokens or 8_192}
+            if reasoning
+            else {"temperature": 0, "max_tokens": max_tokens or 1_024}
+        )
 
     async def json(self, messages: Messages, schema: Mapping[str, Any]) -> Any:
         form = {"type": "json_schema", "json_schema": {"name": "analysis", "schema": schema}}
-        body: dict[str, Any] = {"messages": list(messages), "response_format": form}
-        deadline = time.monotonic() + self.timeout
-
-        async def post() -> Any:
-            left = max(deadline - time.monotonic(), 0)
-            return await settled(self._post(body | self._tuning, lambda response: response, left))
-
-        response = await post()
-        if response.status_code == 400 and any(option in response.text for option in self._tuning):
-            # Reasoning models refuse both options, and spend tokens before they answer.
-            self._tuning = {"max_completion_tokens": 8 * self._MAX_TOKENS}
-            response = await post()
+        body: dict[str, Any] = {"messages": list(messages), "response_format": form, **self._tuning}
+        response = await settled(self._post(body, lambda response: response, self.timeout))
         return self._answer(response, lambda data: msgspec.json.decode(data, type=_Completion).choices[0])
+
+    def _fault(self, response: Any) -> RoutebusError:
+        fault = super()._fault(response)
+        if response.status_code == 400 and "max_tokens" in self._tuning:
+            return UnavailableError(f"{fault} (a reasoning model may need reasoning = true in [analyzer])")
+        return fault

@@ -101,7 +101,21 @@ def _chat(config: AnalyzerConfig) -> Chat:
     key = reveal(config.api_key) if config.api_key else None
     if config.kind == "ollama":
         url = config.url or DEFAULT_URL
-        return OllamaChat(config.model, url, config.timeout, context_tokens=CONTEXT_TOKENS, api_key=key)
+        return OllamaChat(
+            config.model,
+            url,
+            config.timeout,
+            max_tokens=config.max_tokens,
+            context_tokens=CONTEXT_TOKENS,
+            api_key=key,
+        )
     if not config.url:
         raise ConfigError('[analyzer] kind = "openai" needs url = "https://HOST/v1"')
-    return OpenAIChat(config.model, config.url, config.timeout, api_key=key)
+    return OpenAIChat(
+        config.model,
+        config.url,
+        config.timeout,
+        api_key=key,
+        reasoning=config.reasoning,
+        max_tokens=config.max_tokens,
+    )

@@ -3,7 +3,8 @@
 import hashlib
 import importlib.util
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -89,17 +90,42 @@ _EXTRAS = {
 }
 
 
+# No batch is padded. Vectors are made unit length, so every multiple of the mean is as good as the mean.
+_POOLING: dict[str, Callable[[NDArray[np.float32]], NDArray[np.float32]]] = {
+    "mean": lambda states: states.mean(axis=1),
+    "mean_sqrt_len": lambda states: states.mean(axis=1),
+    "cls": lambda states: states[:, 0],
+    "lasttoken": lambda states: states[:, -1],
+    "max": lambda states: states.max(axis=1),
+}
+
+
+def _pooling(files: ModelFiles) -> str:
+    """sentence-transformers has written it as one switch for each mode, and as `pooling_mode`."""
+    found = sorted(files.folder.glob("*_Pooling")) if files.folder else []
+    settings = files.settings(f"{found[0].name if found else '1_Pooling'}/config.json")
+    switches = [key.removeprefix("pooling_mode_") for key, on in settings.items() if on and "mode_" in key]
+    named = settings.get("pooling_mode") or switches or "mean"
+    mode = " and ".join(map(str, named)) if isinstance(named, list) else str(named)
+    if (known := re.sub("_tokens?$", "", mode.lower().replace("last_token", "lasttoken"))) not in _POOLING:
+        raise ConfigError(
+            f"the encoder {files.model!r} pools by {mode}; choose one that pools by {' or '.join(_POOLING)}"
+        )
+    return known
+
+
 class TransformerEncoder:
-    """Texts to unit vectors. `revision` changes with the weights; `name` is what the user called it."""
+    """Texts to unit vectors. `revision` changes with weights and pooling; `name` is the user's for it."""
 
     def __init__(self, files: ModelFiles, weights: Path, forward: Forward, device: str) -> None:
         from tokenizers import Tokenizer
 
         self.name = files.model
         self.device = device
-        self.revision = fingerprint(weights)
+        pooling = _pooling(files)
+        self.revision = fingerprint(weights) + ("" if pooling == "mean" else f"-{pooling}")
         self._forward = forward
-        self._first_token = bool(files.settings("1_Pooling/config.json").get("pooling_mode_cls_token"))
+        self._pool = _POOLING[pooling]
         self._tokenizer = Tokenizer.from_file(str(_required(files, "tokenizer.json")))
         self._tokenizer.enable_truncation(MAX_TOKENS)
         self._tokenizer.no_padding()
@@ -125,7 +151,7 @@ class TransformerEncoder:
         ids = np.array(tokens, np.int64)
         states = self._forward(ids, np.ones_like(ids))
         if states.ndim == 3:
-            states = states[:, 0] if self._first_token else states.mean(axis=1)
+            states = self._pool(states)
         return np.asarray(states / np.linalg.norm(states, axis=1, keepdims=True).clip(1e-12), np.float32)
 
 
