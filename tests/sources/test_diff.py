@@ -18,6 +18,7 @@ from routebus import (
     compare_tool_specs,
 )
 from tests.sources.documents import NUMBER, TEXT, argument, document, many, operation, record, ref
+from tests.support import needs
 
 GONE = object()
 PARAMETERS = [
@@ -38,8 +39,12 @@ ENDPOINT = {
 TOOL = {"name": "sea", "remote": True, "endpoints": [ENDPOINT, {"name": "wind"}]}
 
 ENDPOINT_EDITS = {
-    "info": [(f"{at}description", "Other words") for at in ("", "parameters.0.", "output_fields.0.")],
+    "info": [
+        (f"{at}description", "Other words")
+        for at in ("", "parameters.0.", "parameters.1.json_schema.", "output_fields.0.")
+    ],
     "compatible": [
+        ("output_schema.properties.depth", NUMBER),
         ("operation_aliases", ["water"]),
         ("parameters.0.aliases", ["harbour"]),
         ("output_fields.0.aliases", ["level"]),
@@ -47,7 +52,7 @@ ENDPOINT_EDITS = {
         ("output_fields", FIELDS[::-1]),
         ("parameters.2", {"name": "units"}),
         ("parameters.0.required", False),
-        ("output_fields.2", {"name": "extra"}),
+        ("output_fields.2", {"name": "extra", "json_schema": TEXT}),
         ("parameters.1.json_schema.type", "number"),
         ("parameters.0.json_schema.enum", ["a", "b", "c"]),
         ("output_schema.required", ["height"]),
@@ -66,10 +71,8 @@ ENDPOINT_EDITS = {
         ("parameters.0.style", "pipeDelimited"),
         ("parameters.0.json_schema.enum", ["a"]),
         ("parameters.1.json_schema.type", "string"),
-        ("parameters.1.json_schema.description", "Other words"),
         ("input_schema", {"minProperties": 2}),
         ("output_fields.1", GONE),
-        ("output_fields.2", {"name": "extra", "json_schema": TEXT}),
         ("output_fields.0.path", ["data", "height"]),
         ("output_fields.0.semantic_id", "sea.level"),
         ("output_fields.0.unit", "ft"),
@@ -200,19 +203,50 @@ BOAT = record(id=NUMBER, hull=TEXT | {"description": "Its shape"})
 
 
 @pytest.mark.parametrize(
-    ("edit", "path"),
+    ("edit", "path", "severity"),
     [
-        (("properties.mast", TEXT), "properties.mast"),
-        (("properties", {"id": NUMBER}), "properties.hull"),
-        (("properties.hull.type", "integer"), "properties.hull.type"),
-        (("properties.hull.description", "Its form"), "properties.hull.description"),
+        (("properties.mast", TEXT), "properties.mast", "compatible"),
+        (("properties.description", TEXT), "properties.description", "compatible"),
+        (("properties.id.description", "Its number"), "properties.id.description", "info"),
+        (("required", ["id"]), "required", "compatible"),
+        (("properties", {"id": NUMBER}), "properties.hull", "breaking"),
+        (("properties.hull.type", "integer"), "properties.hull.type", "breaking"),
+        (("properties.hull.description", "Its form"), "properties.hull.description", "info"),
     ],
 )
-async def test_a_changed_shared_schema_is_one_line(tool, edit, path):
+async def test_a_changed_shared_schema_is_one_line(tool, edit, path, severity):
     report = compare_tool_specs(await tool(fleet(BOAT)), await tool(fleet(edited(BOAT, edit))))
     (change,) = report.changes
-    assert (change.path, change.severity) == (f"schemas.Boat.{path}", "breaking")
+    assert (change.path, change.severity) == (f"schemas.Boat.{path}", severity)
     assert "in 200 endpoints" in change.message and len(report.model_dump_json()) < 600
+
+
+@pytest.mark.parametrize(
+    ("edits", "verdict"),
+    [
+        ([("properties.mast", TEXT)], "compatible"),
+        ([("properties.mast", TEXT), ("required", ["mast"])], "breaking"),
+        ([("properties.hull.const", {"description": "a"})], "breaking"),
+    ],
+)
+async def test_a_request_may_gain_only_optional_properties(tool, edits, verdict):
+    old, new = [
+        await tool(document({"post /boats": operation(takes=many(ref("Boat")))}, {"Boat": boat}))
+        for boat in (BOAT, edited(BOAT, *edits))
+    ]
+    assert compare_tool_specs(old, new).compatibility == verdict
+
+
+async def test_a_new_field_that_becomes_the_label_breaks_nothing(tool):
+    old, new = [await tool(fleet(record(id=NUMBER, title=TEXT, **more))) for more in ({}, {"name": TEXT})]
+    assert compare_tool_specs(old, new).compatibility == "compatible"
+
+
+async def test_a_new_field_in_a_real_document_breaks_no_endpoint(tool):
+    source = json.loads(needs.data("catalogs", "gitea.json").read_text())
+    edits = [(f"definitions.{name}.properties.added", TEXT) for name in ("User", "Repository", "Issue")]
+    report = compare_tool_specs(await tool(source), await tool(edited(source, *edits)))
+    assert (report.compatibility, report.changed) == ("compatible", True)
 
 
 async def test_a_change_repeated_in_many_endpoints_is_one_line(tool):

@@ -65,16 +65,18 @@ def change(
 
 _LISTED = 5
 _ABSENT: Any = object()
+_HOLD_NAMES = ("properties", "patternProperties", "dependentSchemas", "dependentRequired", "$defs")
+_HOLD_VALUES = ("const", "default", "enum")
 _WORDING = ("description", "title")
 
 _Difference = tuple[tuple[str, ...], Any, Any]
 
 
-def schema_changes(path: str, old: Json, new: Json) -> list[SchemaChange]:
-    """Widening at the top level is compatible. Anything else is breaking, even wording."""
+def schema_changes(path: str, old: Json, new: Json, *, returned: bool = False) -> list[SchemaChange]:
+    """Wording, new properties and widening at the top level break nothing. `returned`: no request uses it."""
     found: dict[tuple[str, str], list[SchemaChange]] = {}
     for difference in _differences((), old, new):
-        item = _classified(path, *difference)
+        item = _classified(path, *difference, returned)
         found.setdefault((item.kind, item.severity), []).append(item)
     return [item for alike in found.values() for item in _shortened(path, alike)]
 
@@ -95,14 +97,31 @@ def _are_parallel(old: Any, new: Any) -> bool:
     return lists and all(isinstance(item, dict) for item in (*old, *new))
 
 
-def _classified(path: str, at: tuple[str, ...], old: Any, new: Any) -> SchemaChange:
+def _classified(path: str, at: tuple[str, ...], old: Any, new: Any, returned: bool) -> SchemaChange:
     where = ".".join((path, *at))
     before, after = (None if value is _ABSENT else value for value in (old, new))
-    if at[-1] in _WORDING and all(isinstance(value, str | None) for value in (before, after)):
-        return change(where, REWORDED, "breaking", before, after, "reworded")
+    keyword = _last_keyword(at)
+    if keyword in _WORDING and all(isinstance(value, str | None) for value in (before, after)):
+        return change(where, REWORDED, "info", before, after, "reworded")
+    if {"not", "if"}.isdisjoint(at):
+        if keyword == "properties" and old is _ABSENT:
+            return change(where, "property_added", "compatible", before, after, _told(old, new))
+        if returned and keyword == "required" and _members(before or []) < _members(after or []):
+            return change(where, "schema_narrowed", "compatible", before, after, _told(old, new))
     if len(at) == 1 and _is_widened(at[0], before, after):
         return change(where, "schema_widened", "compatible", before, after, _told(old, new))
     return change(where, "schema_changed", "breaking", before, after, _told(old, new))
+
+
+def _last_keyword(at: tuple[str, ...]) -> str:
+    """The keyword that `at` ends in or just below. A property may have the name of a keyword."""
+    steps = iter(at)
+    for keyword in steps:
+        if keyword in _HOLD_NAMES:
+            next(steps, None)
+        elif keyword in _HOLD_VALUES:
+            break
+    return keyword
 
 
 def _members(values: Any) -> set[str]:

@@ -18,7 +18,8 @@ from routebus.catalog.changes import (
     some,
 )
 from routebus.catalog.routes import Route
-from routebus.catalog.schemas import references, schemas_of
+from routebus.catalog.schemas import reachable, references, schemas_of
+from routebus.catalog.shapes import Shape
 from routebus_contracts.base import Json
 from routebus_contracts.specs import EndpointSpec, FieldSpec, ParameterSpec, ToolSpec
 
@@ -62,15 +63,36 @@ def order_changes(path: str, old: Collection[str], new: Collection[str]) -> Iter
 def endpoint_changes(old: Route, new: Route) -> list[SchemaChange]:
     """Paths are relative to the endpoint."""
     apart = ("parameters", "input_schema", "output_fields", "output_schema")
-    fields = [{field.name: field for field in route.endpoint.output_fields} for route in (old, new)]
     added = new.parameters.keys() - old.parameters.keys()
     return [
         *attribute_changes("", old.endpoint, new.endpoint, apart),
         *_member_changes("parameters", "parameter", _parameters(old), _parameters(new)),
         *schema_changes("input_schema", _rules(old, ()), _rules(new, added)),
-        *_member_changes("output_fields", "field", *fields),
-        *schema_changes("output_schema", old.endpoint.output_schema, new.endpoint.output_schema),
+        *_field_changes(old, new),
+        *schema_changes(
+            "output_schema", old.endpoint.output_schema, new.endpoint.output_schema, returned=True
+        ),
     ]
+
+
+def _field_changes(old: Route, new: Route) -> Iterator[SchemaChange]:
+    """A new field can push a nested one off the list, or become the record's label. Neither breaks a call."""
+    before, after = ({field.name: field for field in route.endpoint.output_fields} for route in (old, new))
+    if after.keys() - before.keys():
+        for name in before.keys() & after.keys():
+            after[name] = after[name].model_copy(update={"identifier": before[name].identifier})
+    unlisted = [name for name, field in before.items() if name not in after and _still_returned(field, new)]
+    yield from _listed("output_fields", "field_unlisted", "compatible", unlisted, "comes with its parent now")
+    kept = {name: field for name, field in before.items() if name not in unlisted}
+    yield from _member_changes("output_fields", "field", kept, after)
+
+
+def _still_returned(field: FieldSpec, route: Route) -> bool:
+    schemas = [route.endpoint.output_schema]
+    for step in field.path:
+        shape = Shape(schemas, route.shared, variants=True)
+        schemas = shape.items if step == "*" else shape.properties.get(step, [])
+    return "." in field.name and len(field.path) > 1 and bool(schemas)
 
 
 def _parameters(route: Route) -> dict[str, ParameterSpec]:
@@ -102,13 +124,12 @@ def _member_changes(
 ) -> Iterator[SchemaChange]:
     added = {name: member for name, member in new.items() if name not in old}
     demanding = [name for name, member in added.items() if _is_demanding(member)]
-    words = ("required parameter", "optional parameter") if noun == "parameter" else ("typed field", "field")
     yield from _listed(
         path, f"{noun}_removed", "breaking", [n for n in old if n not in new], f"{noun} removed"
     )
-    yield from _listed(path, f"{noun}_added", "breaking", demanding, f"{words[0]} added")
+    yield from _listed(path, f"{noun}_added", "breaking", demanding, f"required {noun} added")
     harmless = [name for name, member in added.items() if not _is_demanding(member)]
-    yield from _listed(path, f"{noun}_added", "compatible", harmless, f"{words[1]} added")
+    yield from _listed(path, f"{noun}_added", "compatible", harmless, f"optional {noun} added")
     yield from order_changes(path, old, new)
     for name in (name for name in old if name in new):
         yield from attribute_changes(f"{path}.{name}.", old[name], new[name], ["json_schema"])
@@ -116,7 +137,7 @@ def _member_changes(
 
 
 def _is_demanding(member: ParameterSpec | FieldSpec) -> bool:
-    return member.required if isinstance(member, ParameterSpec) else bool(member.json_schema)
+    return isinstance(member, ParameterSpec) and member.required
 
 
 def _listed(path: str, kind: str, severity: Severity, names: list[str], message: str) -> list[SchemaChange]:
@@ -230,6 +251,9 @@ def _shared(
 ) -> Iterator[tuple[list[SchemaChange], list[str]]]:
     """Each changed schema's changes, and the endpoints that used it before and still do."""
     earlier, later = _Users(old), _Users(new)
+    sent = reachable(
+        [[e.input_schema, *(p.json_schema for p in e.parameters)] for e in new.endpoints], new.schemas
+    )
     incidental: dict[str, list[str]] = {"added": [], "removed": []}
     for name in old.schemas | new.schemas:
         before, after = old.schemas.get(name), new.schemas.get(name)
@@ -237,7 +261,7 @@ def _shared(
             continue
         users = sorted(earlier.of(name) & later.of(name) & kept.keys())
         if before is not None and after is not None:
-            found = schema_changes(f"schemas.{name}", before, after)
+            found = schema_changes(f"schemas.{name}", before, after, returned=name not in sent)
         elif users:
             found = [change(f"schemas.{name}", "schema_changed", "breaking", before, after)]
         else:
