@@ -1159,7 +1159,10 @@ components:
       - id
     CallResult:
       title: CallResult
-      description: '`arguments` are those that were sent, after look-ups and with sensitive values redacted.'
+      description: '`arguments` are those that were sent, after look-ups and with sensitive values redacted.
+
+
+        `content` has the MCP blocks that came beside structured `data`, as their server wrote them.'
       type: object
       properties:
         route:
@@ -1174,6 +1177,11 @@ components:
           - unknown
         data:
           default: null
+        content:
+          type: array
+          items:
+            type: object
+          default: []
         error:
           anyOf:
           - $ref: '#/components/schemas/Problem'

@@ -82,11 +82,15 @@ class Page(Message, kw_only=True, omit_defaults=True):
 
 
 class CallResult(Message, kw_only=True):
-    """`arguments` are those that were sent, after look-ups and with sensitive values redacted."""
+    """`arguments` are those that were sent, after look-ups and with sensitive values redacted.
+
+    `content` has the MCP blocks that came beside structured `data`, as their server wrote them.
+    """
 
     route: str
     status: Status
     data: Any = None
+    content: list[dict[str, Any]] = []
     error: Problem | None = None
     warnings: list[str] = []
     approval_id: str | None = None

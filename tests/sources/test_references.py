@@ -8,7 +8,7 @@ from routebus import load_tools
 from routebus.base.errors import SchemaSourceError
 from routebus.config.tools import ToolConfig
 from routebus.sources.load import load_declared
-from tests.sources.documents import TEXT, document, names, operation, record
+from tests.sources.documents import TEXT, document, names, operation, record, route
 from tests.support.http import HttpServer, Reply
 
 BOAT = record(hull=TEXT)
@@ -26,6 +26,7 @@ async def test_files_in_the_folder_may_refer_to_each_other(tool, save):
     save(record(height=TEXT), "mast spec.json")
     found = await tool(naming("parts/boats.yaml#/Boat"))
     assert {"mast", "tender"} <= set(names(found.endpoint("far").parameters))
+    assert not route(found, "far").accepts("mast", {"height": 9})
     assert "file:" not in found.model_dump_json()
 
 

@@ -13,7 +13,8 @@ from routebus.base.errors import UnavailableError
 from routebus.catalog.responses import check_output
 from routebus.config.tools import ToolConfig
 from routebus.sources.load import load_declared
-from routebus.transports.mcp import open_session
+from routebus.transports.mcp.session import link_to, session_over
+from routebus.transports.secrecy import Secrets
 from tests.support.bus import eventually
 from tests.support.http import Reply
 from tests.transports import counter_server
@@ -26,6 +27,10 @@ KEY = "Zq7vR2mKw9Tt4x"
 
 def text(value):
     return {"type": "text", "text": value}
+
+
+def open_session(config):
+    return session_over(link_to(config, secrets := Secrets()), secrets)
 
 
 async def gone(pid):
@@ -233,10 +238,11 @@ async def test_a_busy_server_does_not_outlive_a_killed_executor(tmp_path):
     program = """if True:
         import asyncio, sys
         from routebus.config.tools import ToolConfig
-        from routebus.transports.mcp import open_session
+        from routebus.transports.mcp.session import link_to, session_over
+        from routebus.transports.secrecy import Secrets
 
         async def main():
-            async with open_session(ToolConfig(mcp=sys.argv[2:])) as client:
+            async with session_over(link_to(ToolConfig(mcp=sys.argv[2:]), Secrets()), Secrets()) as client:
                 await client.session.call_tool("toil", {"file": sys.argv[1]})
 
         asyncio.run(main())

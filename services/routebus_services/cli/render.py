@@ -80,7 +80,11 @@ def _show_result(result: CallResult) -> None:
     say(plain(result.status, _STYLES.get(result.status, "bold yellow")), result.route)
     if result.error:
         say(f"  {result.error.message}")
-    for body in (result.error and result.error.body, result.data):
+    for body in (
+        result.error and result.error.body,
+        result.data,
+        *(b.get("text", b) for b in result.content),
+    ):
         if body is not None:
             say(body if isinstance(body, str) else compact(body, indent=2))
     if location := result.headers.get("location"):

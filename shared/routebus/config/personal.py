@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 
 from routebus.base.errors import RoutebusError
+from routebus.config.secrets import EMBEDDED, is_reference
 from routebus.config.tools import OAuth2, ToolConfig
 from routebus_contracts.callers import Caller
 
@@ -19,7 +20,10 @@ class NoCredentialError(RoutebusError):
 
 def references(config: ToolConfig) -> Iterator[str]:
     yield from (c if isinstance(c, str) else c.client_secret for c in config.credentials.values())
-    yield from (*config.headers.values(), *config.env.values())
+    address = [config.mcp] if isinstance(config.mcp, str) else config.mcp or []
+    for setting in (*config.headers.values(), *config.env.values()):
+        yield from [setting] if is_reference(setting) else EMBEDDED.findall(setting)
+    yield from (reference for word in address for reference in EMBEDDED.findall(word))
 
 
 def is_personal(reference: str) -> bool:
@@ -79,14 +83,18 @@ def _exists(reference: str) -> bool:
 def _rewritten(config: ToolConfig, change: Callable[[str], str]) -> ToolConfig:
     """A secret whose reference becomes empty is left out."""
 
-    def changed(secret: str | OAuth2) -> str | OAuth2:
+    def changed(secret: str | OAuth2) -> str | OAuth2 | None:
         if isinstance(secret, str):
-            return change(secret)
+            return (change(secret) or None) if is_reference(secret) else secret
         grant = {"client_id": change(secret.client_id), "client_secret": change(secret.client_secret)}
-        return secret.model_copy(update=grant) if all(grant.values()) else ""
+        return secret.model_copy(update=grant) if all(grant.values()) else None
 
     tables = {
-        table: {name: new for name, secret in getattr(config, table).items() if (new := changed(secret))}
+        table: {
+            name: new
+            for name, secret in getattr(config, table).items()
+            if (new := changed(secret)) is not None
+        }
         for table in ("credentials", "headers", "env")
     }
     return config.model_copy(update=tables)

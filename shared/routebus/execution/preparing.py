@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from routebus.catalog.reshaping import not_honoured, projection_argument
 from routebus.catalog.routes import Route
 from routebus.execution.checks import Refusal, check_call, check_fingerprint
 from routebus.execution.ledger import Ledger
@@ -30,6 +31,13 @@ async def prepare(reader: Reader, ledger: Ledger, route: Route, earlier: Sequenc
     attempt, resolver = reader.attempt, Resolver(reader, ledger, route, earlier)
     check_fingerprint(route, attempt.call.schema_fingerprint)
     call, caller = await resolver.call(), attempt.job.caller
+    if reason := not_honoured(route, call.fields):
+        raise Refusal("not_sent", "unsupported_spec", reason)
+    if not call.cursor:
+        # A filter or a later call may need any field, so the tool is then asked for all of them.
+        alone = not call.select and len(attempt.job.calls) == 1
+        asked = projection_argument(route, call.fields if alone else []) if call.fields else {}
+        call = call.model_copy(update={"arguments": asked | call.arguments})
     here = await cursors.resume(ledger, call, caller) or cursors.begin(call, reader.paging(route), caller)
     attempt.call = call = call.model_copy(update={"arguments": here.at.arguments})
     if resolver.complete:

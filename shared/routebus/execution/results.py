@@ -9,6 +9,7 @@ from typing import Any
 from routebus.base.errors import UnavailableError
 from routebus.catalog.paging import Paging
 from routebus.catalog.records import records_at, with_value
+from routebus.catalog.reshaping import moved
 from routebus.catalog.responses import check_output, project, warn_of_strays
 from routebus.catalog.routes import Route
 from routebus.execution.ledger import Ledger
@@ -48,6 +49,7 @@ class Answer:
         result.headers = _headers(self.route, outcome.headers)
         try:
             await self._fill(result, outcome)
+            self._add_content(result, outcome.content)
         except ListError as error:
             result.status, result.error = "failed", error.problem
             if not self.reader.is_read(self.route):
@@ -79,7 +81,7 @@ class Answer:
         ]
         kept = project(self.route, data, fields, listing.walk.path if listing else None)
         result.warnings += warn_of_strays(self.route, data, kept)
-        given = self._fit(result, kept, listing)
+        given = self._fit(result, moved(self.route, kept, attempt.call.fields), listing)
         if listing and given is not None:
             await self._page(result, listing, given)
 
@@ -123,6 +125,18 @@ class Answer:
             )
         result.data, self.returned_bytes = data, size
         return given
+
+    def _add_content(self, result: CallResult, blocks: list[Json]) -> None:
+        for block in blocks:
+            size = len(to_json(block)) + 1
+            if self.max_bytes is None or self.returned_bytes + size <= self.max_bytes:
+                result.content.append(block)
+                self.returned_bytes += size
+        if lost := len(blocks) - len(result.content):
+            result.warnings.append(
+                f"{lost:,} of the {len(blocks):,} blocks beside the data do not fit in a message; "
+                "raise max_payload on the NATS server"
+            )
 
     async def _page(self, result: CallResult, listing: Listing, given: int) -> None:
         result.page, onward = listing.page(given)

@@ -278,5 +278,5 @@ def _resume_by(approval: Approval) -> float:
 def _without_data(result: CallResult) -> CallResult:
     error = result.error and result.error.model_copy(update={"body": None})
     return result.model_copy(
-        update={"data": None, "error": error, "page": None, "headers": {}, "arguments": None}
+        update={"data": None, "content": [], "error": error, "page": None, "headers": {}, "arguments": None}
     )

@@ -85,6 +85,7 @@ def _reported(result: CallResult) -> Json:
         "approval_id": result.approval_id,
         "arguments": result.arguments or None,
         "data": result.data,
+        "content": result.content or None,
         "page": result.page and result.page.model_dump(),
         "headers": {name: value for name, value in result.headers.items() if name != "link"} or None,
         "error": result.error and _problem(result.error),

@@ -79,7 +79,7 @@ class Fetcher:
         if not (config and config.base_url and origin(config.base_url) == origin(url)):
             return
         headers = config.plain_headers | {
-            name: reveal(reference) for name, reference in config.headers.items()
+            name: self._secrets.value_of(setting) for name, setting in config.headers.items()
         }
         if headers:
             yield headers

@@ -18,7 +18,7 @@ from routebus.sources.decode import decode
 from routebus.sources.fetch import Fetcher
 from routebus.sources.identifiers import resolve_identifiers
 from routebus.sources.imported import Imported, mapping, safe_name
-from routebus.sources.mcp_tools import import_mcp, list_tools
+from routebus.sources.mcp_tools import Offer, import_mcp
 from routebus.sources.openapi.document import import_openapi
 from routebus.sources.python import tool_from_functions
 from routebus.sources.references import References
@@ -60,15 +60,18 @@ async def load_declared(key: str, config: ToolConfig) -> Imported:
             imported = await asyncio.to_thread(_load, config.openapi, options, Fetcher(for_import(config)))
             imported.tools = [with_supplied(tool, config) for tool in imported.tools]
         elif config.mcp:
-            import_mcp(await _listed(config), imported, name=key, trust_hints=config.trust_hints)
+            offer = await _listed(config, imported.warnings)
+            import_mcp(offer, imported, name=key, trust_hints=config.trust_hints)
         elif config.python:
             imported.tools.append(tool_from_functions(key, load_functions(config.python)))
     return imported
 
 
-async def _listed(config: ToolConfig) -> list[Any]:
+async def _listed(config: ToolConfig, warnings: list[str]) -> Offer:
+    from routebus.sources.mcp_server import list_offer
+
     try:
-        return await list_tools(for_import(config))
+        return await list_offer(for_import(config), warnings)
     except UnavailableError as error:
         if config.import_as or not personal_references(config):
             raise
@@ -80,7 +83,7 @@ async def _listed(config: ToolConfig) -> list[Any]:
 def _naming(what: str) -> Iterator[None]:
     try:
         yield
-    except InputError as error:
+    except (InputError, UnavailableError) as error:
         raise type(error)(f"{what}: {error}") from None
 
 
@@ -128,7 +131,7 @@ def _import(document: Any, references: References, imported: Imported, options: 
     elif isinstance(result.get("tools"), list) or any("inputSchema" in entry for entry in objects):
         if result.get("nextCursor"):
             imported.warnings.append("it is one page of a longer list; declare the server to get every page")
-        return import_mcp(entries, imported, name=name, trust_hints=options.trust_hints)
+        return import_mcp(Offer(entries), imported, name=name, trust_hints=options.trust_hints)
     else:
         raise SchemaSourceError(
             "it is not a Swagger or OpenAPI document (no `swagger` or `openapi` key), "

@@ -1,18 +1,33 @@
-"""MCP tool descriptions, from a running server or a saved `tools/list` result."""
+"""An MCP server's tools and resources as endpoints."""
 
+import re
+from dataclasses import dataclass, field
 from typing import Any
 
-from routebus.base.errors import RoutebusError, SchemaSourceError, TooLargeError
-from routebus.config.tools import ToolConfig
+from routebus.base.errors import SchemaSourceError
+from routebus.catalog.changes import some
 from routebus.sources.imported import Endpoints, Imported, Names, mapping, paragraphs, safe_name, text
-from routebus.sources.limits import MAX_BYTES, MAX_ENDPOINTS, MAX_MCP_PAGES
+from routebus.sources.limits import MAX_RESOURCE_ROUTES
 from routebus.sources.normalise import in_use
 from routebus.sources.signatures import Signatures
 from routebus_contracts.base import Json
-from routebus_contracts.specs import EndpointSpec, ToolSpec
+from routebus_contracts.specs import EndpointSpec, ParameterSpec, ToolSpec
+
+_TEXT = {"type": "string", "minLength": 1}
 
 
-def import_mcp(listed: list[Any], imported: Imported, *, name: str, trust_hints: bool) -> None:
+@dataclass
+class Offer:
+    """A server's lists, as it wrote them."""
+
+    tools: list[Any] = field(default_factory=list)
+    resources: list[Any] = field(default_factory=list)
+    resource_templates: list[Any] = field(default_factory=list)
+    prompts: list[Any] = field(default_factory=list)
+
+
+def import_mcp(offer: Offer, imported: Imported, *, name: str, trust_hints: bool) -> None:
+    listed = offer.tools
     signatures, endpoints = Signatures(imported.warnings), Endpoints(imported.skipped)
     wire_names = [text(mapping(raw).get("name")) for raw in listed]
     # A name that needs no change is never taken by one that does.
@@ -27,6 +42,9 @@ def import_mcp(listed: list[Any], imported: Imported, *, name: str, trust_hints:
         seen.add(wire)
         own = wire if wire in unchanged else names.claim(safe_name(wire))
         endpoints.add(wire, _endpoint, own, raw, signatures, trust_hints)
+    _add_resources(offer, endpoints, names, imported.warnings)
+    if prompts := [text(mapping(raw).get("name"))[:60] for raw in offer.prompts]:
+        imported.warnings.append(f"prompts are not carried: {some(prompts)}")
     found = endpoints.at_least_one()
     imported.tools.append(
         ToolSpec(
@@ -42,6 +60,8 @@ def import_mcp(listed: list[Any], imported: Imported, *, name: str, trust_hints:
 
 
 def _endpoint(name: str, raw: Json, signatures: Signatures, trust_hints: bool) -> EndpointSpec:
+    if mapping(raw.get("execution")).get("taskSupport") == "required":
+        raise SchemaSourceError("it runs only as a task, which Routebus does not carry")
     hints = {key: value for key, value in mapping(raw.get("annotations")).items() if value is not None}
     read_only = hints.get("readOnlyHint") is True
     destructive = not read_only and hints.get("destructiveHint") is not False
@@ -57,56 +77,68 @@ def _endpoint(name: str, raw: Json, signatures: Signatures, trust_hints: bool) -
     )
 
 
-async def list_tools(config: ToolConfig) -> list[Any]:
-    """Every page of a server's list."""
-    import anyio
+def _add_resources(offer: Offer, endpoints: Endpoints, names: Names, warnings: list[str]) -> None:
+    """Reading a resource is a read by the protocol's own rule, so it needs no trusted hint."""
 
-    from routebus.transports.mcp import open_session
+    def add(raw: Json, key: str) -> None:
+        label = text(raw.get("name")) or text(raw.get(key))
+        name = names.claim(f"read_{'_'.join(re.findall('[A-Za-z0-9]+', label))[:80] or 'resource'}")
+        endpoints.add(f"resource {label[:100]}", _resource, name, raw, key)
+
+    if len(offer.resources) > MAX_RESOURCE_ROUTES:
+        warnings.append(
+            f"its {len(offer.resources):,} resources share the routes list_resources and read_resource"
+        )
+        endpoints.add("list_resources", _resource_list, names.claim("list_resources"))
+        endpoints.add("read_resource", _any_resource, names.claim("read_resource"))
+    else:
+        # In the order of their URIs, so that two of one name keep their routes when the server reorders them.
+        for raw in sorted(map(mapping, offer.resources), key=lambda raw: text(raw.get("uri"))):
+            add(raw, "uri")
+    for raw in sorted(map(mapping, offer.resource_templates), key=lambda raw: text(raw.get("uriTemplate"))):
+        add(raw, "uriTemplate")
+
+
+def _read(name: str, description: str, facts: Json, parameters: list[ParameterSpec]) -> EndpointSpec:
+    effect: Json = {"read_only": True, "destructive": False}
+    return EndpointSpec(
+        name=name, description=description, parameters=parameters, execution_metadata=facts, **effect
+    )
+
+
+def _resource(name: str, raw: Json, key: str) -> EndpointSpec:
+    if not (address := text(raw.get(key))):
+        raise SchemaSourceError(f"it has no {key}")
+    title = text(raw.get("title") or raw.get("name"))
+    description = paragraphs(
+        f"Read the resource {title} ({address}).".replace("  ", " "), raw.get("description")
+    )
+    if key == "uri":
+        return _read(name, description, {"method": "resources/read", "uri": address}, [])
+    from mcp import InvalidUriTemplate, UriTemplate
 
     try:
-        with anyio.fail_after(config.timeout):
-            async with open_session(config) as client:
-                return await _pages(client)
-    except Exception as error:
-        cause: BaseException = error
-        while isinstance(cause, BaseExceptionGroup):
-            cause = cause.exceptions[0]
-        if isinstance(cause, RoutebusError):
-            raise cause from None
-        raise SchemaSourceError(_failure(cause, config)) from None
+        template = UriTemplate.parse(address)
+    except InvalidUriTemplate:
+        raise SchemaSourceError("its URI template cannot be read") from None
+    parameters = [
+        ParameterSpec(
+            name=variable.name,
+            required=variable.name not in template.query_variable_names,
+            json_schema={"type": "array", "items": dict(_TEXT)} if variable.explode else dict(_TEXT),
+        )
+        for variable in template.variables
+    ]
+    return _read(name, description, {"method": "resources/read", "uri_template": address}, parameters)
 
 
-def _failure(cause: BaseException, config: ToolConfig) -> str:
-    """The library's own message is left out, since it may quote a URL or a command with a secret in it."""
-    if isinstance(cause, TimeoutError):
-        return f"the MCP server did not list its tools in {config.timeout:g} s; check it, or raise `timeout`"
-    if isinstance(config.mcp, list) and isinstance(cause, FileNotFoundError | PermissionError):
-        return f"cannot start {config.mcp[0]}: {cause.strerror}; install it, or give its full path"
-    advice = "run its command by hand" if isinstance(config.mcp, list) else "check its URL and headers"
-    return f"the MCP server did not list its tools ({type(cause).__name__}); {advice}"
-
-
-async def _pages(client: Any) -> list[Any]:
-    import msgspec
-
-    from routebus.sources.decode import check_depth
-
-    listed: list[Any] = []
-    cursor, seen, size = None, set(), 0
-    for _ in range(MAX_MCP_PAGES):
-        page = await client.list_tools(cursor=cursor)
-        tools = [tool.model_dump(mode="json", by_alias=True, exclude_unset=True) for tool in page.tools]
-        check_depth(tools)
-        listed += tools
-        size += len(msgspec.json.encode(tools))
-        if len(listed) > MAX_ENDPOINTS or size > MAX_BYTES:
-            break
-        if (cursor := page.next_cursor) is None or (not cursor and not tools):
-            return listed
-        if cursor in seen:
-            raise SchemaSourceError("the MCP server repeats a page cursor, so its list of tools never ends")
-        seen.add(cursor)
-    raise TooLargeError(
-        f"the MCP server lists more than {MAX_MCP_PAGES:,} pages, {MAX_ENDPOINTS:,} tools "
-        f"or {MAX_BYTES >> 20} MiB"
+def _resource_list(name: str) -> EndpointSpec:
+    cursor = ParameterSpec(name="cursor", json_schema=dict(_TEXT))
+    return _read(
+        name, "List the server's resources, with their URIs.", {"method": "resources/list"}, [cursor]
     )
+
+
+def _any_resource(name: str) -> EndpointSpec:
+    uri = ParameterSpec(name="uri", required=True, json_schema=dict(_TEXT))
+    return _read(name, "Read one of the server's resources by its URI.", {"method": "resources/read"}, [uri])

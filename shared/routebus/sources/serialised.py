@@ -5,9 +5,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from routebus.base.errors import SchemaSourceError
+from routebus.catalog.reshaping import not_honoured
 from routebus.catalog.routes import Route
 from routebus.catalog.shapes import Shape
-from routebus.sources.imported import Endpoints, Imported, first_fault, mapping, sequence, text
+from routebus.sources.imported import Endpoints, Imported, first_fault, mapping, sequence, text, warn
 from routebus.sources.normalise import in_use
 from routebus.sources.openapi.security import auth_scheme
 from routebus.sources.signatures import Signatures
@@ -28,6 +29,9 @@ def import_specs(entries: list[Any], imported: Imported, *, base_url: str | None
         keys.add(tool.key)
         _locate(tool, base_url, imported.warnings)
         imported.tools.append(tool)
+        for route in (Route(tool, endpoint) for endpoint in tool.endpoints):
+            if reason := not_honoured(route, [field.name for field in route.endpoint.output_fields]):
+                warn(imported.warnings, reason)
 
 
 def _as_written(raw: Any) -> ToolSpec | None:

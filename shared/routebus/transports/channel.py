@@ -119,7 +119,14 @@ class Channel:
         if error:
             message = scrub(error.message)[:_MAX_MESSAGE_CHARACTERS]
             error = error.model_copy(update={"message": message, "body": _limited(scrub(error.body))})
-        return replace(outcome, data=data, error=error, warnings=warnings, headers=scrub(outcome.headers))
+        return replace(
+            outcome,
+            data=data,
+            error=error,
+            warnings=warnings,
+            headers=scrub(outcome.headers),
+            content=scrub(outcome.content),
+        )
 
 
 def _too_deep(data: Any) -> bool:

@@ -11,6 +11,7 @@ class Outcome:
     """`size` is the response's length in bytes, after decompression.
 
     `headers` are an HTTP response's, by lower-case name. `url` is the request's, without its query.
+    `content` has the MCP blocks that came beside `data`.
     """
 
     status: Literal["ok", "failed", "not_sent", "unknown"]
@@ -20,3 +21,4 @@ class Outcome:
     size: int = 0
     headers: dict[str, str] = field(default_factory=dict)
     url: str = ""
+    content: list[dict[str, Any]] = field(default_factory=list)

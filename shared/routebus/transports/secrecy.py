@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from routebus.config.secrets import reveal
+from routebus.config.secrets import EMBEDDED, is_reference, reveal
 
 REDACTED = "[redacted]"
 _SHORTEST = 4  # anything shorter would match ordinary data everywhere
@@ -77,6 +77,14 @@ class Secrets:
         if match := re.fullmatch(r"[A-Za-z-]+ (\S+)", value):  # "token abc" may be echoed as "abc"
             self.add(match[1])
         return value
+
+    def fill(self, text: str) -> str:
+        """`text` with the secrets that it embeds."""
+        return EMBEDDED.sub(lambda found: self.reveal(found[1]), text)
+
+    def value_of(self, setting: str) -> str:
+        """Of a setting that is a reference, or else text."""
+        return self.reveal(setting) if is_reference(setting) else self.fill(setting)
 
     def add(self, secret: str) -> None:
         if secret in self._known:

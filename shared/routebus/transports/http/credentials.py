@@ -88,7 +88,7 @@ class Credentials:
         return []
 
     async def prove(self, schemes: list[AuthScheme]) -> Proof:
-        secret = {name: self._secrets.reveal(reference) for name, reference in self._config.headers.items()}
+        secret = {name: self._secrets.value_of(setting) for name, setting in self._config.headers.items()}
         proof = Proof({name.lower(): value for name, value in (self._config.plain_headers | secret).items()})
         for index, scheme in enumerate(schemes):
             restates = any(earlier.name == scheme.name for earlier in schemes[:index])

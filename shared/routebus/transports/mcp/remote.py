@@ -1,5 +1,6 @@
 """An MCP server at a URL, under the same rules as any HTTP tool."""
 
+import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from contextvars import ContextVar
@@ -16,6 +17,7 @@ from routebus.transports.call import MAX_RESPONSE_BYTES, Call, CallError, Respon
 from routebus.transports.http.answers import read_failure
 from routebus.transports.http.connections import Connections, network_errors
 from routebus.transports.http.credentials import Credentials
+from routebus.transports.mcp.sse import sse_streams
 from routebus.transports.secrecy import Secrets
 from routebus_contracts.specs import AuthScheme
 
@@ -66,38 +68,52 @@ class _Limited(httpx2.AsyncByteStream):
 
 
 class Remote(httpx2.AsyncBaseTransport):
-    ended = False
+    """`older` is HTTP+SSE, which a server `may_be_older` enough for if it turns the handshake's POST away."""
+
+    ended = older = may_be_older = False
     last_words = ""
 
     def __init__(self, url: str, config: ToolConfig, secrets: Secrets) -> None:
         self.name = httpx2.URL(url).netloc.decode()
-        self._url, self._secrets = url, secrets
+        self._setting, self._secrets = url, secrets
         self._connections = Connections(config)
-        self._credentials = Credentials(config, self._connections, secrets)
+        self._credentials = Credentials(
+            config, self._connections, secrets, resource=re.split(r"[?#]|\$\{", url)[0]
+        )
         self._schemes = [AuthScheme(name=name, kind="bearer") for name in config.credentials][:1]
         self._moved: httpx2.URL | None = None
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
-        async with (
-            httpx2.AsyncClient(transport=self, trust_env=False, max_redirects=5) as client,
-            streamable_http_client(
-                self._url,
-                http_client=client,
-                max_sse_event_size=2 * MAX_RESPONSE_BYTES,
-                keep_open_on_network_error=True,
-            ) as streams,
-        ):
-            yield streams
+        self._url = self._secrets.fill(self._setting)
+        async with httpx2.AsyncClient(transport=self, trust_env=False, max_redirects=5) as client:
+            if self.older:
+                opened = sse_streams(client, self._url, lambda: setattr(self, "ended", True))
+            else:
+                opened = streamable_http_client(
+                    self._url,
+                    http_client=client,
+                    max_sse_event_size=2 * MAX_RESPONSE_BYTES,
+                    keep_open_on_network_error=True,
+                )
+            async with opened as streams:
+                yield streams
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         posted = request.method == "POST"
-        is_call = posted and msgspec.json.decode(await request.aread(), type=_Message).method == "tools/call"
-        call = current_call.get() if is_call else None
+        method = msgspec.json.decode(await request.aread(), type=_Message).method if posted else ""
+        call = current_call.get() if method == "tools/call" or method.startswith("resources/") else None
         with _carried():
             response = await self._send(request, call)
-            self._note_redirect(response, call)
-            if posted and not response.is_success and self._is_failure(response, call):
+            if method == "initialize":
+                self.may_be_older = response.status_code in _LEFT_TO_THE_SDK
+            if self.older:
+                failed = response.is_error or (posted and response.is_redirect)
+                self.ended |= response.status_code == httpx2.codes.NOT_FOUND
+            else:
+                self._note_redirect(response, call)
+                failed = posted and not response.is_success and self._is_failure(response, call)
+            if failed:
                 async with aclosing(response):
                     raise await read_failure(response, self._secrets)
         headers = [(k, v) for k, v in response.headers.raw if k.lower() != b"content-encoding"]
@@ -106,7 +122,8 @@ class Remote(httpx2.AsyncBaseTransport):
     async def _send(self, request: httpx2.Request, call: Call | None) -> httpx2.Response:
         if origin(str(request.url)) != origin(self._url):
             raise CallError("redirect_refused", "the MCP server redirects to another origin; correct its URL")
-        request.url = self._moved or request.url
+        if self._moved and not self.older:
+            request.url = self._moved
         for last in (not (call and call.read_only), True):
             proof = await self._credentials.prove(self._schemes)
             request.headers.update(proof.headers)

@@ -13,6 +13,7 @@ from typing import Any, TextIO
 from mcp.client.stdio import StdioServerParameters, stdio_client
 
 from routebus.base.errors import ConfigError
+from routebus.config.tools import ToolConfig
 from routebus.transports.secrecy import Secrets
 
 _KEPT_BYTES = 65_536
@@ -31,11 +32,16 @@ def find_command(name: str) -> str:
 
 
 class Child:
-    """Its stderr stays off the terminal; the end of it is kept, to explain a failure."""
+    """Its stderr stays off the terminal; the end of it is kept, to explain a failure.
 
-    def __init__(self, command: list[str], env: dict[str, str], secrets: Secrets) -> None:
+    `older` leaves out the SDK's version probe, which crashes some servers.
+    """
+
+    older, may_be_older = False, True
+
+    def __init__(self, command: list[str], config: ToolConfig, secrets: Secrets) -> None:
         self.name = Path(command[0]).name
-        self._command, self._env, self._secrets = command, env, secrets
+        self._command, self._config, self._secrets = command, config, secrets
         self._stderr = b""
         self._incoming: Any = None
 
@@ -50,9 +56,13 @@ class Child:
 
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
-        env = {name: self._secrets.reveal(reference) for name, reference in self._env.items()}
-        command = [find_command(self._command[0]), *self._command[1:]]
-        server = StdioServerParameters(command="/bin/sh", args=["-c", _TETHERED, "sh", *command], env=env)
+        env = {name: self._secrets.value_of(setting) for name, setting in self._config.env.items()}
+        command = [find_command(self._command[0]), *map(self._secrets.fill, self._command[1:])]
+        if (cwd := self._config.cwd) and not Path(cwd).is_dir():
+            raise ConfigError(f"cwd names {cwd}, which is no folder")
+        server = StdioServerParameters(
+            command="/bin/sh", args=["-c", _TETHERED, "sh", *command], env=env, cwd=cwd
+        )
         with self._stderr_pipe() as stderr:
             async with stdio_client(server, stderr) as streams:
                 self._incoming = streams[0]
