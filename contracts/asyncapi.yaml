@@ -503,6 +503,8 @@ components:
       description: '`only` holds route patterns. `runnable` keeps to tools that an executor can reach.
 
 
+        `search` says that the caller will choose among the candidates, so that its choice can be learned.
+
         `deadline` is in seconds since the Unix epoch.'
       type: object
       properties:
@@ -547,6 +549,9 @@ components:
           maxItems: 1000
           default: []
         runnable:
+          type: boolean
+          default: false
+        search:
           type: boolean
           default: false
         deadline:

@@ -31,6 +31,7 @@ class EvidenceRequirements(Message, kw_only=True):
 class PlanRequest(Message, kw_only=True, omit_defaults=True):
     """`only` holds route patterns. `runnable` keeps to tools that an executor can reach.
 
+    `search` says that the caller will choose among the candidates, so that its choice can be learned.
     `deadline` is in seconds since the Unix epoch.
     """
 
@@ -44,6 +45,7 @@ class PlanRequest(Message, kw_only=True, omit_defaults=True):
     top_k: Annotated[int, msgspec.Meta(ge=1, le=MAX_TOP_K)] = 5
     only: Annotated[list[str], msgspec.Meta(max_length=MAX_PATTERNS)] = []
     runnable: bool = False
+    search: bool = False
     deadline: float | None = None
     format: int = FORMAT
 

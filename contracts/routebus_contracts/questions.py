@@ -15,11 +15,15 @@ class Analyze(Message, kw_only=True, tag="analyze", omit_defaults=True):
 
 
 class Compare(Message, kw_only=True, tag="compare", omit_defaults=True):
-    """For each query vector: the `limit` nearest routes, and the similarity of each of `routes`."""
+    """For each query vector: the `limit` nearest routes, and the similarity of each of `routes`.
+
+    `examples` names the routes' example requests, if they have any, to be compared as well.
+    """
 
     vectors: list[bytes] = []
     routes: list[str] = []
     limit: int = 0
+    examples: str = ""
 
 
 class Decide(Message, kw_only=True, tag="decide", dict=True):
@@ -36,10 +40,14 @@ class Analyzed(Message, kw_only=True, tag="analyzed"):
     intent: QueryIntent
 
 
-class Compared(Message, kw_only=True, tag="compared"):
-    """Route to cosine similarity, for each query vector."""
+class Compared(Message, kw_only=True, tag="compared", omit_defaults=True):
+    """Route to cosine similarity, for each query vector.
+
+    `familiar` is the same for the mean of each route's examples, once those are embedded.
+    """
 
     similarities: list[dict[str, float]]
+    familiar: list[dict[str, float]] = []
 
 
 class Decided(Message, kw_only=True, tag="decided"):

@@ -10,6 +10,7 @@ from routebus.base.errors import InputError
 from routebus_services.cli.audit_events import one_line
 from routebus_services.cli.audit_target import AnyLog, Events, LogAlone, open_audited
 from routebus_services.cli.command import command
+from routebus_services.cli.learning import lessons_from, read_case_files, settings_in_use
 from routebus_services.cli.options import Json
 from routebus_services.cli.output import DONE, FAILED, emit, err, plain, say, warn
 
@@ -81,6 +82,13 @@ async def what_if(
         list[str] | None,
         Option("--remove", metavar="TOOL", help="A tool to remove.", rich_help_panel=_CHANGE),
     ] = None,
+    learn: Annotated[
+        bool, Option("--learn", help="What `routebus learn` would commit.", rich_help_panel=_CHANGE)
+    ] = False,
+    cases: Annotated[
+        list[Path] | None,
+        Option("--cases", metavar="FILE", help="Cases for it to learn from too.", rich_help_panel=_CHANGE),
+    ] = None,
     allow: Annotated[
         list[str] | None, Option("--allow", metavar="KIND", help="A kind of change that does not exit 1.")
     ] = None,
@@ -97,10 +105,16 @@ async def what_if(
     if name and not tool:
         raise InputError("--name goes with --tool")
     async with open_audited(replace(log, config=config)) as target:
-        history = History(await target.reader(log.file), await target.registry())
-        current = await history.registry.snapshot()
+        reader = await target.reader(log.file)
+        history = History(reader, await target.registry())
+        current, lessons = await history.registry.snapshot(), None
+        if learn or cases:
+            settings = target.config.planning if config else await settings_in_use(target)
+            lessons, learned = await lessons_from(reader, current, settings, read_case_files(cases or ()))
+            if learned.objection:
+                warn(f"`routebus learn` would not commit this: {learned.objection}")
         tools = await _load(tool, name, current, target.config) if tool else []
-        proposal = Proposal(current, target.config if config else None, tools, remove or ())
+        proposal = Proposal(current, target.config if config else None, tools, remove or (), lessons)
         with err.status("planning recorded requests again"):
             report = await trying.what_if(history, proposal, where)
     (emit if as_json else _print_what_if)(report)

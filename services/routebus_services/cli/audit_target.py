@@ -87,7 +87,7 @@ class Audited:
         if file:
             reader = open_export_reader(file)
         else:
-            reader = open_sqlite_reader(self.db) if self.db else open_stream_reader(await self._connection())
+            reader = open_sqlite_reader(self.db) if self.db else open_stream_reader(await self.connection())
         self.stack.push_async_callback(reader.store.aclose)
         self.stack.callback(_report_unreadable, reader)
         return reader
@@ -98,9 +98,9 @@ class Audited:
 
         if self.db:
             return self.stack.enter_context(SQLiteRegistry(self.db)).log
-        return await self.stack.enter_async_context(open_log(await self._connection(), self.config))
+        return await self.stack.enter_async_context(open_log(await self.connection(), self.config))
 
-    async def _connection(self) -> "Client":
+    async def connection(self) -> "Client":
         from routebus.store.connection import connect, disconnect
 
         if self._nc is None:

@@ -14,6 +14,7 @@ from routebus_services.cli import (
     demo,
     doctor,
     evaluate,
+    learning,
     output,
     planning,
     serving,
@@ -53,6 +54,7 @@ app.command("nats-config", rich_help_panel=_OPERATE)(access.nats_config)
 app.add_typer(audit.app, name="audit", rich_help_panel=_OPERATE)
 app.command("eval", rich_help_panel=_ROUTE)(evaluate.evaluate)
 app.command(rich_help_panel=_ROUTE)(evaluate.calibrate)
+app.command(rich_help_panel=_ROUTE)(learning.learn)
 
 
 def _print_version(asked: bool) -> None:

@@ -79,7 +79,7 @@ async def _follow_registry(service: Service, stack: AsyncExitStack) -> IndexFoll
             indexes.expect(int(version))
 
     config = service.config
-    service.details["retrieval"] = config.planner.retrieval
+    service.details.update(config.planner.model_dump())
     log = CommitLog(await KVStore.open(service.nc, REGISTRY_BUCKET, config.bus.replicas))
     indexes = IndexFollower(Follower(log), config.routes, report)
     # A commit passes by here before its writer is answered, so the writer's next plan sees it. A KV watcher

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol, runtime_checkable
 
+from routebus.catalog.lessons import NO_LESSONS, Lessons
 from routebus.catalog.routes import Route
 from routebus_contracts.specs import EndpointSpec, ToolSpec
 
@@ -33,11 +34,14 @@ class Entry:
 
 
 class Snapshot:
-    """Tools by key, in registration order."""
+    """Tools by key, in registration order, and what was learned about their routes."""
 
-    def __init__(self, version: int = 0, entries: Mapping[str, Entry] | None = None) -> None:
+    def __init__(
+        self, version: int = 0, entries: Mapping[str, Entry] | None = None, lessons: Lessons = NO_LESSONS
+    ) -> None:
         self.version = version
         self.entries: Mapping[str, Entry] = entries or {}
+        self.lessons = lessons
 
     @classmethod
     def of(cls, tools: Iterable[ToolSpec], version: int = 1) -> "Snapshot":

@@ -38,7 +38,7 @@ class Shortlist:
 
     @classmethod
     async def find(cls, client: Client, query: str, *, top_k: int = 5, only: Sequence[str] = ()) -> Self:
-        plan = await client.plan(query, top_k=top_k, only=only)
+        plan = await client.plan(query, top_k=top_k, only=only, search=True)
         return cls(client, plan, await cards_of(client, [candidate.route for candidate in plan.candidates]))
 
     @property

@@ -39,6 +39,6 @@ def evidence(signals: Signals, row: int, column: int, lead: float) -> dict[str, 
     return known
 
 
-def confidence(known: dict[str, float], mode: str) -> float:
-    logit = sum(weight * known[name] for name, weight in CONFIDENCE[mode].items())
+def confidence(known: dict[str, float], mode: str, assurance: float = 0.0) -> float:
+    logit = assurance + sum(weight * known[name] for name, weight in CONFIDENCE[mode].items())
     return round(0.5 + 0.5 * math.tanh(logit / 2), 4)

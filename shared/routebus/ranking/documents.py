@@ -59,7 +59,7 @@ _OWN_PATH = re.compile(r"/me(?:/|$)|^/user(?:$|/(?!\{))")
 
 @dataclass(slots=True)
 class Profile:
-    """`subject` is what the endpoint is about; `phrases` are the terms of each alias and example."""
+    """`subject` is what the endpoint is about; `phrases` are the terms of each alias."""
 
     route: Route
     action: Action
@@ -79,11 +79,9 @@ class Document:
     places: dict[str, int]
 
 
-def taught(route: Route, routes: Mapping[str, RouteSettings]) -> list[str]:
+def aliases(route: Route, routes: Mapping[str, RouteSettings]) -> list[str]:
     local = settings_for(route, routes)
-    return [
-        text[:MAX_TEXT_CHARS] for text in (*route.endpoint.operation_aliases, *local.aliases, *local.examples)
-    ]
+    return [text[:MAX_TEXT_CHARS] for text in (*route.endpoint.operation_aliases, *local.aliases)]
 
 
 def document(route: Route, routes: Mapping[str, RouteSettings]) -> Document:
@@ -94,7 +92,7 @@ def document(route: Route, routes: Mapping[str, RouteSettings]) -> Document:
     listed = route.parameters.values() if spec.input_schema else spec.parameters
     parameters = [(p, _plain(p.json_schema, route)) for p in list(listed)[:_MAX_LISTED]]
     outputs = spec.output_fields[:_MAX_LISTED]
-    phrases = taught(route, routes)
+    phrases = aliases(route, routes)
 
     counts: dict[str, float] = {}
     _add(counts, "name", [spec.name], prose=True, once=True)

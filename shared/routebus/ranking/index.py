@@ -7,10 +7,20 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from routebus.catalog.overrides import effects, settings_for
 from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
 from routebus.config.planning import RouteSettings
-from routebus.ranking.documents import DESTRUCTIVE, IN_NAME, IN_SUMMARY, Profile, document, taught
+from routebus.ranking.documents import (
+    DESTRUCTIVE,
+    IN_NAME,
+    IN_SUMMARY,
+    MAX_TEXT_CHARS,
+    Profile,
+    aliases,
+    document,
+)
+from routebus.ranking.familiar import Familiar
 from routebus.ranking.postings import FULL_WEIGHT, Batch, Integers, Postings
 from routebus.text.actions import Action
 from routebus.text.words import words
@@ -21,6 +31,8 @@ _UNSEEN_ENDPOINTS = 20
 _SLACK = FULL_RARITY // 4
 _TITLE_IMPACT = 0.75 * FULL_RARITY * FULL_WEIGHT
 _PASSAGE_CHARS = 400
+# A few configured examples are each matched by meaning too. One of many would be near to any request.
+_FEW_EXAMPLES = 3
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -40,11 +52,13 @@ class Index:
         self.routes = dict(routes or {})
         self._patterns = [pattern for pattern in self.routes if _WILDCARD.search(pattern)]
         self._order = {pattern: at for at, pattern in enumerate(self.routes)}
+        familiar: Familiar | None = previous.familiar if previous else None
         if previous and list(previous.routes.items()) != list(self.routes.items()):
             previous = None
         self._build(previous)
         self.actions, self.marks, self.takes, self.needs = self._traits
         self._measure()
+        self._teach(familiar)
 
     def _build(self, previous: "Index | None") -> None:
         entries, before = self.snapshot.entries, previous.snapshot.entries if previous else {}
@@ -92,6 +106,31 @@ class Index:
         self.harmless: NDArray[np.bool_] = self.marks & DESTRUCTIVE == 0
         self.listable: NDArray[np.bool_] = self.harmless & (self.actions != Action.CREATE)
 
+    def _teach(self, before: Familiar | None) -> None:
+        """`taught` lists the slots that have examples, learned or configured, and `examples` counts them."""
+        learned, texts, slots = self.snapshot.lessons.examples, {}, []
+        configured = any(section.examples for section in self.routes.values())
+        for slot, profile in enumerate(self.profiles) if learned or configured else ():
+            route = profile.route
+            own = [example.text for example in learned.get(route.id, ())]
+            if configured:
+                own += (text[:MAX_TEXT_CHARS] for text in settings_for(route, self._sections(route)).examples)
+            if own and route.id not in texts:
+                # With its description among them, a route is still known by what no example asks of it.
+                texts[route.id] = [_described(route), *dict.fromkeys(own)]
+                slots.append(slot)
+        self.taught = np.array(slots, np.intp)
+        self.writes: NDArray[np.bool_] = np.isin(self.actions, (Action.CREATE, Action.UPDATE, Action.DELETE))
+        routes = (self.profiles[slot].route for slot in slots)
+        self.writes[self.taught] |= np.array(
+            [effects(r, self._sections(r))[0] is False for r in routes], bool
+        )
+        self.examples = np.zeros(len(self.ids), np.intp)
+        self.examples[self.taught] = [len(own) - 1 for own in texts.values()]
+        self.familiar: Familiar | None = (
+            before if before and before.examples == texts else Familiar(texts) if texts else None
+        )
+
     def slot(self, route: Route) -> int:
         at = bisect_left(self.ids, route.id)
         # Dots in names let two tools spell one id.
@@ -101,10 +140,10 @@ class Index:
 
     def passages(self, route: Route) -> list[str]:
         """The texts that an encoder embeds for a route."""
-        name = words(route.endpoint.name)
-        title = [word for word in words(route.tool.name) if word not in name] + name
-        own = f"{' '.join(title)}. {route.endpoint.description[:_PASSAGE_CHARS]}"
-        return [own, *taught(route, self._sections(route))]
+        sections = self._sections(route)
+        examples = settings_for(route, sections).examples if sections else []
+        few = [text[:MAX_TEXT_CHARS] for text in examples] if len(examples) <= _FEW_EXAMPLES else []
+        return [_described(route), *aliases(route, sections), *few]
 
     def _sections(self, route: Route) -> dict[str, RouteSettings]:
         """Those that may match: with every route taught by name, trying them all would be quadratic."""
@@ -112,3 +151,9 @@ class Index:
         if route.id in self.routes:
             found = sorted([*found, route.id], key=self._order.__getitem__)
         return {pattern: self.routes[pattern] for pattern in found}
+
+
+def _described(route: Route) -> str:
+    name = words(route.endpoint.name)
+    title = [word for word in words(route.tool.name) if word not in name] + name
+    return f"{' '.join(title)}. {route.endpoint.description[:_PASSAGE_CHARS]}"

@@ -28,9 +28,12 @@ _SUPPLIED = 2
 
 @dataclass(slots=True)
 class Ranked:
+    """`lift` is the part of the score that comes from example requests."""
+
     route: Route
     score: float
     components: Iterable[ScoreComponent]
+    lift: float = 0.0
 
 
 @dataclass(slots=True)
@@ -96,6 +99,11 @@ def score(found: Contenders) -> Floats:
     return scores.round(_DIGITS)
 
 
+def unpreferred(found: Contenders, scores: Floats) -> Floats:
+    """One ask's scores less the caller's preference."""
+    return scores if found.preference is None else scores - _PREFERENCE * found.preference
+
+
 def lead(scores: Floats, order: list[int]) -> float:
     return float(scores[order[0]] - scores[order[1]]) if len(order) > 1 else np.inf
 
@@ -103,10 +111,16 @@ def lead(scores: Floats, order: list[int]) -> float:
 def _ranked(
     index: Index, found: Contenders, row: int, scores: Floats, limit: int
 ) -> tuple[list[Ranked], float]:
+    likeness, lifts = found.likeness, [0.0] * len(scores)
+    if likeness:
+        lift = likeness.lift(row, unpreferred(found, scores)).round(_DIGITS)
+        scores, lifts = (scores + lift).round(_DIGITS), lift.tolist()
     order: list[int] = (-scores).argsort(kind="stable")[: max(limit, 2)].tolist()
     listed = zip(order, found.signals.slots[order].tolist(), scores[order].tolist(), strict=True)
     ranked = [
-        Ranked(index.profiles[slot].route, value, _Components(found, row, column))
+        Ranked(
+            index.profiles[slot].route, value, _Components(found, row, column, lifts[column]), lifts[column]
+        )
         for column, slot, value in listed
         if value > -np.inf
     ]
@@ -119,8 +133,9 @@ def _ranked(
     deleting = found.signals.matches.asks[row].actions == {Action.DELETE}
     if deleting and index.profiles[found.signals.slots[order[0]]].action in READS:
         return ranked[:limit], 0.0
+    assurance = likeness.assurance(row, order[0]) if likeness else 0.0
     known = evidence(found.signals, row, order[0], lead(scores, order))
-    return ranked[:limit], confidence(known, mode(found, row))
+    return ranked[:limit], confidence(known, mode(found, row), assurance)
 
 
 def _interleaved(
@@ -171,6 +186,7 @@ class _Components:
     found: Contenders
     row: int
     column: int
+    lift: float
 
     def __iter__(self) -> Iterator[ScoreComponent]:
         signals, weights = self.found.signals, SCORE[mode(self.found, self.row)]
@@ -187,6 +203,7 @@ class _Components:
         parts.append(("wording", indirect, None))
         values = signals.of(self.row, self.column)
         parts += [(name, weight * values[name], None) for name, weight in weights.items() if name != "terms"]
+        parts.append(("examples", self.lift, None))
         if self.found.preference is not None:
             parts.append(("preferred", _PREFERENCE * float(self.found.preference[self.column]), None))
         return (ScoreComponent(kind=k, value=round(v, _DIGITS), matched=m) for k, v, m in parts if v)

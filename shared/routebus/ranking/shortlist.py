@@ -12,6 +12,7 @@ from routebus.catalog.routes import Route
 from routebus.config.planning import RetrievalSettings
 from routebus.ranking.asks import ask_of, joined
 from routebus.ranking.index import Index
+from routebus.ranking.lift import Likeness, like_examples
 from routebus.ranking.matches import Allowed, Floats, Matches, best, permitted, union
 from routebus.ranking.signals import Signals
 from routebus.reading.worded import Worded
@@ -21,6 +22,8 @@ from routebus_contracts.questions import Compare, Compared, Failed
 
 # Fixed, so that the best route does not depend on how many candidates the caller wants listed.
 BY_WORDS, BY_CLAUSE, BY_MEANING = 40, 12, 12
+BY_EXAMPLES = 8
+_FINE = 10_000
 _FAR = 0.1
 _FURTHEST = 1_000
 _MAX_CONCEPTS = 200
@@ -31,7 +34,7 @@ class Contenders:
     """Row 0 is the whole request; with several `clauses`, each has a row after it.
 
     The first `hybrid` rows have the signals `meaning` and `nearness`. `open` says which endpoints a row may
-    choose, and `lexical` holds the whole request's first-stage scores.
+    choose, and `lexical` holds the whole request's first-stage scores. `likeness` is to routes' examples.
     """
 
     clauses: list[Clause]
@@ -41,6 +44,7 @@ class Contenders:
     lexical: Floats
     hybrid: int = 0
     warnings: list[str] = field(default_factory=list)
+    likeness: Likeness | None = None
 
 
 def gather(
@@ -60,14 +64,16 @@ def gather(
     by_words = best(index, lexical, BY_WORDS, allowed)
     by_clause = (best(index, matches.scores(n), BY_CLAUSE, allowed) for n in range(1, len(matches.asks)))
     endpoints, tools = _preferred(index, request, intent, lexical, allowed)
-    slots = union(by_words, *by_clause, endpoints, tools)
+    alike = like_examples(matches)
+    by_examples = (best(index, row * _FINE, BY_EXAMPLES, allowed) for row in (() if alike is None else alike))
+    slots = union(by_words, *by_clause, *by_examples, endpoints, tools)
 
     warnings: list[str] = []
-    similar: list[dict[str, float]] = []
+    compared = Compared(similarities=[])
     if settings.retrieval == "hybrid":
         vectors = intent.vectors if len(intent.vectors) == len(matches.asks) else intent.vectors[:1]
         if vectors and intent.encoder == settings.encoder:
-            similar, nearest = yield from _compare(index, vectors, slots, allowed, warnings)
+            compared, nearest = yield from _compare(index, vectors, slots, allowed, warnings)
             slots = union(slots, nearest)
         else:
             warnings.append(
@@ -77,9 +83,14 @@ def gather(
     columns = np.array(sorted(slots), np.intp)
     signals = Signals(matches, columns)
     may_choose = signals.values["terms"] > 0
-    if similar:
+    ids = [index.ids[slot] for slot in columns.tolist()] if compared.similarities else []
+    likeness = None
+    if alike is not None:
+        familiar = np.array([[row.get(route, 0.0) for route in ids] for row in compared.familiar])
+        likeness = Likeness.of(signals, alike, familiar)
+        may_choose |= (likeness.words > 0) & ~likeness.barred
+    if similar := compared.similarities:
         meaning = np.zeros(may_choose.shape)
-        ids = [index.ids[slot] for slot in columns.tolist()]
         meaning[: len(similar)] = [[row.get(route, 0.0) for route in ids] for row in similar]
         signals.values["meaning"] = meaning
         signals.values["nearness"] = meaning / meaning.max(axis=1, keepdims=True, initial=_FAR)
@@ -91,7 +102,7 @@ def gather(
     for row, ask in zip(may_choose, matches.asks, strict=True):
         if (eligible := permitted(index, ask)) is not None:
             row &= eligible[columns]
-    return Contenders(clauses, signals, may_choose, preference, lexical, len(similar), warnings)
+    return Contenders(clauses, signals, may_choose, preference, lexical, len(similar), warnings, likeness)
 
 
 def _preferred(
@@ -111,23 +122,27 @@ def _preferred(
 
 def _compare(
     index: Index, vectors: list[bytes], slots: Sequence[int], allowed: Allowed, warnings: list[str]
-) -> Steps[tuple[list[dict[str, float]], list[int]]]:
+) -> Steps[tuple[Compared, list[int]]]:
     """Similarities by route, and the slots of the nearest routes; neither where words must decide alone."""
     listed, limit = [index.ids[slot] for slot in slots], BY_MEANING
+    examples = index.familiar.version if index.familiar else ""
     while True:
-        answer = yield Compare(vectors=vectors, routes=listed, limit=limit)
+        answer = yield Compare(vectors=vectors, routes=listed, limit=limit, examples=examples)
         if not isinstance(answer, Compared) or len(answer.similarities) != len(vectors):
             reason = answer.message if isinstance(answer, Failed) else "the answer holds no similarities"
             warnings.append(f"ranked by words alone: {reason}")
-            return [], []
+            return Compared(similarities=[]), []
         if listed and listed[0] not in answer.similarities[0]:
             warnings.append("ranked by words alone: the best match is still being embedded")
-            return [], []
+            return Compared(similarities=[]), []
         nearest = [_nearest(index, row, allowed) for row in answer.similarities]
         # Where most routes are hidden from this request, the nearest may all be among them.
         hidden = allowed and len(nearest[0]) < BY_MEANING
         if not hidden or limit >= min(_FURTHEST, len(index.ids)):
-            return answer.similarities, [index.slot(r) for routes in nearest for r in routes[:BY_MEANING]]
+            if examples and not answer.familiar:
+                warnings.append("examples were matched by their words alone: they are still being embedded")
+            nearest += (_nearest(index, row, allowed)[:BY_EXAMPLES] for row in answer.familiar)
+            return answer, [index.slot(route) for routes in nearest for route in routes]
         limit = min(limit * 10, _FURTHEST)
 
 

@@ -13,7 +13,9 @@ from pydantic import ValidationError
 
 from routebus.base.errors import NotFoundError, RegistrationError, StorageFormatError
 from routebus.base.logs import local_user
+from routebus.catalog.lessons import NO_LESSONS, Lessons
 from routebus.catalog.snapshot import Entry, Snapshot
+from routebus.registry.lessons import load_lessons, store_lessons
 from routebus.store.protocol import Store
 from routebus_contracts.base import Message, new_id
 from routebus_contracts.events import RegistryChanged
@@ -31,7 +33,10 @@ Changes = dict[str, str | None]
 
 
 class Commit(Message, kw_only=True):
-    """`None` in `changes` removes a tool. Some commits carry the whole manifest, to bound a cold read."""
+    """`None` in `changes` removes a tool. Some commits carry the whole manifest, to bound a cold read.
+
+    `lessons` is the digest of what has been learned. Every commit carries it, changed or not.
+    """
 
     format: int = FORMAT
     version: int
@@ -42,6 +47,7 @@ class Commit(Message, kw_only=True):
     action: str
     changes: Changes
     manifest: dict[str, str] | None = None
+    lessons: str = ""
 
     def event(self) -> RegistryChanged:
         return RegistryChanged(
@@ -58,6 +64,7 @@ class State(msgspec.Struct, frozen=True):
     version: int = 0
     manifest: Manifest = {}
     commit_digest: str = ""
+    lessons: str = ""
 
 
 def _sha(data: bytes) -> str:
@@ -94,6 +101,7 @@ class CommitLog:
         self.author = author
         self.on_commit = on_commit
         self._state = State()
+        self._lessons = "", NO_LESSONS
 
     async def head(self) -> State:
         """The newest state. When nothing has changed this is one read of an absent key."""
@@ -120,7 +128,13 @@ class CommitLog:
         stale = {k: d for k, d in state.manifest.items() if k not in known or known[k].digest != d}
         tools = await self.load(stale.values())
         fresh = {key: Entry(tool, digest) for (key, digest), tool in zip(stale.items(), tools, strict=True)}
-        return Snapshot(state.version, {key: fresh.get(key) or known[key] for key in state.manifest})
+        entries = {key: fresh.get(key) or known[key] for key in state.manifest}
+        return Snapshot(state.version, entries, await self._learned(state))
+
+    async def _learned(self, state: State) -> Lessons:
+        if (known := self._lessons)[0] != state.lessons:
+            known = self._lessons = state.lessons, await load_lessons(self.store, state.lessons)
+        return known[1]
 
     async def load(self, digests: Iterable[str]) -> list[ToolSpec]:
         """Newly parsed specs, shared with nobody."""
@@ -180,21 +194,48 @@ class CommitLog:
 
         return await self._commit("remove", changes)
 
+    async def teach(self, lessons: Lessons, expected_version: int) -> int:
+        """Replace what has been learned, unless the registry has changed since it was measured."""
+
+        def changes(state: State) -> Changes:
+            if state.version != expected_version:
+                raise RegistrationError("the registry changed meanwhile; try again")
+            return {}
+
+        changes(await self.head())
+        return await self._commit("learn", changes, await store_lessons(self.store, lessons))
+
     async def rollback(self, version: int) -> int:
         """Commit a new version that holds what `version` held."""
-        target = (await self.state(version)).manifest
+        earlier = await self.state(version)
+        target = earlier.manifest
 
         def changes(state: State) -> Changes:
             keys = {**target, **state.manifest}
             return {key: target.get(key) for key in keys if target.get(key) != state.manifest.get(key)}
 
-        return await self._commit(f"rollback to {version}", changes)
+        return await self._commit(f"rollback to {version}", changes, earlier.lessons)
 
-    async def _commit(self, action: str, changes: Callable[[State], Changes]) -> int:
+    async def _surviving(self, state: State, changes: Changes) -> str:
+        """What was learned lapses with its route, so a later route of that name starts afresh."""
+        if not state.lessons:
+            return ""
+        replaced = [key for key in changes if key in state.manifest]
+        before = Snapshot.of(await self.load(state.manifest[key] for key in replaced))
+        after = Snapshot.of(await self.load(filter(None, map(changes.get, replaced))))
+        lessons = await self._learned(state)
+        kept = lessons.keeping(lambda route: after.route(route) or not before.route(route))
+        return state.lessons if kept is lessons else await store_lessons(self.store, kept)
+
+    async def _commit(
+        self, action: str, changes: Callable[[State], Changes], lessons: str | None = None
+    ) -> int:
         operation = new_id("commit")
         while True:
             state = await self.head()
-            if not (changed := changes(state)):
+            changed = changes(state)
+            learned = await self._surviving(state, changed) if lessons is None else lessons
+            if not changed and learned == state.lessons:
                 return state.version
             version = state.version + 1
             commit = Commit(
@@ -206,6 +247,7 @@ class CommitLog:
                 action=action,
                 changes=changed,
                 manifest=None if version % _MANIFEST_EVERY else _applied(dict(state.manifest), changed),
+                lessons=learned,
             )
             stored = msgspec.json.encode(commit)
             if await self.store.create(f"v.{version}", stored) == stored:
@@ -224,14 +266,14 @@ class CommitLog:
         return known
 
     async def _fold(self, state: State, version: int) -> State:
-        manifest, digest = dict(state.manifest), state.commit_digest
+        manifest, digest, lessons = dict(state.manifest), state.commit_digest, state.lessons
         first = max(state.version + 1, version - version % _MANIFEST_EVERY)
         for commit, own_digest in await self._commits(first, version):
             if commit.manifest is None and commit.parent != digest:
                 raise StorageFormatError(f"registry version {commit.version} does not follow the one before")
             manifest = _applied(manifest, commit.changes) if commit.manifest is None else commit.manifest
-            digest = own_digest
-        return State(version, manifest, digest)
+            digest, lessons = own_digest, commit.lessons
+        return State(version, manifest, digest, lessons)
 
     async def _commits(self, first: int, last: int) -> list[tuple[Commit, str]]:
         stored = await self.store.get_many([f"v.{version}" for version in range(first, last + 1)])

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 from routebus.base.errors import InputError, NotFoundError
+from routebus.catalog.lessons import Lessons
 from routebus.catalog.snapshot import Entry, Snapshot
 from routebus.config.load import Config
 from routebus.policy.authority import Authority
@@ -21,7 +22,10 @@ if TYPE_CHECKING:
 
 
 class Proposal:
-    """`config` replaces the policy and planner settings. `current` is today's registry."""
+    """`config` replaces the policy and planner settings, and `lessons` what was learned.
+
+    `current` is today's registry.
+    """
 
     def __init__(
         self,
@@ -29,16 +33,17 @@ class Proposal:
         config: Config | None = None,
         tools: Sequence[ToolSpec] = (),
         removed: Collection[str] = (),
+        lessons: Lessons | None = None,
     ) -> None:
-        if not (config or tools or removed):
-            raise InputError("name a change: --config FILE, --tool FILE or --remove TOOL")
+        if not (config or tools or removed) and lessons is None:
+            raise InputError("name a change: --config FILE, --tool FILE, --remove TOOL or --learn")
         for key in set(removed) - current.entries.keys():
             raise NotFoundError(f"there is no tool {key}; see `routebus tools list`")
         self._authority = config and Authority.from_config(config)
         self._settings = config and config.planning
         self._entries = {tool.key: Entry(tool, f"proposed {tool.key}") for tool in tools}
         self._new = self._entries.keys() - current.entries.keys()
-        self._removed = set(removed)
+        self._removed, self._lessons = set(removed), lessons
         self._snapshots: Recent[int, Snapshot] = Recent(6)
         self._indexes = Indexes()
         self._dense: dict[str, DenseIndex] = {}
@@ -51,7 +56,9 @@ class Proposal:
         if (snapshot := self._snapshots.get(recorded.version)) is None:
             put = {k: entry for k, entry in self._entries.items() if k in recorded.entries or k in self._new}
             entries = {k: entry for k, entry in {**recorded.entries, **put}.items() if k not in self._removed}
-            snapshot = Snapshot(recorded.version, entries) if entries != recorded.entries else recorded
+            lessons = recorded.lessons if self._lessons is None else self._lessons
+            same = entries == recorded.entries and lessons is recorded.lessons
+            snapshot = recorded if same else Snapshot(recorded.version, entries, lessons)
             self._snapshots.put(recorded.version, snapshot)
         return snapshot
 
@@ -59,7 +66,10 @@ class Proposal:
         """None when the change cannot affect planning."""
         index, settings = recorded.index, self._settings or recorded.settings
         snapshot, authority = self.snapshot(index.snapshot), self.authority(recorded.authority)
-        same_catalog = snapshot.entries == index.snapshot.entries
+        same_catalog = (snapshot.entries, snapshot.lessons) == (
+            index.snapshot.entries,
+            index.snapshot.lessons,
+        )
         hides = authority.hides or recorded.authority.hides
         same_policy = not hides or authority.version == recorded.authority.version
         same_routes = list(settings.routes.items()) == list(recorded.settings.routes.items())

@@ -4,7 +4,7 @@ import hashlib
 import os
 import sqlite3
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 
 from routebus.base.errors import InputError, UnavailableError
 from routebus.base.logs import log
+from routebus.ranking.familiar import Familiar
 from routebus.ranking.index import Index
 from routebus.reading.analyzer import Encoder
 from routebus.store.sqlite import connect
+from routebus_contracts.base import digest
 from routebus_contracts.questions import Compare, Compared
 
 FILE_NAME = "vectors-v1.sqlite"
@@ -82,6 +84,14 @@ class _Table:
     matrix: NDArray[np.float32]
 
 
+@dataclass(frozen=True, slots=True)
+class _Means:
+    """The direction of each route's examples. `table.texts` holds a digest of each route's."""
+
+    version: str
+    table: _Table
+
+
 class DenseIndex:
     """`compare` answers from the last finished `sync`, so a new route is at first found by its words."""
 
@@ -89,6 +99,7 @@ class DenseIndex:
         self.encoder = encoder
         self._embed = CachedEncoder(encoder, cache_dir)
         self._table: _Table | None = None
+        self._means: _Means | None = None
         self._synced: Index | None = None
         self._syncing = threading.Lock()
 
@@ -103,6 +114,7 @@ class DenseIndex:
             starts = np.cumsum([0, *(len(passages[route]) for route in routes)])[:-1]
             positions = {route: position for position, route in enumerate(routes)}
             self._table = _Table(routes, positions, texts, starts, self._matrix(texts))
+            self._means = index.familiar and self._averaged(index.familiar)
             self._synced = index
 
     def _matrix(self, texts: list[str]) -> NDArray[np.float32]:
@@ -111,24 +123,58 @@ class DenseIndex:
         known.update(zip(new, self._embed(new), strict=True))
         return np.array([known[text] for text in texts], np.float32)
 
+    def _averaged(self, familiar: Familiar) -> _Means:
+        if self._means and self._means.version == familiar.version:
+            return self._means
+        before = self._means and self._means.table
+        known = dict(zip(before.texts, before.matrix, strict=True)) if before else {}
+        names = {route: digest(texts) for route, texts in familiar.examples.items()}
+        new = [route for route, name in names.items() if name not in known]
+        for at in range(0, len(new), _CHUNK):
+            groups = [familiar.examples[route] for route in new[at : at + _CHUNK]]
+            vectors = self._embed([text for texts in groups for text in texts])
+            sums = np.add.reduceat(vectors, np.cumsum([0, *map(len, groups)])[:-1])
+            sums /= np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)
+            known.update(zip(map(names.__getitem__, new[at : at + _CHUNK]), sums, strict=True))
+        positions = {route: position for position, route in enumerate(names)}
+        matrix = np.array([known[name] for name in names.values()], np.float32)
+        table = _Table(list(names), positions, list(names.values()), np.arange(len(names)), matrix)
+        return _Means(familiar.version, table)
+
     def compare(self, question: Compare) -> Compared:
         if (table := self._table) is None:
             raise UnavailableError("the catalog is still being embedded")
-        return Compared(similarities=[_nearest(table, vector, question) for vector in question.vectors])
+        means = self._means
+        tables = [table, means.table] if means and means.version == question.examples else [table]
+        if not table.routes:
+            return Compared(similarities=[{} for _ in question.vectors])
+        scores = [[_scores(each, vector) for vector in question.vectors] for each in tables]
+        # A route that is near by one measure is given by both.
+        routes = dict.fromkeys(question.routes)
+        for each, rows in zip(tables, scores, strict=True):
+            routes.update((route, None) for row in rows for route in _nearest(each, row, question.limit))
+        found = [[_of(each, row, routes) for row in rows] for each, rows in zip(tables, scores, strict=True)]
+        return Compared(similarities=found[0], familiar=found[1] if found[1:] else [])
 
 
-def _nearest(table: _Table, vector: bytes, question: Compare) -> dict[str, float]:
-    if not table.routes:
-        return {}
+def _scores(table: _Table, vector: bytes) -> NDArray[np.float32]:
     if len(vector) != table.matrix[0].nbytes:
         raise InputError("the query vector is from another encoder; give analyzer and planner the same one")
-    scores = table.matrix @ np.frombuffer(vector, "<f4")
+    scores: NDArray[np.float32] = table.matrix @ np.frombuffer(vector, "<f4")
     if len(table.texts) > len(table.routes):
         scores = np.maximum.reduceat(scores, table.starts)
-    chosen = [table.positions[route] for route in question.routes if route in table.positions]
-    if (limit := min(question.limit, len(scores))) > 0:
-        near = np.flatnonzero(scores >= np.partition(scores, -limit)[-limit])
-        chosen += near[np.argsort(-scores[near], kind="stable")[:limit]].tolist()
+    return scores
+
+
+def _nearest(table: _Table, scores: NDArray[np.float32], limit: int) -> list[str]:
+    if (limit := min(limit, len(scores))) <= 0:
+        return []
+    near = np.flatnonzero(scores >= np.partition(scores, -limit)[-limit])
+    return [table.routes[at] for at in near[np.argsort(-scores[near], kind="stable")[:limit]].tolist()]
+
+
+def _of(table: _Table, scores: NDArray[np.float32], routes: Iterable[str]) -> dict[str, float]:
+    chosen = [table.positions[route] for route in routes if route in table.positions]
     return {
         table.routes[at]: round(score, _DIGITS)
         for at, score in zip(chosen, scores[chosen].tolist(), strict=True)

@@ -1,0 +1,110 @@
+"""How much a request's words resemble each route's example requests."""
+
+import zlib
+from array import array
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from routebus.ranking import keys
+from routebus.text.words import terms, words
+from routebus_contracts.base import digest
+
+Floats = NDArray[np.float64]
+
+MINOR = 0.5
+"""What a pair of terms or a prefix counts, beside a term."""
+# As if more routes had examples, so that a word is not common for being in two of three.
+_UNSEEN_ROUTES = 20
+# Beyond its strongest routes a word says next to nothing, and would cost every plan its whole list.
+_MOST_ROUTES = 200
+# Among many examples, one has little say in the whole. A request in its very words is still like it.
+_REPEATED = 0.7
+
+
+class Familiar:
+    """One unit vector for each route, over the keys of its `examples`. Immutable.
+
+    A key counts by the square root of its use in a route, and by how few routes share that use.
+    """
+
+    def __init__(self, examples: Mapping[str, Sequence[str]]) -> None:
+        self.examples = examples
+        hashes, values, sizes = array("I"), array("f"), []
+        wordings = array("q")
+        for texts in examples.values():
+            for text in texts:
+                found = _keys(text)
+                hashes.extend(map(_hash, found))
+                wordings.append(sum(_hash(k) for k, v in found.items() if v == 1 and not k.isdigit()))
+                values.extend(found.values())
+                sizes.append(len(found))
+        size = len(examples)
+        example = np.arange(len(sizes)).repeat(sizes)
+        owner = np.arange(size).repeat([len(texts) for texts in examples.values()])
+        by_wording = np.argsort(wordings, kind="stable")
+        self._wordings, self._owners = np.frombuffer(wordings, np.int64)[by_wording], owner[by_wording]
+        # The last key is in no route, and stands for every key that is not found.
+        known, key = np.unique(np.append(np.frombuffer(hashes, np.uint32), 1 << 32), return_inverse=True)
+        cells, cell = np.unique(key[:-1] * size + owner[example], return_inverse=True)
+        cell_key, cell_route = np.divmod(cells, size)
+
+        uses = np.bincount(cell).astype(float)
+        spread = np.bincount(cell_key, uses, len(known)) ** 2 / np.bincount(
+            cell_key, uses**2, len(known)
+        ).clip(1)
+        self._rarity = np.log((size + _UNSEEN_ROUTES) / spread.clip(1))
+        weighted = np.frombuffer(values, np.float32) * self._rarity[key[:-1]]
+        weighted /= np.sqrt(np.bincount(example, weighted**2))[example]
+        squares = np.bincount(cell, weighted) * self._rarity[cell_key]
+        weights = np.sqrt(squares / np.bincount(cell_route, squares)[cell_route])
+
+        order = np.lexsort((-weights, cell_key))
+        counts = np.bincount(cell_key, minlength=len(known))
+        self._known, self._starts, self._counts = (
+            known,
+            counts.cumsum() - counts,
+            counts.clip(0, _MOST_ROUTES),
+        )
+        self._routes, self._weights = cell_route[order].astype(np.int32), weights[order].astype(np.float32)
+
+    @cached_property
+    def version(self) -> str:
+        """Names these examples to whoever embeds them."""
+        return digest(self.examples)[:16]
+
+    def likeness(self, asked: Sequence[str], strengths: Floats, said: NDArray[np.bool_]) -> Floats:
+        """The cosine of each row of `strengths`, which weighs the keys `asked`, with each route.
+
+        `said` marks the keys that are the row's own words, and no value.
+        """
+        wanted = np.fromiter(map(_hash, asked), np.int64, len(asked))
+        at = self._known.searchsorted(wanted)
+        at[self._known[at] != wanted] = -1
+        counts = self._counts[at]
+        rows = (self._starts[at] - counts.cumsum() + counts).repeat(counts)
+        rows += np.arange(len(rows))
+        routes, weights = self._routes.take(rows), self._weights.take(rows)
+        found = np.zeros((len(strengths), len(self.examples)))
+        for row, vector in zip(found, strengths * self._rarity[at], strict=True):
+            if length := float(vector @ vector) ** 0.5:
+                row += np.bincount(routes, (vector / length).repeat(counts) * weights, len(row))
+        for row, wording in zip(found, (said @ wanted).tolist(), strict=True):
+            first, last = self._wordings.searchsorted((wording, wording + 1)).tolist()
+            if wording and first < last:
+                row[self._owners[first:last]] = row[self._owners[first:last]].clip(_REPEATED)
+        return found
+
+
+def _keys(text: str) -> dict[str, float]:
+    found = terms(text) or keys.verbatim(words(text))
+    minor = [*keys.pairs(found), *filter(None, map(keys.prefix, found))]
+    return dict(zip(minor, repeat(MINOR))) | dict.fromkeys(found, 1.0)
+
+
+def _hash(key: str) -> int:
+    """The same in every process, so that sums run in one order and a replay gives the same scores."""
+    return zlib.crc32(key.encode())

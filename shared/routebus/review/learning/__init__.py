@@ -1,0 +1,1 @@
+"""Learning from use: the evidence, the examples made of it, and the trial that they must pass."""
