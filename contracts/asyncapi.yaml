@@ -1953,7 +1953,10 @@ components:
       - options
     DecisionOption:
       title: DecisionOption
-      description: '`metadata` is for trusted local code: it never crosses the bus or reaches a model.'
+      description: '`metadata` is for trusted local code: it never crosses the bus or reaches a model.
+
+
+        `lift` is what a route''s example requests added to its score, or took from it. The examples stay behind.'
       type: object
       properties:
         id:
@@ -1964,6 +1967,9 @@ components:
         description:
           type: string
           default: ''
+        lift:
+          type: number
+          default: 0.0
         metadata:
           type: object
           default: {}

@@ -1,7 +1,8 @@
 """What `routebus learn` gains, and what it costs: `python -m scripts.benchmark_learning DATA PART`.
 
-`curve` learns from ToolE's past requests and scores on that suite's cases. `scale` learns from 100,000
-requests on 10,000 endpoints. `speed` compares a plan's time with and without as many examples.
+`curve` learns from ToolE's past requests and scores on that suite's cases; `halves` teaches only
+half of its routes. `scale` learns from 100,000 requests on 10,000 endpoints.
+`speed` compares a plan's time with and without as many examples.
 """
 
 import argparse
@@ -69,10 +70,10 @@ def curve(data: Path, settings: PlanningSettings, encoder: Encoder | None) -> No
     bench, chance = Bench(snapshot, settings, encoder), random.Random(0)
     routes = [route.id for route in snapshot.routes()]
 
-    def row(name: str, labels: Sequence[Label], on: Sequence[Case] = cases) -> None:
+    def row(name: str, labels: Sequence[Label]) -> None:
         lessons, report = learn(snapshot, settings, labels, encoder)
         refused = f" (not committed: {report.objection})" if report.objection else ""
-        print(f"{name}: {scored(bench, lessons, on)}{refused}", flush=True)
+        print(f"{name}: {scored(bench, lessons, cases)}{refused}", flush=True)
 
     print("top-1 / supported / rejection / would run the wrong route (%)")
     print(f"0 a route: {scored(bench, NO_LESSONS, cases)}")
@@ -90,11 +91,19 @@ def curve(data: Path, settings: PlanningSettings, encoder: Encoder | None) -> No
             for at, label in enumerate(history)
         ],
     )
-    chance.shuffle(routes)
+
+
+def halves(data: Path, settings: PlanningSettings, encoder: Encoder | None) -> None:
+    snapshot, history, cases = toole(data)
+    bench, routes = Bench(snapshot, settings, encoder), [route.id for route in snapshot.routes()]
+    random.Random(0).shuffle(routes)
     for taught in (set(routes[::2]), set(routes[1::2])):
-        others = [case for case in cases if case.expected and taught.isdisjoint(case.expected)]
-        print(f"untaught half, before: {scored(bench, NO_LESSONS, others)}")
-        row("untaught half, after", [label for label in history if label.routes[0] in taught], others)
+        lessons, _ = learn(
+            snapshot, settings, [each for each in history if each.routes[0] in taught], encoder
+        )
+        for name, inside in (("taught", True), ("untaught", False)):
+            own = [case for case in cases if case.expected and (case.expected[0] in taught) == inside]
+            print(f"{name}: {scored(bench, NO_LESSONS, own)}, then {scored(bench, lessons, own)}", flush=True)
 
 
 def large(data: Path, requests: int) -> tuple[Snapshot, list[Label]]:
@@ -141,14 +150,14 @@ def speed(data: Path, settings: PlanningSettings, encoder: Encoder | None) -> No
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (curve, scale, speed)}
+    parts = {part.__name__: part for part in (curve, halves, scale, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--retrieval", choices=("lexical", "hybrid"), default="lexical")
     given = parser.parse_args()
     encoder: Encoder | None = load_encoder(ENGLISH_ENCODER) if given.retrieval == "hybrid" else None
-    if encoder and given.part == "curve":
+    if encoder and given.part != "speed":
         encoder = CachedEncoder(encoder)
     parts[given.part](
         given.data, PlanningSettings(planner=RetrievalSettings(retrieval=given.retrieval)), encoder

@@ -8,11 +8,15 @@ from routebus_contracts.executions import Id, Problem
 
 
 class DecisionOption(Message, kw_only=True, omit_defaults=True):
-    """`metadata` is for trusted local code: it never crosses the bus or reaches a model."""
+    """`metadata` is for trusted local code: it never crosses the bus or reaches a model.
+
+    `lift` is what a route's example requests added to its score, or took from it. The examples stay behind.
+    """
 
     id: str
     label: str = ""
     description: str = ""
+    lift: float = 0.0
     metadata: dict[str, Any] = {}
 
     def __post_init__(self) -> None:

@@ -11,6 +11,7 @@ _READ, _CHECK, _KEEP = "Read", "Check", "Keep"
 app.command(rich_help_panel=_READ)(audit_events.tail)
 app.command(rich_help_panel=_READ)(audit_events.show)
 app.command(rich_help_panel=_READ)(audit_reports.stats)
+app.command(rich_help_panel=_READ)(audit_reports.gaps)
 app.command(rich_help_panel=_READ)(audit_reports.shadow)
 app.command(rich_help_panel=_READ)(audit_export.export)
 app.command(rich_help_panel=_READ)(audit_export.feedback)

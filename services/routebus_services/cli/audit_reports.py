@@ -1,17 +1,18 @@
-"""Summaries of the log: `audit stats` and `audit shadow`."""
+"""Summaries of the log: `audit stats`, `audit gaps` and `audit shadow`."""
 
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from routebus_services.cli.audit_events import one_line
-from routebus_services.cli.audit_target import AnyLog, Events, EventsOfAnyStatus, open_reader
+from routebus_services.cli.audit_target import AnyLog, Events, EventsOfAnyStatus, open_audited, open_reader
 from routebus_services.cli.command import command
 from routebus_services.cli.options import Json
 from routebus_services.cli.output import emit, say, table, warn
 
 if TYPE_CHECKING:
     from routebus.review.bounded_memory import Latency
+    from routebus.review.learning.gaps import Gaps, Sample
     from routebus.review.shadow_report import ShadowReport
     from routebus.review.views import Stats
 
@@ -67,6 +68,45 @@ def _timings(latency: "Latency | None") -> str:
     if not (latency and latency.count):
         return "none"
     return ", ".join(f"{name} {milliseconds(getattr(latency, name))}" for name in ("p50", "p95", "p99"))
+
+
+@command
+async def gaps(
+    events: EventsOfAnyStatus,
+    log: AnyLog,
+    top: Annotated[int, Option("--top", min=1, help="Entries in each list; --json has a hundred.")] = 10,
+    as_json: Json = False,
+) -> None:
+    """Which tool to add or describe better: requests that found no route, and routes that are confused."""
+    from routebus.review.learning.evidence import read_requests
+    from routebus.review.learning.gaps import find_gaps
+
+    where = events.parse()
+    async with open_audited(log) as target:
+        snapshot = await (await target.registry()).snapshot()
+        found = find_gaps(await read_requests(await target.reader(log.file), snapshot, where))
+    if as_json:
+        emit(found)
+    else:
+        print_gaps(found, top)
+
+
+def print_gaps(found: "Gaps", top: int) -> None:
+    say(f"{found.unrouted:,} of {found.requests:,} recorded requests found no route")
+    for group in found.groups[:top]:
+        nearest = f"; the nearest route is {group.nearest}" if group.nearest else ""
+        remedy = f"callers chose {group.wanted}" if group.wanted else f"a tool may be missing{nearest}"
+        _print_gap(group.requests, f"{', '.join(group.words) or 'values alone'}: {remedy}", group.samples)
+    if found.confusions:
+        say("routes that are confused")
+    for pair in found.confusions[:top]:
+        _print_gap(pair.requests, f"routed to {pair.first}, but callers chose {pair.wanted}", pair.samples)
+
+
+def _print_gap(count: int, heading: str, samples: list["Sample"]) -> None:
+    say(f"{count:>7,} ", one_line(heading))
+    for sample in samples:
+        say(" " * 10, one_line(f"{sample.id}  {sample.query}", "dim"))
 
 
 @command

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from routebus.base.errors import InputError
+from routebus_services.cli.audit_reports import print_gaps
 from routebus_services.cli.audit_target import Audited, Chosen, Since, open_audited
 from routebus_services.cli.command import Taking, command
 from routebus_services.cli.options import Json, TargetOptions
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 
 Learning = Annotated[TargetOptions, Taking("server", "db", "config", "caller", "retrieval", "encoder")]
 
-_LOSERS_SHOWN = 10
+_LOSERS_SHOWN, _GAPS_SHOWN = 10, 3
 _SOURCES = {"search": "searches", "feedback": "feedback", "case": "cases"}
 _FIGURES = {
     "top1": "top-1",
@@ -104,6 +105,7 @@ async def lessons_from(
     from routebus.journal.filters import EVERYTHING
     from routebus.review.learning import trial
     from routebus.review.learning.evidence import labels_of, read_requests
+    from routebus.review.learning.gaps import find_gaps
 
     expected = {route for case in cases for route in case.expected}
     if unknown := sorted(route for route in expected if not snapshot.route(route)):
@@ -112,11 +114,14 @@ async def lessons_from(
             raise InputError(f"{message}; check the target, and see `routebus tools list`")
         warn(message)
     with err.status("reading the audit log"):
-        labels = labels_of(await read_requests(reader, snapshot, where or EVERYTHING), cases)
+        requests = await read_requests(reader, snapshot, where or EVERYTHING)
+    labels = labels_of(requests, cases)
     with _showing_progress() as progress:
-        return await asyncio.to_thread(
+        lessons, report = await asyncio.to_thread(
             lambda: trial.learn(snapshot, settings, labels, encoder_for(settings.planner), progress)
         )
+    report.gaps = find_gaps(requests)
+    return lessons, report
 
 
 @contextmanager
@@ -149,6 +154,9 @@ def _showing_progress() -> Iterator["Progress"]:
 
 
 def _print_learned(report: "Learned") -> None:
+    if report.gaps and (report.gaps.groups or report.gaps.confusions):
+        print_gaps(report.gaps, _GAPS_SHOWN)
+        say("`routebus audit gaps` lists more\n")
     counts = ", ".join(f"{report.evidence.get(key, 0):,} from {name}" for key, name in _SOURCES.items())
     say(f"labelled requests: {counts}")
     if report.unregistered:

@@ -16,6 +16,8 @@ from routebus.catalog.diff import compare_tool_specs
 from routebus.journal.filters import STATUSES, Filter, LogEntry
 from routebus.journal.reader import AuditReader
 from routebus.registry.held import HeldChange, held_changes
+from routebus.review.learning.evidence import read_requests
+from routebus.review.learning.gaps import Gaps, find_gaps
 from routebus.review.story import Step, Story, step_of, tell
 from routebus.review.views import Stats, Views
 from routebus_contracts.base import Message
@@ -77,12 +79,16 @@ class Versions(Message, kw_only=True):
 
 
 class VersionDiff(Message, kw_only=True):
-    """`changed` holds, by tool, the report that `routebus tools diff --json` prints."""
+    """`changed` holds, by tool, the report that `routebus tools diff --json` prints.
+
+    `examples` counts the learned examples before and after, if they changed.
+    """
 
     version: int
     added: list[str]
     removed: list[str]
     changed: dict[str, dict[str, Any]]
+    examples: list[int] | None = None
 
 
 class HeldChanges(Message, kw_only=True):
@@ -144,6 +150,12 @@ async def stats(visit: Visit, query: AuditFilter) -> Stats:
     return await Views(query.filter()).catch_up(visit.bus.audit)
 
 
+async def gaps(visit: Visit, query: AuditFilter) -> Gaps:
+    """Requests that found no route, in groups of like ones, and routes that are taken for each other."""
+    requests = await read_requests(visit.bus.audit, await visit.bus.registry.snapshot(), query.filter())
+    return await asyncio.to_thread(find_gaps, requests)
+
+
 async def versions(visit: Visit, query: VersionsQuery) -> Versions:
     """The registry's versions, newest first."""
     found = []
@@ -169,13 +181,16 @@ async def diff(visit: Visit, version: Annotated[int, Meta(ge=1)]) -> VersionDiff
     registry = visit.bus.registry
     if version > (newest := (await registry.head()).version):
         raise NotFoundError(f"the registry's newest version is {newest}")
-    new, old = (await registry.state(version)).manifest, (await registry.state(version - 1)).manifest
+    states = [await registry.state(version - 1), await registry.state(version)]
+    old, new = (state.manifest for state in states)
+    relearned = states[0].lessons != states[1].lessons
+    examples = [(await registry.lessons(state)).size for state in states] if relearned else None
     changed = {}
     for key in [key for key in new if old.get(key, new[key]) != new[key]]:
         report = await asyncio.to_thread(compare_tool_specs, *await registry.load([old[key], new[key]]))
         changed[key] = report.model_dump(mode="json")
     added, removed = [key for key in new if key not in old], [key for key in old if key not in new]
-    return VersionDiff(version=version, added=added, removed=removed, changed=changed)
+    return VersionDiff(version=version, added=added, removed=removed, changed=changed, examples=examples)
 
 
 async def held(visit: Visit) -> HeldChanges:
@@ -196,6 +211,7 @@ OPERATIONS = (
     ApiOperation("GET", "/v1/audit", audit, "admin"),
     ApiOperation("GET", "/v1/audit/{id}", story, "admin"),
     ApiOperation("GET", "/v1/stats", stats, "admin"),
+    ApiOperation("GET", "/v1/gaps", gaps, "admin"),
     ApiOperation("GET", "/v1/versions", versions, "admin"),
     ApiOperation("GET", "/v1/versions/{version}", diff, "admin"),
     ApiOperation("GET", "/v1/held", held, "admin"),

@@ -39,7 +39,7 @@ async def running(service: Service) -> AsyncIterator[None]:
         policy = LivePolicy(config)
         recorder = Recorder(audit, policy)
         await stack.enter_async_context(repeating(recorder.follow_policy, 1))
-        indexes = await _follow_registry(service, stack)
+        indexes = await _follow_registry(service, policy, stack)
         executors = Executors(nc)
         await executors.listen()
 
@@ -69,7 +69,7 @@ async def running(service: Service) -> AsyncIterator[None]:
         yield
 
 
-async def _follow_registry(service: Service, stack: AsyncExitStack) -> IndexFollower:
+async def _follow_registry(service: Service, policy: LivePolicy, stack: AsyncExitStack) -> IndexFollower:
     def report(index: Index) -> None:
         routes = sum(len(entry.routes) for entry in index.snapshot.entries.values())
         service.details.update(registry_version=index.snapshot.version, routes=routes)
@@ -81,7 +81,7 @@ async def _follow_registry(service: Service, stack: AsyncExitStack) -> IndexFoll
     config = service.config
     service.details.update(config.planner.model_dump())
     log = CommitLog(await KVStore.open(service.nc, REGISTRY_BUCKET, config.bus.replicas))
-    indexes = IndexFollower(Follower(log), config.routes, report)
+    indexes = IndexFollower(Follower(log), lambda: policy.routes, report)
     # A commit passes by here before its writer is answered, so the writer's next plan sees it. A KV watcher
     # would lag twenty seconds after a restart; the poll covers a hint that is missed.
     await service.nc.subscribe(f"$KV.{REGISTRY_BUCKET}.v.*", cb=hint)

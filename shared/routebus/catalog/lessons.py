@@ -21,6 +21,10 @@ class Lessons(msgspec.Struct, frozen=True, kw_only=True):
     def __bool__(self) -> bool:
         return bool(self.examples)
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.examples.values()))
+
     def keeping(self, wanted: Callable[[str], object]) -> "Lessons":
         """Those of the routes whose ids are `wanted`."""
         kept = {route: examples for route, examples in self.examples.items() if wanted(route)}

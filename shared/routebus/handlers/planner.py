@@ -63,9 +63,10 @@ class Planner:
         index: Index,
         available: Callable[[Route], bool] | None,
         *,
+        settings: PlanningSettings | None = None,
         exhaustive: bool = False,
     ) -> Steps[ExecutionPlan]:
-        return plan_steps(request, index, self.settings, available, exhaustive=exhaustive)
+        return plan_steps(request, index, settings or self.settings, available, exhaustive=exhaustive)
 
     def answering(self, request: PlanRequest) -> Answering:
         return partial(self._answerer, request)

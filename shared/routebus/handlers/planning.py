@@ -8,6 +8,7 @@ from routebus.base.errors import InputError, NotFoundError, RoutebusError
 from routebus.base.logs import request_id
 from routebus.catalog.cards import card
 from routebus.catalog.search import matching
+from routebus.config.planning import PlanningSettings
 from routebus.handlers.planner import Planner
 from routebus.handlers.protocol import Handler, Handlers
 from routebus.handlers.shadows import Shadow
@@ -26,6 +27,16 @@ from routebus_contracts.events import FeedbackGiven, Planned
 from routebus_contracts.plans import ExecutionPlan, PlanRequest
 
 
+class _InForce:
+    """The planner's settings with the `[routes]` that one index was built from, since those reload."""
+
+    def __init__(self, settings: PlanningSettings, index: Index) -> None:
+        self.routes = index.routes
+        self.settings = settings.model_copy(update={"routes": index.routes})
+        self.content = self.settings.model_dump(mode="json")
+        self.version = f"settings-{digest([self.content, list(index.routes)])[:16]}"
+
+
 class Planning:
     def __init__(
         self,
@@ -37,9 +48,8 @@ class Planning:
         reach: Callable[[], Awaitable[Reach]],
         shadows: Mapping[str, Deciding] | None = None,
     ) -> None:
-        self._planner, settings = planner, planner.settings
-        self._settings_content = settings.model_dump(mode="json")
-        self._settings_version = f"settings-{digest([self._settings_content, list(settings.routes)])[:16]}"
+        self._planner = planner
+        self._in_force: _InForce | None = None
         self._policy = policy
         self._recorder = recorder
         self._index = index
@@ -65,6 +75,9 @@ class Planning:
         started = time.perf_counter()
         index = await self._index()
         reach = await self._reach() if request.runnable else None
+        if (in_force := self._in_force) is None or in_force.routes is not index.routes:
+            in_force = self._in_force = _InForce(self._planner.settings, index)
+        await self._recorder.announce("settings", in_force.version, in_force.content)
         reach_version = await self._announce(reach)
         authority, who = self._policy.current, asking(caller)
         await self._recorder.policy()
@@ -75,12 +88,14 @@ class Planning:
             groups=who.groups,
             request=request,
             registry_version=index.snapshot.version,
-            settings_version=self._settings_version,
+            settings_version=in_force.version,
             reach_version=reach_version,
             ranking_version=RANKING_VERSION,
         )
         request_id.set(event.id)
-        steps = self._planner.steps(request, index, authority.availability(who, reach))
+        steps = self._planner.steps(
+            request, index, authority.availability(who, reach), settings=in_force.settings
+        )
         try:
             plan = await drive(steps, self._planner.answering(request), event.exchanges)
         except RoutebusError as error:
@@ -135,7 +150,6 @@ class Planning:
         return feedback
 
     async def _announce(self, reach: Reach | None) -> str:
-        await self._recorder.announce("settings", self._settings_version, self._settings_content)
         if reach is None:
             return ""
         content = reach.model_dump()

@@ -163,7 +163,7 @@ class _InProcess:
             analyze=analyzer.analyze_shortlist if analyzer else None,
             decide=None if backend is None else lambda asked, _: backend.decide(asked),
         )
-        indexes = IndexFollower(executor.follower, config.routes)
+        indexes = IndexFollower(executor.follower, lambda: config.routes)
 
         async def index() -> Index:
             await planner.aembed(current := await indexes.current())

@@ -22,6 +22,7 @@ class Offer:
     label: str
     description: str
     metadata: dict[str, Any] = field(default_factory=dict)
+    lift: float = 0.0
 
 
 def ask(
@@ -33,7 +34,9 @@ def ask(
     def request() -> DecisionRequest:
         return DecisionRequest(
             query=job.request.query,
-            options=[DecisionOption(id=o.id, label=o.label, description=o.description) for o in offers],
+            options=[
+                DecisionOption(id=o.id, label=o.label, description=o.description, lift=o.lift) for o in offers
+            ],
             max_selections=min(most, len(offers)),
             context={"surface": surface} | (context or {}),
         )

@@ -68,7 +68,7 @@ def _route_offer(number: int, ranked: Ranked) -> Offer:
     route = ranked.route
     description = clip(route.endpoint.description or route.tool.description, MAX_DESCRIPTION)
     metadata = {"tool": route.tool.key, "endpoint": route.endpoint.name, "schema_score": ranked.score}
-    return Offer(f"candidate:{number}", route.id, description, metadata)
+    return Offer(f"candidate:{number}", route.id, description, metadata, ranked.lift)
 
 
 def _tool_offer(number: int, routes: list[Route]) -> Offer:

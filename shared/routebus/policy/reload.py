@@ -20,8 +20,11 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
 
 
 class LivePolicy:
+    """`routes` holds the `[routes]` sections whole, with the examples and aliases that policy ignores."""
+
     def __init__(self, config: Config) -> None:
         self.current = Authority.from_config(config)
+        self.routes = config.routes
         self.error: str | None = None
         self._path = config.path
 
@@ -46,11 +49,14 @@ class LivePolicy:
                 continue
             loaded = seen
             try:
-                fresh, self.error = Authority.from_config(load_config(self._path)), None
+                config = load_config(self._path)
+                fresh, self.error = Authority.from_config(config), None
             except ConfigError as error:
                 self.error = str(error)
                 log.error("policy.kept", version=self.current.version, error=self.error)
                 continue
+            if list(config.routes.items()) != list(self.routes.items()):
+                self.routes = config.routes
             if fresh.version != self.current.version:
                 self.current = fresh
                 log.info("policy.reloaded", version=fresh.version)

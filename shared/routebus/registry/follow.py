@@ -30,7 +30,7 @@ class IndexFollower:
     def __init__(
         self,
         follower: Follower,
-        routes: Mapping[str, RouteSettings],
+        routes: Callable[[], Mapping[str, RouteSettings]],
         on_change: Callable[[Index], None] | None = None,
     ) -> None:
         self._follower = follower
@@ -38,14 +38,20 @@ class IndexFollower:
         self._on_change = on_change
         self._building = asyncio.Lock()
         self._index: Index | None = None
+        self._indexed_routes: Mapping[str, RouteSettings] | None = None
         self._expected, self._expected_until = 0, 0.0
 
     async def current(self) -> Index:
         await self._follower.current()
         async with self._building:
-            snapshot = self._follower.latest
-            if self._index is None or self._index.snapshot is not snapshot:
-                self._index = await asyncio.to_thread(Index, snapshot, self._routes, self._index)
+            snapshot, routes = self._follower.latest, self._routes()
+            if (
+                self._index is None
+                or self._index.snapshot is not snapshot
+                or routes is not self._indexed_routes
+            ):
+                self._index = await asyncio.to_thread(Index, snapshot, routes, self._index)
+                self._indexed_routes = routes
                 if self._on_change:
                     self._on_change(self._index)
             return self._index

@@ -129,9 +129,9 @@ class CommitLog:
         tools = await self.load(stale.values())
         fresh = {key: Entry(tool, digest) for (key, digest), tool in zip(stale.items(), tools, strict=True)}
         entries = {key: fresh.get(key) or known[key] for key in state.manifest}
-        return Snapshot(state.version, entries, await self._learned(state))
+        return Snapshot(state.version, entries, await self.lessons(state))
 
-    async def _learned(self, state: State) -> Lessons:
+    async def lessons(self, state: State) -> Lessons:
         if (known := self._lessons)[0] != state.lessons:
             known = self._lessons = state.lessons, await load_lessons(self.store, state.lessons)
         return known[1]
@@ -223,7 +223,7 @@ class CommitLog:
         replaced = [key for key in changes if key in state.manifest]
         before = Snapshot.of(await self.load(state.manifest[key] for key in replaced))
         after = Snapshot.of(await self.load(filter(None, map(changes.get, replaced))))
-        lessons = await self._learned(state)
+        lessons = await self.lessons(state)
         kept = lessons.keeping(lambda route: after.route(route) or not before.route(route))
         return state.lessons if kept is lessons else await store_lessons(self.store, kept)
 

@@ -123,12 +123,13 @@ async function versions(rows) {
 }
 
 async function diff(version) {
-  const { added, removed, changed } = await get(`versions/${version}`);
+  const { added, removed, changed, examples } = await get(`versions/${version}`);
   const heading = (word, tool) => el("p", badge(word), " ", el("code", tool));
   const parts = [
     ...added.map((tool) => heading("added", tool)),
     ...removed.map((tool) => heading("removed", tool)),
     ...Object.entries(changed).map(([tool, report]) => [heading(report.compatibility, tool), changes(report)]),
+    ...(examples ? [el("p", `Learned examples: ${examples[0]} before, ${examples[1]} now.`)] : []),
   ];
   return parts.length ? parts : empty("The same content as the version before.");
 }

@@ -5,6 +5,7 @@ import { approvals, watchInbox } from "./approvals.js";
 import { audit } from "./audit.js";
 import { catalog } from "./catalog.js";
 import { el, empty, fill, problem } from "./dom.js";
+import { gaps } from "./gaps.js";
 import { playground } from "./playground.js";
 import { finishSignIn, signInCard, signOut, takeLinkedToken } from "./signin.js";
 
@@ -13,6 +14,7 @@ const VIEWS = new Map([
   ["catalog", [catalog]],
   ["approvals", [approvals, "approver"]],
   ["audit", [audit, "admin"]],
+  ["gaps", [gaps, "admin"]],
 ]);
 const main = document.querySelector("main"), who = document.querySelector("#who");
 const session = new AbortController();

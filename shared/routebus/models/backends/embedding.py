@@ -66,6 +66,8 @@ class VectorCache:
 
 
 CACHE_SIZE = 10_000
+LIFT = 0.06
+"""The cosine that one point of an option's `lift` is worth."""
 ONNX_MODEL = "Xenova/all-MiniLM-L6-v2"
 TORCH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -134,12 +136,15 @@ class EmbeddingDecisionBackend:
         if protocol.judges_evidence(request):  # which verdict's wording is nearer to the query means nothing
             return protocol.result_of([], reason="cannot_judge_evidence", **self._facts)
         cosines = [min(1.0, max(-1.0, cosine)) for cosine in similarities.tolist()]
-        order = sorted(range(len(cosines)), key=lambda at: -cosines[at])
+        merits = [
+            cosine + LIFT * option.lift for cosine, option in zip(cosines, request.options, strict=True)
+        ]
+        order = sorted(range(len(cosines)), key=lambda at: -merits[at])
         eligible = [at for at in order if cosines[at] >= self.min_similarity]
         chosen, rest = eligible[: request.max_selections], eligible[request.max_selections :]
         if not chosen:
             return protocol.result_of([], reason="min_similarity", **self._facts)
-        if rest and cosines[chosen[-1]] - cosines[rest[0]] < self.min_margin:
+        if rest and merits[chosen[-1]] - merits[rest[0]] < self.min_margin:
             return protocol.result_of([], reason="min_margin", **self._facts)
         selections = [
             DecisionSelection(option_id=request.options[at].id, score=(cosines[at] + 1) / 2) for at in chosen

@@ -30,7 +30,7 @@ def judges_evidence(request: DecisionRequest) -> bool:
 
 
 def without_metadata(request: DecisionRequest) -> DecisionRequest:
-    options = [DecisionOption(id=o.id, label=o.label, description=o.description) for o in request.options]
+    options = [msgspec.structs.replace(option, metadata={}) for option in request.options]
     return msgspec.structs.replace(request, options=options)
 
 

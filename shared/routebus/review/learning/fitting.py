@@ -44,9 +44,9 @@ class Contest:
         listed = found.open[0]
         return cls(signals[listed], right[listed]) if right[listed].any() else None
 
-    def untaught(self, chance: random.Random, *, right: bool) -> "Contest":
-        """As if half of the wrong routes, and perhaps the `right` one, had no examples."""
-        hidden = np.array([chance.random() < 0.5 for _ in self.right])
+    def untaught(self, chance: random.Random, share: float, *, right: bool) -> "Contest":
+        """As if this share of the wrong routes, and perhaps the `right` one, had no examples."""
+        hidden = np.array([chance.random() < share for _ in self.right])
         signals = self.signals.copy()
         signals[np.where(self.right, right, hidden), 1:] = 0
         return Contest(signals, self.right)
@@ -73,15 +73,16 @@ class _Table:
         return float(np.mean(self.sums((self.behind(weights) == 0) * self.right * 1.0) > 0))
 
 
-def fit_weights(contests: Sequence[Contest], start: Weights) -> dict[str, float]:
+def fit_weights(contests: Sequence[Contest], start: Weights, taught: float = 1.0) -> dict[str, float]:
     """A softmax over each request's contenders, by Newton's method, held near `start`.
 
     Every labelled route has examples, so the contests are also played with examples taken away. That is what
-    keeps a route that nobody has used yet from losing its requests.
+    keeps a route that nobody has used yet from losing its requests. `taught` is the share of routes that have
+    examples: unless it is nearly all, the others must hold their own against every one of those.
     """
-    chance = random.Random(0)
-    without = [contest.untaught(chance, right=True) for contest in contests]
-    table = _Table([*contests, *without, *(contest.untaught(chance, right=False) for contest in contests)])
+    chance, share = random.Random(0), max(0.0, 2 * taught - 1.5)
+    without = [contest.untaught(chance, share, right=True) for contest in contests]
+    table = _Table([*contests, *without, *(each.untaught(chance, share, right=False) for each in contests)])
     say = np.repeat([0.5, 0.25, 0.25], len(contests))
     prior = np.array([1, *(start.get(name, 0.0) for name in SIGNALS)])
     weights = prior.copy()

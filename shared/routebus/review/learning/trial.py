@@ -15,6 +15,7 @@ from routebus.review.learning.bench import Bench
 from routebus.review.learning.evidence import Label
 from routebus.review.learning.examples import Settled, merged, settle, wording
 from routebus.review.learning.fitting import Choice, Choices, Contest, fit_confidence, fit_weights
+from routebus.review.learning.gaps import Gaps
 from routebus.review.learning.report import Measured, Outcome
 from routebus_contracts.base import Message
 
@@ -44,6 +45,7 @@ class Learned(Message, kw_only=True):
     measured: Measured | None = None
     objection: str | None = None
     registry_version: int | None = None
+    gaps: Gaps | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,7 +154,8 @@ class _Trial:
             for label in self._each("fitting", [(Lessons(examples=f.examples), f.fitted) for f in folds])
             if (contest := Contest.of(self._bench.contenders(label.query), label.routes))
         ]
-        weights = fit_weights(contests, DEFAULTS[mode]) if contests else DEFAULTS[mode]
+        share = len(folds[0].examples) / sum(1 for _ in self._snapshot.routes())
+        weights = fit_weights(contests, DEFAULTS[mode], share) if contests else DEFAULTS[mode]
         before = self._choices("calibrating: before", [(known, [x for f in folds for x in f.fitted])])
         taught = [(Lessons(examples=f.examples, weights={mode: weights}), f.fitted) for f in folds]
         threshold = THRESHOLD[mode] if planner.threshold is None else planner.threshold
