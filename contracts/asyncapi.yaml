@@ -39,6 +39,8 @@ channels:
     messages:
       Execution:
         $ref: '#/components/messages/Execution'
+      Delivery:
+        $ref: '#/components/messages/Delivery'
       ErrorReply:
         $ref: '#/components/messages/ErrorReply'
   result:
@@ -54,6 +56,8 @@ channels:
     messages:
       Execution:
         $ref: '#/components/messages/Execution'
+      Delivery:
+        $ref: '#/components/messages/Delivery'
       ErrorReply:
         $ref: '#/components/messages/ErrorReply'
   explain:
@@ -216,6 +220,7 @@ operations:
         $ref: '#/channels/execReply'
       messages:
       - $ref: '#/channels/execReply/messages/Execution'
+      - $ref: '#/channels/execReply/messages/Delivery'
       - $ref: '#/channels/execReply/messages/ErrorReply'
   result:
     action: receive
@@ -231,6 +236,7 @@ operations:
         $ref: '#/channels/resultReply'
       messages:
       - $ref: '#/channels/resultReply/messages/Execution'
+      - $ref: '#/channels/resultReply/messages/Delivery'
       - $ref: '#/channels/resultReply/messages/ErrorReply'
   explain:
     action: receive
@@ -415,6 +421,11 @@ components:
         $ref: '#/components/schemas/Headers'
       payload:
         $ref: '#/components/schemas/Execution'
+    Delivery:
+      headers:
+        $ref: '#/components/schemas/Headers'
+      payload:
+        $ref: '#/components/schemas/Delivery'
     ResultRequest:
       headers:
         $ref: '#/components/schemas/Headers'
@@ -1036,7 +1047,15 @@ components:
       - message
     ExecutionRequest:
       title: ExecutionRequest
-      description: A whole plan decodes as this too, with its `id` taken for `plan_id`. One with `unplaced` is refused.
+      description: 'A whole plan decodes as this too, with its `id` taken for `plan_id`. One with `unplaced` is
+        refused.
+
+
+        `keyless` says that the caller gave no key of its own, so this may repeat a write whose answer it never
+
+        got. `asked` is a digest of the words that were planned. `cancel` calls off the same request, sent before.
+
+        `wait` and `whole` are as in a `ResultRequest`.'
       type: object
       properties:
         calls:
@@ -1069,6 +1088,27 @@ components:
             minLength: 1
           - type: 'null'
           default: null
+        keyless:
+          type: boolean
+          default: false
+        asked:
+          anyOf:
+          - type: string
+            pattern: ^[A-Za-z0-9_-]{1,80}$
+          - type: 'null'
+          default: null
+        cancel:
+          type: boolean
+          default: false
+        wait:
+          anyOf:
+          - type: number
+            exclusiveMinimum: 0
+          - type: 'null'
+          default: null
+        whole:
+          type: boolean
+          default: false
         deadline:
           anyOf:
           - type: number
@@ -1143,6 +1183,8 @@ components:
       required: []
     Execution:
       title: Execution
+      description: '`repeated` marks the outcome of an earlier, identical request whose answer the caller never
+        got.'
       type: object
       properties:
         id:
@@ -1157,6 +1199,9 @@ components:
           items:
             $ref: '#/components/schemas/CallResult'
           default: []
+        repeated:
+          type: boolean
+          default: false
         format:
           type: integer
           default: 1
@@ -1240,13 +1285,111 @@ components:
           default: null
       required:
       - more
-    ResultRequest:
-      title: ResultRequest
+    Delivery:
+      title: Delivery
+      description: 'An execution for a request with `whole`. Its `id` is empty if `asked` found none.
+
+
+        `parts` says for each result in how many pieces its data must be fetched, and `part` is one of those.
+
+        `reads` numbers the calls that wrote nothing. `receipt` asks for one. `calls` and `registry_version` are
+
+        those of the plan that `asked` found.'
       type: object
       properties:
         id:
           type: string
-          pattern: ^[A-Za-z0-9_-]{1,80}$
+        plan_id:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
+        results:
+          type: array
+          items:
+            $ref: '#/components/schemas/CallResult'
+          default: []
+        repeated:
+          type: boolean
+          default: false
+        format:
+          type: integer
+          default: 1
+        parts:
+          type: array
+          items:
+            type: integer
+          default: []
+        reads:
+          type: array
+          items:
+            type: integer
+          default: []
+        part:
+          type: string
+          contentEncoding: base64
+          default: ''
+        receipt:
+          type: boolean
+          default: false
+        calls:
+          type: array
+          items:
+            $ref: '#/components/schemas/CallRequest'
+          default: []
+        registry_version:
+          type: integer
+          default: 0
+      required:
+      - id
+    ResultRequest:
+      title: ResultRequest
+      description: 'Names an execution or a call by `id`, or by `asked` and any key, as in the request that made
+        it.
+
+
+        `part` asks for one piece of a call''s large data, and `receipt` says that the answer reached the caller.
+
+        After `wait` seconds the answer is `in_progress`. With `whole`, the answer is a `Delivery`.'
+      type: object
+      properties:
+        id:
+          anyOf:
+          - type: string
+            pattern: ^[A-Za-z0-9_-]{1,80}$
+          - type: 'null'
+          default: null
+        asked:
+          anyOf:
+          - type: string
+            pattern: ^[A-Za-z0-9_-]{1,80}$
+          - type: 'null'
+          default: null
+        idempotency_key:
+          anyOf:
+          - type: string
+            maxLength: 512
+            minLength: 1
+          - type: 'null'
+          default: null
+        part:
+          anyOf:
+          - type: integer
+            minimum: 0
+          - type: 'null'
+          default: null
+        receipt:
+          type: boolean
+          default: false
+        wait:
+          anyOf:
+          - type: number
+            exclusiveMinimum: 0
+          - type: 'null'
+          default: null
+        whole:
+          type: boolean
+          default: false
         deadline:
           anyOf:
           - type: number
@@ -1255,8 +1398,7 @@ components:
         format:
           type: integer
           default: 1
-      required:
-      - id
+      required: []
     Ruling:
       title: Ruling
       description: What policy says to one call. With no `approvers`, any approver may decide it.
@@ -1418,6 +1560,7 @@ components:
       - correct
     ApprovalsRequest:
       title: ApprovalsRequest
+      description: '`after` is the `next` of an earlier page. `void` is for a store that was restored from a backup.'
       type: object
       properties:
         action:
@@ -1426,6 +1569,7 @@ components:
           - list
           - reject
           - show
+          - void
           default: list
         id:
           anyOf:
@@ -1433,6 +1577,10 @@ components:
             pattern: ^[A-Za-z0-9_-]{1,80}$
           - type: 'null'
           default: null
+        after:
+          type: string
+          maxLength: 200
+          default: ''
         note:
           type: string
           maxLength: 2000
@@ -1462,6 +1610,11 @@ components:
         total:
           type: integer
           default: 0
+        next:
+          anyOf:
+          - type: string
+          - type: 'null'
+          default: null
         execution:
           anyOf:
           - $ref: '#/components/schemas/Execution'

@@ -21,6 +21,7 @@ from routebus_contracts.executions import (
     Approvals,
     ApprovalsRequest,
     DeadLetter,
+    Delivery,
     ErrorReply,
     Execution,
     ExecutionRequest,
@@ -48,8 +49,10 @@ class Channel(NamedTuple):
 
 CHANNELS = {
     "plan": Channel("Plan a request in plain words.", PlanRequest, (ExecutionPlan, ErrorReply)),
-    "exec": Channel("Run a plan, or calls by route.", ExecutionRequest, (Execution, ErrorReply)),
-    "result": Channel("Fetch one of the caller's executions.", ResultRequest, (Execution, ErrorReply)),
+    "exec": Channel("Run a plan, or calls by route.", ExecutionRequest, (Execution, Delivery, ErrorReply)),
+    "result": Channel(
+        "Fetch one of the caller's executions.", ResultRequest, (Execution, Delivery, ErrorReply)
+    ),
     "explain": Channel("Ask what policy says to the first call.", ExecutionRequest, (Ruling, ErrorReply)),
     "tools": Channel("List the routes that the caller may see.", ToolsRequest, (Tools, ErrorReply)),
     "feedback": Channel("Say whether a plan was right.", Feedback, (Feedback, ErrorReply)),

@@ -59,13 +59,23 @@ class CallRequest(Message, kw_only=True, omit_defaults=True):
 
 
 class ExecutionRequest(Message, kw_only=True, omit_defaults=True):
-    """A whole plan decodes as this too, with its `id` taken for `plan_id`. One with `unplaced` is refused."""
+    """A whole plan decodes as this too, with its `id` taken for `plan_id`. One with `unplaced` is refused.
+
+    `keyless` says that the caller gave no key of its own, so this may repeat a write whose answer it never
+    got. `asked` is a digest of the words that were planned. `cancel` calls off the same request, sent before.
+    `wait` and `whole` are as in a `ResultRequest`.
+    """
 
     calls: Annotated[list[CallRequest], msgspec.Meta(min_length=1, max_length=MAX_CALLS)]
     unplaced: list[Unplaced] = []
     id: Id | None = None
     plan_id: Id | None = None
     idempotency_key: Annotated[str, msgspec.Meta(min_length=1, max_length=512)] | None = None
+    keyless: bool = False
+    asked: Id | None = None
+    cancel: bool = False
+    wait: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    whole: bool = False
     deadline: float | None = None
     format: int = FORMAT
 
@@ -105,9 +115,12 @@ class CallResult(Message, kw_only=True):
 
 
 class Execution(Message, kw_only=True):
+    """`repeated` marks the outcome of an earlier, identical request whose answer the caller never got."""
+
     id: str
     plan_id: str | None = None
     results: list[CallResult] = []
+    repeated: bool = False
     format: int = FORMAT
 
     @property
@@ -129,8 +142,40 @@ class Execution(Message, kw_only=True):
         return f"partly done: {', '.join(fates)}"
 
 
-class ResultRequest(Message, kw_only=True):
-    id: Id
+class Delivery(Execution, kw_only=True):
+    """An execution for a request with `whole`. Its `id` is empty if `asked` found none.
+
+    `parts` says for each result in how many pieces its data must be fetched, and `part` is one of those.
+    `reads` numbers the calls that wrote nothing. `receipt` asks for one. `calls` and `registry_version` are
+    those of the plan that `asked` found.
+    """
+
+    parts: list[int] = []
+    reads: list[int] = []
+    part: bytes = b""
+    receipt: bool = False
+    calls: list[CallRequest] = []
+    registry_version: int = 0
+
+    @property
+    def execution(self) -> Execution:
+        return Execution(id=self.id, plan_id=self.plan_id, results=self.results, repeated=self.repeated)
+
+
+class ResultRequest(Message, kw_only=True, omit_defaults=True):
+    """Names an execution or a call by `id`, or by `asked` and any key, as in the request that made it.
+
+    `part` asks for one piece of a call's large data, and `receipt` says that the answer reached the caller.
+    After `wait` seconds the answer is `in_progress`. With `whole`, the answer is a `Delivery`.
+    """
+
+    id: Id | None = None
+    asked: Id | None = None
+    idempotency_key: Annotated[str, msgspec.Meta(min_length=1, max_length=512)] | None = None
+    part: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    receipt: bool = False
+    wait: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    whole: bool = False
     deadline: float | None = None
     format: int = FORMAT
 
@@ -186,8 +231,11 @@ class Approval(Message, kw_only=True):
 
 
 class ApprovalsRequest(Message, kw_only=True):
-    action: Literal["list", "show", "approve", "reject"] = "list"
+    """`after` is the `next` of an earlier page. `void` is for a store that was restored from a backup."""
+
+    action: Literal["list", "show", "approve", "reject", "void"] = "list"
     id: Id | None = None
+    after: Annotated[str, msgspec.Meta(max_length=200)] = ""
     note: Annotated[str, msgspec.Meta(max_length=2_000)] = ""
     deadline: float | None = None
     format: int = FORMAT
@@ -201,6 +249,7 @@ class Approvals(Message, kw_only=True):
 
     approvals: list[Approval] = []
     total: int = 0
+    next: str | None = None
     execution: Execution | None = None
     format: int = FORMAT
 

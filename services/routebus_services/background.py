@@ -8,6 +8,8 @@ import nats.errors
 import structlog
 
 from routebus.base.errors import RoutebusError
+from routebus.store.room import Room
+from routebus_contracts.base import Json
 
 log = structlog.get_logger()
 
@@ -32,3 +34,16 @@ async def repeating(action: Callable[[], Awaitable[object]], seconds: float) -> 
     finally:
         task.cancel()
         await asyncio.wait([task])
+
+
+@asynccontextmanager
+async def watching(details: Json, room: Room) -> AsyncIterator[None]:
+    """Keep up with how full the store is, and note it in the `details` that a service gives at roll calls."""
+
+    async def look() -> None:
+        await room.look()
+        details["store"], details["store_detail"] = room.level
+
+    await look()
+    async with repeating(look, 1):
+        yield

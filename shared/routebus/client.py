@@ -1,15 +1,19 @@
 """The async client."""
 
 import asyncio
+import copy
+import hashlib
 import os
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Literal, Protocol, Self, TypeVar
 
 import msgspec
 
 from routebus.base import tracing
 from routebus.base.errors import InputError
+from routebus.bus.courier import ERRAND_SECONDS, Courier
 from routebus.bus.requests import BusCarrier
 from routebus.store import connection
 from routebus.text.selections import read_test
@@ -23,6 +27,7 @@ from routebus_contracts.executions import (
     Approvals,
     ApprovalsRequest,
     CallRequest,
+    Delivery,
     Execution,
     ExecutionRequest,
     ResultRequest,
@@ -31,7 +36,7 @@ from routebus_contracts.executions import (
     UnknownCalls,
     UnknownRequest,
 )
-from routebus_contracts.plans import RUN_CALLS, ExecutionPlan, PlanRequest
+from routebus_contracts.plans import RUN_CALLS, ExecutionPlan, PlanRequest, ToolCall
 from routebus_contracts.selections import Lookup, Select, Where
 
 M = TypeVar("M", bound=Message)
@@ -67,11 +72,19 @@ class Client:
             raise InputError(f"caller {error}") from None
         self.timeout = timeout
         self.carrier = carrier
+        self._courier, self._retries_blindly = Courier(), False
 
     def as_caller(self, caller: str) -> "Client":
         """A view that shares this connection and speaks for another caller, if NATS permits that."""
         view = Client.__new__(Client)
         view._bind(self.carrier, caller, self.timeout)
+        view._courier = self._courier
+        return view
+
+    def for_agent(self) -> "Client":
+        """A view for a caller that may give up without a word, so that any repeat may be a retry."""
+        view = copy.copy(self)
+        view._retries_blindly = True
         return view
 
     def vouching_for(self, caller: Caller) -> "Client":
@@ -86,6 +99,7 @@ class Client:
         return self
 
     async def __aexit__(self, *exception: object) -> None:
+        await self._courier.finish()
         await self.carrier.close()
 
     async def plan(self, request: str | PlanRequest, **options: Any) -> ExecutionPlan:
@@ -94,17 +108,46 @@ class Client:
         return await self._ask("plan", PlanRequest, ExecutionPlan, **(fields | options))
 
     async def execute(
-        self, plan: ExecutionPlan, *, fields: Sequence[str] = (), idempotency_key: str | None = None
+        self,
+        plan: ExecutionPlan,
+        *,
+        fields: Sequence[str] = (),
+        idempotency_key: str | None = None,
+        asked: object = None,
     ) -> Execution:
         """Run a plan's calls in order. Executing the same plan again repeats no write.
 
-        `fields` replaces those that the plan chose for its last call.
+        `fields` replaces those that the plan chose for its last call. `earlier` finds it by `asked`.
         """
         if not plan.calls:
             raise InputError(f"the plan has no call to execute ({plan.no_route})")
         calls = [msgspec.convert(call, CallRequest, from_attributes=True) for call in plan.calls]
         calls[-1].fields = _names(fields) or calls[-1].fields
-        return await self._execute(calls, plan.id or None, idempotency_key, unplaced=plan.unplaced)
+        return await self._execute(
+            calls,
+            plan.id or None,
+            idempotency_key,
+            asked=None if asked is None else _digest(asked),
+            unplaced=plan.unplaced,
+        )
+
+    async def earlier(
+        self, query: str, asked: object, idempotency_key: str | None
+    ) -> tuple[ExecutionPlan, Execution] | None:
+        """What the same request led to, under this key or with its answer never got. Ask before planning."""
+        names = [f"{self.caller} {(name := _digest(asked))}"]
+        if not idempotency_key and await self._courier.is_awaited(names) and not self._retries_blindly:
+            return None
+        found = await self._fetch(asked=name, idempotency_key=idempotency_key)
+        if not found.id:
+            return None
+        plan = ExecutionPlan(id=found.plan_id or "", query=query, registry_version=found.registry_version)
+        for call in found.calls:
+            tool, _, endpoint = call.route.rpartition(".")
+            plan.calls.append(
+                msgspec.convert(call.model_dump() | {"tool": tool, "endpoint": endpoint}, ToolCall)
+            )
+        return plan, await self._courier.hand_over(found, self._fetch, names)
 
     async def execute_calls(
         self, calls: list[CallRequest], *, plan_id: str | None = None, idempotency_key: str | None = None
@@ -126,10 +169,13 @@ class Client:
         """
         calls = {"max_calls": RUN_CALLS} if isinstance(request, str) else {}
         with tracing.span("run"):
+            query, asked = request if isinstance(request, str) else request.query, [request, options, fields]
+            if found := await self.earlier(query, asked, idempotency_key):
+                return found
             plan = await self.plan(request, **(calls | options | {"runnable": True}))
             if not plan.executable:
                 return plan, None
-            return plan, await self.execute(plan, fields=fields, idempotency_key=idempotency_key)
+            return plan, await self.execute(plan, fields=fields, idempotency_key=idempotency_key, asked=asked)
 
     async def call(
         self,
@@ -171,9 +217,9 @@ class Client:
         """An execution's state, by its id or an approval's; waits up to `wait` seconds on approvals."""
         give_up = time.monotonic() + wait
         while True:
-            execution = await self._ask("result", ResultRequest, Execution, id=id)
+            execution = await self._fetch(id=id)
             if time.monotonic() >= give_up or all(r.status != "pending_approval" for r in execution.results):
-                return execution
+                return await self._courier.hand_over(execution, self._fetch)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def explain(self, route: str, arguments: Mapping[str, Any] | None = None) -> Ruling:
@@ -198,10 +244,20 @@ class Client:
 
     async def approvals(self) -> list[Approval]:
         """The waiting calls that this caller may decide, oldest first."""
-        return (await self.approvals_page()).approvals
+        pages = [await self.approvals_page()]
+        while after := pages[-1].next:
+            pages.append(await self.approvals_page(after))
+        return [approval for page in pages for approval in page.approvals]
 
-    async def approvals_page(self) -> Approvals:
-        return await self._ask("approvals", ApprovalsRequest, Approvals)
+    async def approvals_page(self, after: str = "") -> Approvals:
+        return await self._ask("approvals", ApprovalsRequest, Approvals, after=after)
+
+    async def void_approvals(self) -> int:
+        """After a restore: end the waiting calls as unknown, and count them."""
+        rounds = [await self._ask("approvals", ApprovalsRequest, Approvals, action="void")]
+        while rounds[-1].next:
+            rounds.append(await self._ask("approvals", ApprovalsRequest, Approvals, action="void"))
+        return sum(done.total for done in rounds)
 
     async def approval(self, approval_id: str) -> Approvals:
         """One approval as it stands, with its call's outcome but not the response."""
@@ -231,16 +287,45 @@ class Client:
             "approvals", ApprovalsRequest, Approvals, action=action, id=approval_id, note=note
         )
         assert reply.execution is not None
-        return reply.execution
+        large = any(result.error and result.error.code == "too_large" for result in reply.execution.results)
+        return await self.result(reply.execution.id) if large else reply.execution
 
     async def _execute(
-        self, calls: list[CallRequest], plan_id: str | None, key: str | None, **more: Any
+        self,
+        calls: list[CallRequest],
+        plan_id: str | None,
+        key: str | None,
+        asked: str | None = None,
+        **more: Any,
     ) -> Execution:
+        sent = [_digest(self.caller, calls), *filter(None, [asked and f"{self.caller} {asked}"])]
         # With a key or a plan id, the carrier can resubmit after a lost reply without repeating a write.
-        key = new_id("request") if key is None and plan_id is None else key
-        return await self._ask(
-            "exec", ExecutionRequest, Execution, calls=calls, plan_id=plan_id, idempotency_key=key, **more
-        )
+        request = more | {
+            "calls": calls,
+            "plan_id": plan_id,
+            "idempotency_key": new_id("request") if key is None and plan_id is None else key,
+            "asked": asked,
+            "whole": True,
+        }
+        async with self._courier.awaiting([] if key else sent) as alongside:
+            request |= {
+                "keyless": key is None and (self._retries_blindly or not alongside),
+                "deadline": time.time() + self.timeout,
+            }
+            try:
+                delivery = await self._ask("exec", ExecutionRequest, Delivery, **request)
+            except asyncio.CancelledError:
+                self._courier.errand(self._cancel(request), sent)
+                raise
+            return await self._courier.hand_over(delivery, self._fetch, sent)
+
+    async def _cancel(self, request: dict[str, Any]) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(ERRAND_SECONDS):
+                await self._ask("exec", ExecutionRequest, Delivery, **request, cancel=True)
+
+    async def _fetch(self, **fields: Any) -> Delivery:
+        return await self._ask("result", ResultRequest, Delivery, whole=True, **fields)
 
     async def _ask(
         self, operation: subjects.Operation, kind: type[Message], reply: type[M], **fields: Any
@@ -260,6 +345,13 @@ def _call(route: str, arguments: Mapping[str, Any] | None, fields: Sequence[str]
         return CallRequest(route=route, arguments=arguments, fields=_names(fields))
     except ValueError as error:
         raise InputError(str(error)) from None
+
+
+def _digest(*request: object) -> str:
+    try:
+        return hashlib.sha256(msgspec.json.encode(request, order="sorted", enc_hook=repr)).hexdigest()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"the request cannot be encoded: {error}") from None
 
 
 def _names(names: Sequence[str]) -> list[str]:

@@ -10,6 +10,7 @@ from routebus.bus.requests import roll_call
 from routebus.bus.work import newest_letters
 from routebus.execution.ledger import Claim, Job, Ledger
 from routebus.store.kv import KVStore
+from routebus.store.shelf import KVShelf
 from routebus_contracts import codec, subjects
 from routebus_contracts.executions import CallRequest, Work
 from tests.support.bus import configured, eventually
@@ -21,7 +22,7 @@ ORDER = ("shop.createOrder", {"item": "bell"})
 
 async def test_a_claim_whose_owner_died_ends_unknown_and_is_never_sent(bus, shop, tmp_path):
     await bus.start("executor", config=configured(tmp_path, WRITES))
-    ledger, deadline = Ledger(KVStore(bus.nc, subjects.LEDGER_BUCKET)), time.time() + 60
+    ledger, deadline = Ledger(KVStore(bus.nc, subjects.LEDGER_BUCKET), KVShelf(bus.nc)), time.time() + 60
     call = CallRequest(route=ORDER[0], arguments=ORDER[1])
     job = Job(id="exec-1", caller="anonymous", calls=[call], accepted_at=datetime.now(UTC), deadline=deadline)
     await ledger.create("job", job.id, job)
@@ -83,7 +84,8 @@ async def test_planning_avoids_a_tool_whose_breaker_has_tripped(bus, shop, tmp_p
     await eventually(avoided)
 
 
-async def test_a_response_above_the_payload_limit_is_refused_by_name(bus, shop, tmp_path):
+async def test_a_response_above_the_limit_is_refused_by_name(bus, shop, tmp_path, monkeypatch):
+    monkeypatch.setattr("routebus.execution.executor._MAX_RESULT_BYTES", 1_000_000)
     await bus.start("executor", config=configured(tmp_path, WRITES))
     for size, status in ((900_000, "ok"), (2_000_000, "failed")):
         shop.reply(Reply(json={"id": 7, "name": "x" * size}), path="/bikes/7")

@@ -98,7 +98,7 @@ async def test_what_is_missing_is_named(bus):
     ) as error:
         await Client(f"nats://user:hunter2@127.0.0.1:{needs.free_port()}").__aenter__()
     assert "hunter2" not in str(error.value)
-    for missing in ("planner", "executor", "analyzer"):
+    for missing in ("executor", "planner", "analyzer"):
         with pytest.raises(RoutebusError, match=f"routebus serve {missing}"):
             await bus.client.run(QUERY["query"])
         await bus.start(missing)

@@ -1,7 +1,8 @@
-"""A three-node cluster and the services as processes, for killing."""
+"""The services as processes, and the faults that strike them and their cluster."""
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -9,6 +10,7 @@ from collections import Counter
 from routebus.bus.requests import roll_call
 from routebus.store.streams import persistently
 from routebus_contracts.subjects import LEDGER_BUCKET
+from tests.chaos.relay import Relay
 from tests.support import needs
 from tests.support.bus import eventually
 
@@ -19,6 +21,7 @@ replicas = 3
 [tools.shop]
 base_url = "{url}"
 timeout = 5
+breaker_failures = 1000
 
 [policy]
 allow_mutations = true
@@ -37,6 +40,7 @@ timeout = 2
 kind = "callable"
 function = "tests.chaos.fleet:first_option"
 """
+LEASE = 8
 COPIES = Counter({"analyzer": 1, "planner": 2, "executor": 2, "decision-worker": 2})
 
 
@@ -49,9 +53,12 @@ class Fleet:
         self.folder, self.cluster = folder, cluster
         self.module = "routebus_services" if claims else "tests.chaos.without_claims"
         (folder / "routebus.toml").write_text(CONFIG.format(url=shop.url))
-        self.processes, self.killed = {}, Counter()
+        self.processes, self.relay = {}, Relay()
+        ports = [self.relay.to(server.port) for server in cluster.servers.values()]
+        self.relayed = ",".join(f"nats://127.0.0.1:{port}" for port in ports)
 
     def __enter__(self):
+        self.relay.start()
         for service, count in COPIES.items():
             for number in range(count):
                 self._start(service, number)
@@ -61,9 +68,11 @@ class Fleet:
         for process in self.processes.values():
             process.kill()
             process.wait()
+        self.relay.close()
 
     def _start(self, service, number):
-        env = os.environ | {"ROUTEBUS_SERVER": self.cluster.url, "PYTHONPATH": str(needs.ROOT)}
+        url = self.relayed if (service, number) == ("executor", 0) else self.cluster.url
+        env = os.environ | {"ROUTEBUS_SERVER": url, "PYTHONPATH": str(needs.ROOT)}
         with (self.folder / f"{service}-{number}.log").open("a") as log:
             command = [sys.executable, "-m", self.module, "serve", service]
             self.processes[service, number] = subprocess.Popen(command, cwd=self.folder, env=env, stderr=log)
@@ -84,8 +93,21 @@ class Fleet:
     def kill(self, service, number):
         self.processes[service, number].kill()
         self.processes[service, number].wait()
-        self.killed[service] += 1
         self._start(service, number)
+
+    async def stop(self, seconds, *processes):
+        for process in processes:
+            process.send_signal(signal.SIGSTOP)
+        try:
+            await asyncio.sleep(seconds)
+        finally:
+            for process in processes:
+                process.send_signal(signal.SIGCONT)
+
+    async def fill_store(self, seconds):
+        self.cluster.set_room(1024)
+        await asyncio.sleep(seconds)
+        self.cluster.set_room(-1)
 
     async def kill_leader(self, nc):
         """The server that leads the claims, once all three replicas are current: a quorum must survive."""
@@ -96,6 +118,5 @@ class Fleet:
 
         server = self.cluster.servers[await eventually(leader, 180)]
         server.kill()
-        self.killed["NATS leader"] += 1
         await asyncio.sleep(1)
         await asyncio.to_thread(server.start)

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 
 from routebus.review.verify import Expectations, verify_store
-from routebus_contracts.events import ApprovalChanged, Finished, Planned, RegistryChanged
+from routebus_contracts.events import ApprovalChanged, Checked, Finished, Planned, RegistryChanged
 from tests.chaos.traffic import insist
 
 
@@ -21,13 +21,21 @@ async def judge(traffic, shop, bus):
         status = final.results[0].status
         statuses[status] += 1
         statuses["unknown, and never sent"] += status == "unknown" and not seen[item]
-        if any(answer != final for answer in answers):
+        told = {(answer.id, answer.results[0].status) for answer in answers}
+        # An executor that was given up for lost may come back and say what happened.
+        if not told <= {(final.id, status), (final.id, "unknown")}:
             broken["more than one final result"].append(item)
         if status != "unknown" and (status == "ok") != bool(seen[item]):
             broken["status contradicts the tool"].append((item, status))
-        if {e.status for e in events[final.id] if isinstance(e, Finished) and not e.late} != {status}:
+        if status == "ok" and final.results[0].data != {"ordered": item}:
+            statuses["ok, without its response"] += 1
+        ends = [event for event in events[final.id] if isinstance(event, Finished)]
+        if ({e.status for e in ends if e.late} or {e.status for e in ends}) != {status}:
             broken["outcome not audited as told"].append(item)
-    if len(await insist(traffic.approver.unknown_calls)) != statuses["unknown"]:
+        if seen[item] and not any(isinstance(event, Checked) for event in events[final.id]):
+            broken["sent with no check on record"].append(item)
+    broken["write lost"] = [line[0] for line in traffic.script if line[0] not in traffic.answers]
+    if (await insist(traffic.approver.unknown_page)).total != statuses["unknown"]:
         broken["unknown calls not listed"].append(statuses["unknown"])
 
     everything = [event for mine in events.values() for event in mine]
@@ -47,4 +55,5 @@ async def judge(traffic, shop, bus):
         broken["versions are not one for each commit"].append(len(history))
     verification, _ = await verify_store(bus.audit.store, Expectations())
     broken["audit chain damaged"] = verification.damage
+    broken["story incomplete"] = [call.id for call in verification.unfinished_calls]
     return statuses, {promise: cases for promise, cases in broken.items() if cases}

@@ -2,29 +2,39 @@
 
 import asyncio
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 
 from routebus import EndpointSpec, RoutebusError, ToolSpec
 from routebus.base.errors import UnavailableError
 
-AT_ONCE = 12
+AT_ONCE = 24
+ERRORS = Counter()
 
 
 async def insist(ask):
     async with asyncio.timeout(300):
         while True:
-            with suppress(UnavailableError):
+            try:
                 return await ask()
+            except UnavailableError as error:
+                ERRORS[error.code] += 1
             await asyncio.sleep(0.2)
 
 
 class Traffic:
-    def __init__(self, client, chance, writes):
+    def __init__(self, client, other, chance, writes):
+        self.elsewhere, self.keyless = other.as_caller("agent"), Counter()
         self.agent, self.approver = client.as_caller("agent"), client.as_caller("ops")
-        # A tenth need approval, and a fifth are planned first.
+        # A tenth need approval, a fifth are planned first, and a quarter have no key.
         self.script = [
-            (f"w{number}", 100 if chance.random() < 0.1 else 1, chance.random() < 0.2, chance.random() * 0.05)
+            (
+                f"w{number}",
+                100 if chance.random() < 0.1 else 1,
+                chance.random() < 0.2,
+                chance.random() < 0.25,
+                chance.random(),
+            )
             for number in range(writes)
         ]
         self.answers = defaultdict(list)
@@ -41,24 +51,39 @@ class Traffic:
 
         await asyncio.gather(*(caller() for _ in range(AT_ONCE)))
 
-    async def _write_twice(self, item, amount, planned, pause):
+    async def _write_twice(self, item, amount, planned, keyless, luck):
         arguments = {"item": item, "amount": amount}
         if planned:
             plan = await insist(lambda: self._plan(arguments))
             self.plans.append(plan.id)
 
-        async def submit(delay):
+        async def submit(client, key, delay=0):
             await asyncio.sleep(delay)
-            execution = await insist(
-                lambda: self.agent.call("shop.createOrder", arguments, idempotency_key=item)
-            )
+            return await insist(lambda: client.call("shop.createOrder", arguments, idempotency_key=key))
+
+        async def follow(submitting):
+            execution = await submitting
+            self.keyless["retries that got the earlier outcome"] += execution.repeated
             while (result := execution.results[0]).status == "pending_approval":
                 self.parked.add(result.approval_id)
                 await asyncio.sleep(0.2)
                 execution = await insist(lambda: self.agent.result(result.approval_id))
             self.answers[item].append(execution)
 
-        await asyncio.gather(submit(0), submit(pause))
+        async def give_up_and_retry():
+            self.keyless["writes"] += 1
+            with suppress(TimeoutError):
+                async with asyncio.timeout(luck * luck):
+                    return await submit(self.agent, None)
+            self.keyless["retried"] += 1
+            return await submit(self.elsewhere, None)
+
+        if keyless:
+            await follow(give_up_and_retry())
+        else:
+            await asyncio.gather(
+                follow(submit(self.agent, item)), follow(submit(self.elsewhere, item, luck / 20))
+            )
 
     async def _plan(self, arguments):
         try:

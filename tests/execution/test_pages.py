@@ -268,8 +268,8 @@ async def test_a_record_that_holds_a_list_is_no_page(data, server, tmp_path):
         assert code_of(await call(client, count=True)) == ("failed", "not_a_list")
 
 
-@pytest.mark.parametrize("world", ["bus"], indirect=True)
-async def test_a_list_too_long_for_the_bus_is_cut_between_records(world, shop):
+async def test_a_list_too_long_for_one_result_is_cut_between_records(world, shop, monkeypatch):
+    monkeypatch.setattr("routebus.execution.executor._MAX_RESULT_BYTES", 2_000_000)
     bikes = [{"id": n, "name": "x" * 100_000} for n in range(25)]
     shop.reply(Reply(json=bikes), path="/bikes")
     client = await world.start()

@@ -9,6 +9,7 @@ from routebus.base.errors import RoutebusError
 from routebus_services.cli import options
 from routebus_services.cli.command import command
 from routebus_services.cli.output import DONE, FAILED, emit, plain, say
+from routebus_services.cli.store import ledger_retention
 from routebus_services.cli.target import Target, open_target, read_config
 
 if TYPE_CHECKING:
@@ -60,6 +61,13 @@ async def _bus(nc: "Client", config: "Config") -> AsyncIterator[Finding]:
     for name in dict.fromkeys(["analyzer", "planner", "executor", *copies]):
         detail = f"{copies[name]} running" if copies[name] else f"start one with `routebus serve {name}`"
         yield Finding(name, "ok" if copies[name] else "fail", detail)
+    levels = {s.details["store"]: s.details["store_detail"] for s in found if "store" in s.details}
+    if "full" in levels:
+        yield Finding("store", "fail", f"full: {levels['full']}")
+    elif "low" in levels:
+        yield Finding("store", "note", f"filling up: {levels['low']}")
+    elif levels:
+        yield Finding("store", "ok", levels["ok"])
     backend = config.decision.backend
     if config.decision.enabled and all(status.details.get("backend") != backend for status in found):
         yield Finding(
@@ -109,6 +117,11 @@ async def _findings(where: options.TargetOptions) -> AsyncIterator[Finding]:
             if target.nc:
                 async for finding in _bus(target.nc, target.config):
                     yield finding
+            check, wanted = "retention", target.config.executor
+            kept = await ledger_retention(target) if "retention_days" in wanted.model_fields_set else None
+            if kept and kept != wanted.retention_days * 86_400:
+                advice = "`routebus store retention --apply` puts retention_days on it"
+                yield Finding(check, "note", f"the store keeps claims for {kept / 86_400:g} days; {advice}")
             check = "registry"
             async for finding in _registry(target):
                 yield finding

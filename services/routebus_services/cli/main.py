@@ -18,6 +18,7 @@ from routebus_services.cli import (
     output,
     planning,
     serving,
+    store,
     tools,
     waiting,
 )
@@ -49,6 +50,7 @@ app.command(rich_help_panel=_ROUTE)(planning.feedback)
 app.add_typer(calling.policy, name="policy", rich_help_panel=_OPERATE)
 app.add_typer(waiting.approvals, name="approvals", rich_help_panel=_OPERATE)
 app.add_typer(waiting.unknown, name="unknown", rich_help_panel=_OPERATE)
+app.add_typer(store.app, name="store", rich_help_panel=_OPERATE)
 app.command("dead-letters", rich_help_panel=_OPERATE)(waiting.dead_letters)
 app.command("nats-config", rich_help_panel=_OPERATE)(access.nats_config)
 app.add_typer(audit.app, name="audit", rich_help_panel=_OPERATE)

@@ -80,13 +80,18 @@ async def run(
 
     async with open_target(where) as target:
         with tracing.span("run"):
+            asked = [query, arg, only, max_calls, field]
+            if found := await target.client.earlier(query, asked, idempotency_key):
+                return show_execution(await awaited(target.client, found[1], wait), as_json)
             made = await _plan(target.client, query, arg, only=only or [], max_calls=max_calls, runnable=True)
             if not made.executable:
                 show_plan(made, as_json)
                 return NO_ROUTE
             if not as_json:
                 show_plan(made, candidates=False)
-            execution = await target.client.execute(made, fields=field or (), idempotency_key=idempotency_key)
+            execution = await target.client.execute(
+                made, fields=field or (), idempotency_key=idempotency_key, asked=asked
+            )
             return show_execution(await awaited(target.client, execution, wait), as_json)
 
 

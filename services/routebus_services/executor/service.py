@@ -20,13 +20,14 @@ from routebus.policy.reload import LivePolicy
 from routebus.registry.follow import Follower
 from routebus.registry.log import CommitLog
 from routebus.store.kv import KVStore
+from routebus.store.room import Room
+from routebus.store.shelf import KVShelf
 from routebus.store.slots import KVSlots
 from routebus.transports.invoker import Invoker
 from routebus_contracts import codec, subjects
-from routebus_services.background import repeating
+from routebus_services.background import repeating, watching
 from routebus_services.instance import Service
 
-_ENVELOPE_BYTES = 64 * 1024
 _SWEEP_SECONDS = 15
 _NOTICE_PAUSE_SECONDS = 0.25
 
@@ -37,7 +38,12 @@ async def running(service: Service) -> AsyncIterator[None]:
     async with AsyncExitStack() as stack:
         executor = await _executor(service, stack)
         await ensure_queue(nc, config)
-        runner, worker = QueueRunner(nc, executor.ledger, config.executor.queue), QueueWorker(nc, executor)
+        room = Room(nc, config.bus, executor.ledger.shelf)
+        await stack.enter_async_context(watching(service.details, room))
+        runner, worker = (
+            QueueRunner(nc, executor.ledger, config.executor.queue, room),
+            QueueWorker(nc, executor),
+        )
         await runner.listen()
         executing = Executing(executor, runner)
         await stack.enter_async_context(repeating(executor.recorder.follow_policy, 1))
@@ -66,11 +72,13 @@ async def _executor(service: Service, stack: AsyncExitStack) -> Executor:
         config,
         policy,
         Follower(CommitLog(await KVStore.open(nc, subjects.REGISTRY_BUCKET, replicas))),
-        Ledger(await KVStore.open(nc, subjects.LEDGER_BUCKET, replicas, keep)),
+        Ledger(
+            await KVStore.open(nc, subjects.LEDGER_BUCKET, replicas, keep), await KVShelf.open(nc, replicas)
+        ),
         Limiter(await KVSlots.open(nc, replicas)),
         invoker,
         Recorder(audit, policy),
-        max_result_bytes=max(nc.max_payload - _ENVELOPE_BYTES, nc.max_payload // 2),
+        persistent=True,
     )
 
 

@@ -98,6 +98,10 @@ class ResultQuery(Struct, kw_only=True, forbid_unknown_fields=True):
     wait: Annotated[int, Meta(ge=0, le=30, description="Seconds to wait for an approval.")] = 0
 
 
+class ApprovalsQuery(Struct, kw_only=True, forbid_unknown_fields=True):
+    after: Annotated[str, Meta(max_length=200, description="The `next` of the page before.")] = ""
+
+
 class ToolsQuery(ToolsRequest, kw_only=True, forbid_unknown_fields=True):
     pass
 
@@ -157,9 +161,9 @@ async def tools(visit: Visit, query: ToolsQuery) -> Tools:
     )
 
 
-async def approvals(visit: Visit) -> Approvals:
-    """The waiting calls that this caller may decide, oldest first."""
-    return await visit.client.approvals_page()
+async def approvals(visit: Visit, query: ApprovalsQuery) -> Approvals:
+    """A page of the waiting calls that this caller may decide, oldest first."""
+    return await visit.client.approvals_page(query.after)
 
 
 async def approval(visit: Visit, id: Id) -> Approvals:

@@ -24,6 +24,7 @@ from routebus_contracts.discovery import ServiceStatus
 from routebus_contracts.executions import Problem
 from routebus_services.gateway import api_calls, api_records, openapi, signin
 from routebus_services.gateway.guard import Guard
+from routebus_services.gateway.hangups import Hangups
 from routebus_services.gateway.identity import Identities
 from routebus_services.gateway.mcp_server import Context, build_server
 from routebus_services.gateway.operations import Bus, Visit
@@ -38,7 +39,10 @@ async def alive(_: Request) -> Response:
 
 
 def _absent(found: list[ServiceStatus]) -> list[str]:
-    return [name for name in _NEEDED if all(status.service != name for status in found)]
+    full = any(status.details.get("store") == "full" for status in found)
+    return [name for name in _NEEDED if all(status.service != name for status in found)] + [
+        "room in the store"
+    ] * full
 
 
 class Readiness:
@@ -61,7 +65,9 @@ class Readiness:
     async def _look(self) -> list[str]:
         with suppress(nats.errors.Error):
             if self._nc.is_connected:
-                return _absent(await roll_call(self._nc, 0.8, lambda found: not _absent(found)))
+                return _absent(
+                    await roll_call(self._nc, 0.8, lambda found: set(_NEEDED) <= {s.service for s in found})
+                )
         return ["nats"]
 
 
@@ -94,7 +100,7 @@ def build_app(bus: Bus, config: GatewayConfig, identities: Identities) -> ASGIAp
     handlers = {HTTPException: _not_routed, Exception: _crashed}
     app = Starlette(routes=routes, exception_handlers=handlers, lifespan=lambda _: sessions.run())
     app.router.redirect_slashes = False
-    return Guard(app, config, identities)
+    return Guard(Hangups(app), config, identities)
 
 
 def _fixed(path: str, content: bytes, media_type: str) -> Route:

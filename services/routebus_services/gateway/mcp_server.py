@@ -12,6 +12,7 @@ from routebus.base.errors import InputError, NotFoundError, RoutebusError
 from routebus.client import Client
 from routebus.integrations.reports import as_text, is_error, refusal
 from routebus_contracts.base import Json
+from routebus_services.gateway.hangups import unless_gone
 from routebus_services.gateway.mcp_tools import TOOLS, Tool
 from routebus_services.instance import VERSION
 
@@ -57,7 +58,8 @@ def build_server(client_for: Callable[[Context], Client]) -> Server[Any]:
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            report = await _answer(client_for(context), params.name, params.arguments or {})
+            answer = _answer(client_for(context).for_agent(), params.name, params.arguments or {})
+            report = await (unless_gone(context.request.state.gone, answer) if context.request else answer)
         except RoutebusError as error:
             report = refusal(error)
         content = types.TextContent(text=as_text(report))

@@ -9,7 +9,7 @@ from msgspec.structs import asdict
 from routebus.base.errors import RoutebusError
 from routebus.client import Client
 from routebus.integrations.parts import part_of
-from routebus.integrations.reports import as_text, outcome, without_commands
+from routebus.integrations.reports import as_text, failure, outcome, report_on, without_commands
 from routebus.integrations.shortlist import cards_of
 from routebus_contracts.base import Json
 from routebus_contracts.discovery import RouteCard
@@ -96,11 +96,16 @@ class AskTool(Tool, kw_only=True):
     idempotency_key: _Key = ""
 
     async def run(self, client: Client) -> Json:
+        key, asked = self.idempotency_key or None, [self.query, self.arguments, self.fields]
+        try:
+            if not self.dry_run and (found := await client.earlier(self.query, asked, key)):
+                return await _completed(client, report_on(found[1]))
+        except RoutebusError as error:
+            return await _completed(client, failure(error))
         plan = await client.plan(self.query, arguments=self.arguments, runnable=True, max_calls=RUN_CALLS)
         if self.dry_run or not plan.executable:
             return await not_run(client, plan)
-        key = self.idempotency_key or None
-        report = await outcome(client.execute(plan, fields=self.fields, idempotency_key=key))
+        report = await outcome(client.execute(plan, fields=self.fields, idempotency_key=key, asked=asked))
         report.setdefault("arguments", plan.calls[report.get("call", 1) - 1].arguments)
         if plan.warnings:
             report["warnings"] = [*map(without_commands, plan.warnings), *report.get("warnings", [])]

@@ -24,6 +24,7 @@ from routebus.journal.reader import AuditReader
 from routebus.policy.reload import LivePolicy
 from routebus.registry.log import CommitLog
 from routebus_contracts import codec, subjects
+from routebus_services.gateway.hangups import unless_gone
 from routebus_services.gateway.identity import Identity
 from routebus_services.gateway.responses import MediaTypeError, error_response, json_response
 
@@ -76,7 +77,9 @@ class ApiOperation:
             if self.role and self.role not in identity.roles:
                 raise ForbiddenError(f"{identity.caller.name} lacks the {self.role} role")
             arguments = await self._arguments(request)
-            return json_response(await self._run(Visit(bus, identity), arguments))
+            return json_response(
+                await unless_gone(request.state.gone, self._run(Visit(bus, identity), arguments))
+            )
         except RoutebusError as error:
             return error_response(error)
 

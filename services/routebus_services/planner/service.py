@@ -11,6 +11,7 @@ from routebus.bus.decisions import RemoteBackend
 from routebus.bus.serving import Responder
 from routebus.handlers.planner import Planner, encoder_for
 from routebus.handlers.planning import Planning
+from routebus.handlers.protocol import Handler
 from routebus.journal.open import open_stream_log
 from routebus.journal.recorder import Recorder
 from routebus.planning.drivers import Deciding
@@ -19,8 +20,10 @@ from routebus.ranking.index import Index
 from routebus.registry.follow import Follower, IndexFollower
 from routebus.registry.log import CommitLog
 from routebus.store.kv import KVStore
+from routebus.store.room import Room
+from routebus_contracts.plans import ExecutionPlan, PlanRequest
 from routebus_contracts.subjects import REGISTRY_BUCKET
-from routebus_services.background import repeating
+from routebus_services.background import repeating, watching
 from routebus_services.instance import Service
 from routebus_services.planner.remote import Executors, remote_analyzer, within_deadline
 
@@ -65,7 +68,13 @@ async def running(service: Service) -> AsyncIterator[None]:
         stack.push_async_callback(planning.drain)
         responder = Responder(nc, "planner", CAPACITY, recorder.refusal)
         stack.push_async_callback(responder.drain)
-        await responder.serve(planning.handlers)
+        await stack.enter_async_context(watching(service.details, room := Room(nc, config.bus)))
+
+        async def plan(caller: str, request: PlanRequest) -> ExecutionPlan:
+            room.require()
+            return await planning.plan(caller, request)
+
+        await responder.serve({**planning.handlers, "plan": Handler(PlanRequest, plan)})
         yield
 
 

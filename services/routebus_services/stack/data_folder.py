@@ -1,8 +1,10 @@
 """The folder that `up` keeps: NATS's store, the logs, and the identities that it makes."""
 
 import fcntl
+import json
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -85,7 +87,7 @@ class DataFolder:
 
     def extend(self, config: Config) -> None:
         """Have the services know the owner, and the gateway take this folder's tokens."""
-        config.executor.owner = OWNER
+        config.executor.owner, config.bus.store_dir = OWNER, str(self.store)
         tokens = [
             Token(
                 caller=caller,
@@ -95,6 +97,15 @@ class DataFolder:
             for name, caller in _TOKENS.items()
         ]
         config.gateway.tokens = [*config.gateway.tokens, *tokens]
+
+    def server_config(self, access: AccessFolder) -> Path:
+        """Left alone, NATS would take a share of what is free at each start. The services watch the disk."""
+        included = os.path.relpath(access.server.resolve() / "nats.conf", self.store.resolve())
+        limit = shutil.disk_usage(self.store).total
+        text = f"include {json.dumps(included, ensure_ascii=False)}\n"
+        text += f"jetstream {{ sync_interval: always, max_file_store: {limit} }}\n"
+        write_private(file := self.store.resolve() / "up.conf", text)
+        return file
 
     def sign_in_link(self, console: str) -> str:
         """A browser sends no fragment to any server."""

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import signal
 import sys
 from collections import Counter
@@ -23,12 +24,14 @@ from routebus.registry.jetstream import open_log
 from routebus.registry.sync import Synced, sync_tools
 from routebus.store.connection import connect, disconnect
 from routebus.store.logins import announced
+from routebus.store.room import disk_room
 from routebus_contracts.subjects import OWNER
 from routebus_services.stack.data_folder import DataFolder
 from routebus_services.stack.processes import Supervised, free_port, nats_server
 
 _DRAIN_SECONDS = 35.0
 _BAD_INPUT = 2
+_OUT_OF_SPACE = re.compile("no space left|disk quota exceeded|out of .*resources", re.IGNORECASE)
 
 
 @dataclass
@@ -54,6 +57,7 @@ class Stack:
 
     def __post_init__(self) -> None:
         self._folder = DataFolder(self.data.absolute())
+        self._out_of_space = False
 
     def _server(self, user: str) -> str:
         return self._users.login(user, f"127.0.0.1:{self.port}")
@@ -86,6 +90,7 @@ class Stack:
             for child in self.children:
                 watching = asyncio.create_task(child.keep_running(self._report_exit))
                 stack.callback(watching.cancel)
+            stack.callback(asyncio.create_task(self._revive(server)).cancel)
             yield
 
     def _claim(self, stack: AsyncExitStack) -> None:
@@ -95,6 +100,8 @@ class Stack:
             )
         self.port = port
         stack.enter_context(self._folder.claimed())
+        if self.access:
+            self.access.refresh()
         self._users = self.access or self._folder.identities(port)
         if not self.access:
             self._folder.extend(self.config)
@@ -116,7 +123,7 @@ class Stack:
             )
         self.url = f"{'tls' if roster.tls else 'nats'}://{address}"
         where = ["-a", "127.0.0.1", "-p", str(self.port), "-js", "-sd", str(self._folder.store)]
-        command = [str(Path(program).absolute()), *where, "-c", "nats.conf"]
+        command = [str(Path(program).absolute()), *where, "-c", str(self._folder.server_config(self._users))]
         return self._start("nats", command, {}, self._users.server)
 
     def _services(self) -> dict[str, list[str]]:
@@ -149,6 +156,7 @@ class Stack:
             "ROUTEBUS_PLANNER__RETRIEVAL": planner.retrieval,
             "ROUTEBUS_PLANNER__ENCODER": planner.encoder,
             "ROUTEBUS_EXECUTOR__OWNER": self.config.executor.owner or "",
+            "ROUTEBUS_BUS__STORE_DIR": str(self._folder.store),
             "ROUTEBUS_GATEWAY__TOKENS": json.dumps(tokens),
             "ROUTEBUS_GATEWAY__PORT": str(self.config.gateway.port or ""),
         }
@@ -168,10 +176,20 @@ class Stack:
         return child
 
     def _forward(self, name: str, line: str) -> None:
+        if name == "nats" and _OUT_OF_SPACE.search(line):
+            self._out_of_space = True
         if '"level": "error"' in line:
             with suppress(ValueError, KeyError):
                 entry = json.loads(line)
                 self.notify(f"{name}: {entry['event']} {entry.get('error') or entry.get('reason') or ''}")
+
+    async def _revive(self, server: Supervised) -> None:
+        """NATS stops writing for good once it has met a full disk, so it is restarted when there is room."""
+        while True:
+            await asyncio.sleep(1)
+            if self._out_of_space and disk_room(self._folder.store)[0] > 0:
+                self._out_of_space = False
+                server.process.terminate()
 
     def _report_exit(self, child: Supervised) -> None:
         self.notify(

@@ -90,6 +90,11 @@ class BusyError(UnavailableError):
     code = "busy"
 
 
+class StoreFullError(UnavailableError):
+    code = "store_full"
+    recorded = True
+
+
 class AuditUnavailableError(UnavailableError):
     """The event could not be stored, so the work must not go ahead."""
 

@@ -23,6 +23,7 @@ from routebus.base.errors import (
 from routebus.bus.vouching import vouched
 from routebus.store.connection import connect, disconnect
 from routebus.store.refusals import raise_if_refused
+from routebus.store.streams import NoAnswerError
 from routebus_contracts import codec, subjects
 from routebus_contracts.base import Message
 from routebus_contracts.callers import Caller
@@ -34,7 +35,8 @@ M = TypeVar("M", bound=Message)
 HEADROOM = 2048
 """A payload at the limit plus its headers makes the server close the connection for good."""
 
-_RESEND_SECONDS = 5.0
+_RESEND_SECONDS = 4.0
+_SLACK_SECONDS = 1.5
 _GRACE_SECONDS = 0.5
 _PLANNER_OPERATIONS = ("plan", "tools", "feedback")
 
@@ -129,7 +131,7 @@ class BusCarrier:
             if self._vouching
             else (subjects.request(operation, caller), {})
         )
-        if operation == "exec":
+        if operation == "exec" or getattr(message, "asked", None):
             return await self._until_answered(subject, headers, message, reply, deadline)
         service = "planner" if operation in _PLANNER_OPERATIONS else "executor"
         wait = deadline + _GRACE_SECONDS - time.time()
@@ -138,23 +140,30 @@ class BusCarrier:
     async def _until_answered(
         self, subject: str, headers: dict[str, str], message: Message, reply: type[M], deadline: float
     ) -> M:
-        """Resubmit, since the executor that took the request may have died. Its key prevents a repeat."""
-        maybe_accepted = False
-        while (left := deadline + _GRACE_SECONDS - time.time()) > 0:
-            wait = left if left < 2 * _RESEND_SECONDS else _RESEND_SECONDS
+        """Ask again every few seconds, since the executor that took the request may have died."""
+        maybe_accepted, running, hold = False, None, _RESEND_SECONDS
+        while (left := deadline - time.time()) > 0 or not maybe_accepted:
+            # The executor lets go of each try, or one caller would count as many.
+            wait = hold if left > hold + _SLACK_SECONDS else left + _GRACE_SECONDS
+            this = msgspec.structs.replace(message, wait=max(wait, _GRACE_SECONDS))
+            patience = min(wait + _SLACK_SECONDS, left + _GRACE_SECONDS)
             try:
                 return await request(
-                    self.nc, subject, message, reply, service="executor", wait=wait, headers=headers
+                    self.nc, subject, this, reply, service="executor", wait=patience, headers=headers
                 )
+            except InProgressError as error:
+                maybe_accepted, running, hold = True, error, 2 * _RESEND_SECONDS
+                continue
             except DeadlineError:
                 maybe_accepted = True
             except UnavailableError as error:
-                if isinstance(error, InProgressError) or not maybe_accepted:
+                # The store may have taken the job although it never said so.
+                if not (maybe_accepted := maybe_accepted or error.code == NoAnswerError.code):
                     raise
             await asyncio.sleep(0.25)
-        key = getattr(message, "idempotency_key", None)
-        again = f"repeat it with the idempotency key {key}" if key else "execute the same plan again"
-        raise DeadlineError(f"no executor answered in time and the call may have run; to find out, {again}")
+        raise running or DeadlineError(
+            "no executor answered in time and the call may have run; repeat it unchanged to find out"
+        )
 
 
 async def roll_call(

@@ -74,7 +74,9 @@ class Responder:
             task.add_done_callback(self._tasks.discard)
 
     def _busy(self) -> BusyError:
-        return BusyError(f"the {self._queue} is busy; try again shortly, or start another copy")
+        return BusyError(
+            f"the {self._queue} is busy and did not take this request; try again, or start another copy"
+        )
 
     async def _answer(self, operation: str, handler: Handler, message: Msg) -> None:
         started = time.perf_counter()

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 import nats.errors
@@ -19,15 +20,17 @@ from routebus.config.load import Config
 from routebus.execution.attempt import NotYet
 from routebus.execution.executor import Executor
 from routebus.execution.ledger import Job, Ledger
+from routebus.store.room import Room
 from routebus.store.streams import ensure_stream, persistently
 from routebus_contracts import codec, subjects
-from routebus_contracts.executions import DeadLetter, Execution, Work
+from routebus_contracts.executions import DeadLetter, Delivery, Work
 from routebus_contracts.subjects import DEAD_STREAM
 
 CONSUMER = "executors"
 _ACK_WAIT = 3.0
 _TRIES = 3
 _POLL_SECONDS = 1.0
+_LONGEST_PAUSE = 9.0
 _FULL = 10077
 
 
@@ -60,11 +63,11 @@ async def ensure_queue(nc: Client, config: Config) -> None:
 class QueueRunner:
     """Puts jobs on the queue and waits for word from whichever executor runs them."""
 
-    def __init__(self, nc: Client, ledger: Ledger, queue_size: int) -> None:
+    def __init__(self, nc: Client, ledger: Ledger, queue_size: int, room: Room) -> None:
         self._nc = nc
         self._js = nc.jetstream(timeout=2)
         self._ledger = ledger
-        self._share = max(queue_size // 2, 1)
+        self._queue_size, self._room = queue_size, room
         self._waiting_on: Counter[str] = Counter()
         self._waiters: dict[str, set[asyncio.Event]] = {}
 
@@ -82,41 +85,57 @@ class QueueRunner:
             await persistently(self._js.publish, subjects.WORK, work, headers=headers)
         except APIError as error:
             if error.err_code == _FULL:
-                raise BusyError("the executors' queue is full; try again shortly, or start another") from None
+                raise BusyError(
+                    "the executors' queue is full, so nothing was sent; try again shortly"
+                ) from None
             raise UnavailableError(f"the executors' queue refused the call: {error.description}") from None
 
-    async def finish(self, job: Job, deadline: float | None, until: float) -> Execution | None:
-        # One tool may fill half of the queue at most, so a hanging tool leaves room for the others.
-        tool = job.calls[0].route.rpartition(".")[0]
-        if self._waiting_on[tool] >= self._share:
-            raise BusyError(f"too many calls are waiting on {tool[:200]}; try again shortly")
+    @contextmanager
+    def waiting_for(self, job: Job) -> Iterator[None]:
+        self._waiting_on[_tool(job)] += 1
+        try:
+            yield
+        finally:
+            self._waiting_on -= Counter([_tool(job)])
+
+    def admit(self, job: Job) -> None:
+        self._room.require()
+        # A tool may take as much of the queue as is left, so hanging tools always leave room for the others.
+        if self._waiting_on[tool := _tool(job)] > max(self._queue_size - self._waiting_on.total(), 1):
+            raise BusyError(
+                f"too many calls are waiting on {tool[:200]}, so nothing was sent; try again shortly"
+            )
+
+    async def finish(self, job: Job, deadline: float | None, until: float) -> Delivery | None:
         done = asyncio.Event()
         self._waiters.setdefault(job.id, set()).add(done)
-        self._waiting_on[tool] += 1
         try:
             if deadline is not None:
                 await self.start(job, deadline)
             return await self._wait(job, done, until)
         finally:
-            self._waiting_on -= Counter([tool])
             self._waiters[job.id].discard(done)
             if not self._waiters[job.id]:
                 del self._waiters[job.id]
 
-    async def _wait(self, job: Job, done: asyncio.Event, until: float) -> Execution | None:
-        state = None
+    async def _wait(self, job: Job, done: asyncio.Event, until: float) -> Delivery | None:
+        state, pause = None, _POLL_SECONDS
         while True:
-            left = until - time.time()
             with suppress(TimeoutError):
-                await asyncio.wait_for(done.wait(), max(min(left, _POLL_SECONDS), 0.1))
-            # Word comes once the outcome is audited. If it is lost, a second look allows as much time.
+                await asyncio.wait_for(done.wait(), max(min(until - time.time(), pause), 0.01))
+            # Word comes once the outcome is audited. If it is lost, a second look allows a little more time.
             if state:
                 return state
             told = done.is_set()
             done.clear()
             state = await self._ledger.state(job)
-            if (state and told) or left <= 0:
+            if (state and told) or time.time() >= until:
                 return state
+            pause = _POLL_SECONDS if state else min(pause * 3, _LONGEST_PAUSE)
+
+
+def _tool(job: Job) -> str:
+    return job.calls[0].route.rpartition(".")[0]
 
 
 class QueueWorker:
@@ -132,14 +151,16 @@ class QueueWorker:
 
     def stop(self) -> None:
         self._stopping = True
+        self._executor.lanes.close()
 
     async def run(self) -> None:
         """Until `stop`; then it finishes what it holds."""
         queue = await self._js.pull_subscribe_bind(CONSUMER, subjects.WORK_STREAM)
         concurrency = self._executor.config.executor.concurrency
         while not self._stopping:
-            if len(self._tasks) >= concurrency:
-                await asyncio.wait(self._tasks, return_when=asyncio.FIRST_COMPLETED)
+            # Calls that are with a tool do not count, or slow tools would keep the next job from a fast one.
+            if len(self._tasks) - self._executor.lanes.occupied >= concurrency:
+                await asyncio.sleep(0.005)
                 continue
             try:
                 (message,) = await queue.fetch(1, timeout=0.5)

@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from routebus.config.secrets import SecretRef
+from routebus.config.secrets import ConfigPath, SecretRef
 from routebus_contracts.base import StrictModel
 
 
@@ -19,6 +19,7 @@ class ExecutorConfig(StrictModel):
     queue: int = Field(default=1_000, ge=1)
     strict: bool = False
     approval_seconds: float = Field(default=86_400, gt=0)
+    result_seconds: float = Field(default=3_600, ge=1)
     retention_days: float = Field(default=7, ge=1)
 
     @model_validator(mode="after")
@@ -29,9 +30,14 @@ class ExecutorConfig(StrictModel):
 
 
 class BusConfig(StrictModel):
-    """`replicas` applies when a stream is first created."""
+    """`replicas` applies when a stream is first created. `max_bytes` bounds all streams together.
+
+    `store_dir` is NATS's folder, where it is on this machine; `routebus up` sets it.
+    """
 
     replicas: int = Field(default=1, ge=1, le=5)
+    max_bytes: int | None = Field(default=None, ge=2**20)
+    store_dir: ConfigPath | None = None
 
 
 class MonitoringConfig(StrictModel):

@@ -1,13 +1,17 @@
 """Parked calls and the single verdict on each."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Literal
 
 from routebus.base.errors import ConflictError, ForbiddenError, NotFoundError
 from routebus.execution.ledger import Ledger, Parked, Verdict
+from routebus.journal.abridged import abridged
 from routebus_contracts.executions import Approval
 from routebus_contracts.subjects import ANONYMOUS
+
+_READ_AT_ONCE = 16
 
 
 class ApprovalBook:
@@ -15,6 +19,8 @@ class ApprovalBook:
         self._ledger = ledger
         self._own_approvers = (ANONYMOUS, owner)
         self._closed: set[str] = set()
+        self._pending: dict[str, Approval] = {}
+        self._reading = asyncio.Lock()
 
     async def get(self, approval_id: str) -> Approval | None:
         """The approval as it stands. Expiry is a verdict like any other, so it cannot race with approving."""
@@ -41,15 +47,56 @@ class ApprovalBook:
             )
         return _with_verdict(approval, mine)
 
-    async def open(self) -> AsyncIterator[Approval]:
-        """Approvals whose call has not ended: pending ones, and decided ones that nobody has resumed."""
-        ids = await self._ledger.ids("approval")
-        self._closed &= ids
-        for approval_id in ids - self._closed:
-            if await self._ledger.ended(approval_id):
+    async def pending(self) -> list[Approval]:
+        """Oldest first, with long arguments abridged. Each is read from the ledger only once."""
+        await self._catch_up()
+        now = datetime.now(UTC)
+        return sorted(
+            (approval for approval in self._pending.values() if approval.expires_at > now), key=place_of
+        )
+
+    async def unfinished(self) -> AsyncIterator[Approval]:
+        """Decided or expired approvals whose call has not ended."""
+        decided, now = await self._catch_up(), datetime.now(UTC)
+        self._closed &= decided
+        overdue = {id for id, approval in self._pending.items() if approval.expires_at <= now}
+        for approval_id in (decided - self._closed) | overdue:
+            if approval_id in decided and await self._ledger.ended(approval_id):
                 self._closed.add(approval_id)
             elif approval := await self.get(approval_id):
                 yield approval
+
+    async def _catch_up(self) -> set[str]:
+        """The ids of those that are decided."""
+        async with self._reading:
+            parked = await self._ledger.ids("approval")
+            decided = parked & await self._ledger.ids("verdict")
+            self._pending = {
+                id: approval for id, approval in self._pending.items() if id in parked and id not in decided
+            }
+            new = list(parked - decided - self._pending.keys())
+            for start in range(0, len(new), _READ_AT_ONCE):
+                reads = (
+                    self._ledger.get("approval", id, Parked) for id in new[start : start + _READ_AT_ONCE]
+                )
+                for found in filter(None, await asyncio.gather(*reads)):
+                    self._pending[found.approval.id] = brief(found.approval)
+            return decided
+
+
+def brief(approval: Approval) -> Approval:
+    """An abridged argument is named in `redacted`."""
+    arguments, names = abridged(approval.arguments)
+    return (
+        approval.model_copy(update={"arguments": arguments, "redacted": [*approval.redacted, *names]})
+        if names
+        else approval
+    )
+
+
+def place_of(approval: Approval) -> str:
+    """Orders approvals by age, and says where a page of them ended."""
+    return f"{approval.requested_at.timestamp():020.6f}-{approval.id}"
 
 
 def _with_verdict(approval: Approval, verdict: Verdict | None) -> Approval:

@@ -4,13 +4,15 @@ import asyncio
 import copy
 import inspect
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from msgspec.structs import replace
+
 from routebus.base import tracing
+from routebus.base.errors import ConflictError
 from routebus.base.logs import log
 from routebus.catalog.routes import Route
 from routebus.config.load import Config
@@ -18,7 +20,8 @@ from routebus.config.personal import NoCredentialError
 from routebus.execution.approvals import ApprovalBook
 from routebus.execution.attempt import Attempt, NotYet
 from routebus.execution.checks import Refusal, check_fingerprint
-from routebus.execution.ledger import Ended, Job, Ledger, Parked
+from routebus.execution.lanes import Lanes, LaneTaken
+from routebus.execution.ledger import Claim, Ended, Job, Ledger, Parked
 from routebus.execution.oversight import words_of
 from routebus.execution.pages.turning import Position
 from routebus.execution.preparing import Prepared, prepare
@@ -31,6 +34,8 @@ from routebus.policy.authority import Authority
 from routebus.policy.limits import Limiter, LimitReachedError
 from routebus.policy.reload import LivePolicy
 from routebus.registry.follow import Follower
+from routebus.transports.budget import Budget
+from routebus.transports.call import MAX_RESPONSE_BYTES
 from routebus.transports.invoker import Invoker
 from routebus.transports.outcome import Outcome
 from routebus_contracts.callers import Caller
@@ -41,9 +46,12 @@ from routebus_contracts.specs import EndpointSpec, ToolSpec
 Approver = Callable[[ToolSpec, EndpointSpec, CallRequest], bool | Awaitable[bool]]
 
 _DEFAULT_TIMEOUT = 30.0
+_DEFAULT_CONNECTIONS = 64
+_MAX_RESULT_BYTES = MAX_RESPONSE_BYTES * 3 // 2  # as JSON, and binary data in Base64
 _LEASE_GRACE = 3.0
 _WAIT_FOR_SLOT = 0.2
 _TIME_TO_ANSWER = 0.25
+_TIME_TO_REFUSE = 5.0
 
 
 @dataclass
@@ -55,28 +63,97 @@ class Executor:
     limiter: Limiter
     invoker: Invoker
     recorder: Recorder
-    max_result_bytes: int | None = None
     approver: Approver | None = None
-    _sending: Counter[str] = field(default_factory=Counter)
+    persistent: bool = False
+    """Whether it waits out a store that is away, for as long as it is not being stopped."""
 
     def __post_init__(self) -> None:
         self.approvals = ApprovalBook(self.ledger, self.config.executor.owner)
+        self.lanes = Lanes(self.config.executor.concurrency, self._connections)
+        self._budget = Budget()
+
+    def _connections(self, tool: str) -> int:
+        return declared.connections if (declared := self.config.tools.get(tool)) else _DEFAULT_CONNECTIONS
+
+    def _attempt(self, job: Job, index: int, authority: Authority) -> Attempt:
+        settings = self.config.executor
+        # A later call may need this one's data after waiting for approval.
+        seconds = settings.result_seconds + settings.approval_seconds * (index + 1 < len(job.calls))
+        return Attempt(
+            job,
+            index,
+            self.ledger,
+            self.recorder,
+            authority.version,
+            keep_seconds=seconds,
+            persists=lambda: self.persistent and not self.lanes.closed,
+        )
 
     async def run(self, job: Job, deadline: float, *, redelivered: bool = False) -> None:
         """Take the job as far as it can go. Any number of executors may do this at once, and again."""
+        withheld, belongings = job.withheld, self.ledger.belongings
+        if withheld and (calls := await belongings.calls(withheld)):
+            job = replace(job, calls=calls, withheld=None)
         results: list[CallResult] = []
         found_ended = []
         for index in range(len(job.calls)):
-            authority = self.policy.current
-            attempt = Attempt(job, index, self.ledger, self.recorder, authority.version)
+            attempt = self._attempt(job, index, self.policy.current)
             if result := await attempt.earlier():
                 found_ended.append(attempt)
-            elif not (result := await self._try(attempt, authority, deadline, results)):
+            elif not (result := await self._in_turn(job, index, deadline, results)):
                 break
             results.append(result)
+        if withheld and len(results) == len(job.calls):
+            await belongings.erase_calls(withheld)
         # Their executor may have died before auditing. This comes last, so that waiting repeats no event.
         for attempt in found_ended if redelivered else ():
             await attempt.audit_again()
+
+    async def withdraw(self, job: Job, code: str, message: str) -> None:
+        """End, as not sent, the calls that nobody has claimed. The last goes first, so that none can slip."""
+        for index in reversed(range(len(job.calls))):
+            await self._attempt(job, index, self.policy.current).withdraw(code, message)
+            if await self.approvals.get(job.call_id(index)):
+                with suppress(ConflictError):
+                    await self.approvals.decide(job.call_id(index), "rejected", job.caller, message)
+        if job.withheld:
+            await self.ledger.belongings.erase_calls(job.withheld)
+
+    async def void(self, job: Job, index: int, by: str) -> bool:
+        """For an approval in a restored store, which cannot know what became of it after the backup."""
+        attempt, mine = (
+            self._attempt(job, index, self.policy.current),
+            Claim(lease_until=time.time() + _LEASE_GRACE),
+        )
+        if await self.ledger.create("claim", attempt.id, mine) is not mine:
+            return False
+        await attempt.declare_unknown("restored", "it was waiting in a backup that has been restored")
+        with suppress(ConflictError):
+            approval = await self.approvals.decide(attempt.id, "rejected", by, "voided after a restore")
+            await self.recorder.record(_changed(attempt, approval))
+        return True
+
+    async def _in_turn(
+        self, job: Job, index: int, deadline: float, earlier: list[CallResult]
+    ) -> CallResult | None:
+        """A call that had to wait is checked anew: policy, the tool and its condition may have changed."""
+
+        async def once() -> CallResult | None:
+            authority = self.policy.current
+            async with self._budget.share():
+                return await self._try(self._attempt(job, index, authority), authority, deadline, earlier)
+
+        try:
+            return await once()
+        except LaneTaken as taken:
+            tool = taken.tool
+        with suppress(LaneTaken):
+            async with self.lanes.turn(tool, _last_start(job, deadline)):
+                return await self._attempt(job, index, self.policy.current).earlier() or await once()
+        with suppress(LaneTaken):
+            if not self.lanes.closed:
+                return await once()
+        raise NotYet(_WAIT_FOR_SLOT)
 
     async def _try(
         self, attempt: Attempt, authority: Authority, deadline: float, earlier: list[CallResult]
@@ -89,7 +166,10 @@ class Executor:
                 return None
             if approval:
                 attempt.unrecorded.append(_changed(attempt, approval))
+                attempt.keep_seconds += self.config.executor.approval_seconds  # its caller may be away
                 _require_approved(approval)
+            if attempt.job.withheld:
+                raise Refusal("not_sent", "expired", "its sensitive arguments are no longer kept")
             reader = await self._reader(attempt, authority, deadline)
             route = reader.route(attempt.call.route)
             check_fingerprint(route, approval.schema_fingerprint if approval else None)
@@ -109,7 +189,14 @@ class Executor:
             if parking:
                 await self._park(attempt, call)
                 return await self._try(attempt, authority, deadline, earlier) if self.approver else None
-            return await self._send(attempt, call, authority, deadline, read_only)
+            try:
+                return await self._send(attempt, call, authority, deadline, read_only)
+            except (LaneTaken, NotYet):
+                if time.time() < _last_start(attempt.job, deadline) or await attempt.claimed():
+                    raise
+                raise Refusal(
+                    "not_sent", "expired", f"{route.tool.key} was too busy to take it in time"
+                ) from None
         except Refusal as refusal:
             return await self._refuse(attempt, route, authority, refusal)
 
@@ -118,7 +205,7 @@ class Executor:
     ) -> None:
         """All or none: a plan's first write is refused if a later call is, as far as can be told yet."""
         for index in range(first.index + 1, len(first.job.calls)):
-            later, route = Attempt(first.job, index, self.ledger, self.recorder, authority.version), None
+            later, route = self._attempt(first.job, index, authority), None
             try:
                 if not (result := await later.earlier()):
                     reader = await self._reader(later, authority, deadline)
@@ -199,7 +286,7 @@ class Executor:
             call,
             self.ledger,
             strict=self.config.executor.strict or bool(declared and declared.strict),
-            max_bytes=self.max_result_bytes and self.max_result_bytes // len(attempt.job.calls),
+            max_bytes=_MAX_RESULT_BYTES,
         )
         result = await answer.result(outcome)
         sizes = {"response_bytes": answer.response_bytes, "returned_bytes": answer.returned_bytes}
@@ -223,9 +310,13 @@ class Executor:
             raise Refusal("not_sent", error.code, str(error)) from None
         while (stop := min(self._timed_out(route), deadline - _TIME_TO_ANSWER)) > time.time():
             try:
-                async with self._room_for(tool, caller, authority, stop + _LEASE_GRACE):
-                    await attempt.record(checked)
-                    return await self._invoke(attempt, authority, route, at, True, stop)
+                async with self.lanes.turn(tool, deadline - _TIME_TO_ANSWER):
+                    stop = min(self._timed_out(route), deadline - _TIME_TO_ANSWER)
+                    async with self._room_for(tool, caller, authority, stop + _LEASE_GRACE):
+                        await attempt.record(checked)
+                        return await self._invoke(attempt, authority, route, at, True, stop)
+            except LaneTaken:
+                break
             except NotYet as wait:
                 await asyncio.sleep(wait.seconds)
         raise Refusal("not_sent", "expired", "the deadline passed before it could be read")
@@ -252,19 +343,12 @@ class Executor:
     async def _room_for(
         self, tool: str, caller: Caller, authority: Authority, until: float
     ) -> AsyncIterator[None]:
-        # No tool may fill this executor, or one that hangs would starve the others.
-        if self._sending[tool] >= max(self.config.executor.concurrency // 2, 1):
-            raise NotYet(_WAIT_FOR_SLOT)
-        self._sending[tool] += 1
+        limits, who = authority.policy.limits, authority.with_groups(caller)
         try:
-            async with self.limiter.running(
-                authority.policy.limits, authority.with_groups(caller), tool, until
-            ):
+            async with self.lanes.turn(tool), self.limiter.running(limits, who, tool, until):
                 yield
         except LimitReachedError:
             raise NotYet(_WAIT_FOR_SLOT) from None
-        finally:
-            self._sending[tool] -= 1
 
     def _ending(
         self,
@@ -277,6 +361,7 @@ class Executor:
         ended = attempt.ending(result, **details)
         if route:
             event, context = ended.event, (route, attempt.call.arguments, authority.routes)
+            attempt.scrub = lambda value: scrub(value, *context)
             event.warnings = scrub(logged_warnings(event.warnings, route), *context)
             if event.error:
                 event.error = logged_error(event.error)
@@ -284,6 +369,11 @@ class Executor:
         # A route that is not registered is only the caller's text.
         log.info("call.ended", request_id=attempt.job.id, route=route and route.id, status=result.status)
         return ended
+
+
+def _last_start(job: Job, deadline: float) -> float:
+    """A call that is still waiting ends a little early, so that its caller learns that nothing was sent."""
+    return deadline - min(max(deadline - job.accepted_at.timestamp(), 0) / 5, _TIME_TO_REFUSE)
 
 
 def _changed(attempt: Attempt, approval: Approval) -> ApprovalChanged:

@@ -51,8 +51,10 @@ class Answer:
             await self._fill(result, outcome)
             self._add_content(result, outcome.content)
         except ListError as error:
-            result.status, result.error = "failed", error.problem
-            if not self.reader.is_read(self.route):
+            result.error = error.problem
+            if self.reader.is_read(self.route):
+                result.status = "failed"
+            else:  # calling it failed would invite a repeat
                 result.error.message += " (the call itself took effect)"
         return result
 
@@ -112,17 +114,15 @@ class Answer:
             around = size - (ends[-1] if ends else 0)
             if not (listing and is_read and (given := bisect_right(ends, self.max_bytes - around))):
                 message = (
-                    f"the response has {size:,} bytes and the bus carries {self.max_bytes:,}; "
-                    "ask for fewer fields or a smaller page, or raise max_payload on the NATS server"
+                    f"the response has {size:,} bytes and a result may have {self.max_bytes:,}; "
+                    "ask for fewer fields or a smaller page"
                 )
                 # A write that took effect stays "ok": calling it failed would invite a repeat.
                 result.status = "failed" if is_read else "ok"
                 result.error = Problem(code="too_large", message=message)
                 return None
             data, size = with_value(data, listing.walk.path, records[:given]), around + ends[given - 1]
-            result.warnings.append(
-                f"only {given:,} of {len(records):,} records fit in one message on the bus"
-            )
+            result.warnings.append(f"only {given:,} of {len(records):,} records fit in one result")
         result.data, self.returned_bytes = data, size
         return given
 

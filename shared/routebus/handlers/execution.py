@@ -1,10 +1,17 @@
 """The executor's requests: calls, results, approvals, and writes whose outcome is unknown."""
 
 import time
+from bisect import bisect_right
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
+from functools import partial
+from itertools import accumulate
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from routebus.base.errors import (
+    BusyError,
     ConflictError,
     ForbiddenError,
     InProgressError,
@@ -13,14 +20,20 @@ from routebus.base.errors import (
     UnplacedError,
 )
 from routebus.base.logs import request_id
+from routebus.catalog.routes import Route
+from routebus.execution.approvals import brief, place_of
 from routebus.execution.checks import Refusal, visible_route
 from routebus.execution.executor import Executor
+from routebus.execution.intake import WITHDRAWN, Intake, earlier_job, note_receipt, steps, unsent
 from routebus.execution.ledger import Ended, Job
 from routebus.execution.oversight import Oversight
+from routebus.handlers.delivery import delivered, without_data
 from routebus.handlers.protocol import Handler, Handlers
+from routebus.journal.abridged import abridged
 from routebus.journal.redaction import redact_arguments
+from routebus.journal.sensitive import mask_names
 from routebus.policy.asking import asking
-from routebus_contracts.base import Json, digest, new_id
+from routebus.policy.authority import Authority
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.executions import (
     Approval,
@@ -28,6 +41,7 @@ from routebus_contracts.executions import (
     ApprovalsRequest,
     CallRequest,
     CallResult,
+    Delivery,
     Execution,
     ExecutionRequest,
     ResultRequest,
@@ -37,20 +51,30 @@ from routebus_contracts.executions import (
     UnknownRequest,
     split_call_id,
 )
+from routebus_contracts.jsontext import to_json
 from routebus_contracts.subjects import ANONYMOUS
 
 DEFAULT_SECONDS = 60.0
 MAX_SECONDS = 3_600.0
 MAX_LISTED = 500
+_PAGE_BYTES = 512 * 1024
+_LAST_MOMENT = 0.25
+_TIME_TO_REPLY = 5.0
 
 
 class Runner(Protocol):
     """Where jobs run: on the work queue, or in this process."""
 
+    def waiting_for(self, job: Job) -> AbstractContextManager[None]:
+        """Counts a caller among those who wait on the job's tool."""
+
+    def admit(self, job: Job) -> None:
+        """Raises if there is no room for a new job."""
+
     async def start(self, job: Job, deadline: float) -> None:
         """See that the job is run; calls not begun by `deadline` are not sent."""
 
-    async def finish(self, job: Job, deadline: float | None, until: float) -> Execution | None:
+    async def finish(self, job: Job, deadline: float | None, until: float) -> Delivery | None:
         """Start it too if there is a `deadline`, and wait for its state no later than `until`."""
 
 
@@ -59,15 +83,9 @@ def _until(deadline: float | None) -> float:
     return min(deadline, now + MAX_SECONDS) if deadline else now + DEFAULT_SECONDS
 
 
-def _identity(calls: list[CallRequest]) -> str:
-    return digest([[call.route, call.arguments, call.fields, *_steps(call)] for call in calls])
-
-
-def _steps(call: CallRequest) -> list[Json]:
-    """Nothing for a plain call, whose identity is part of ids that are stored."""
-    keys = ("lookups", "condition", "select", "all", "cursor")
-    steps = {key: value for key, value in call.model_dump().items() if key in keys}
-    return [steps] if steps else []
+def _answer_by(deadline: float, wait: float | None) -> float:
+    """A call that its deadline ends is given a moment to say so."""
+    return min(deadline + _LAST_MOMENT, time.time() + (wait or MAX_SECONDS))
 
 
 class Executing:
@@ -96,42 +114,90 @@ class Executing:
         try:
             for call in request.calls:
                 check_json(call.arguments)
-                check_json(_steps(call))
+                check_json(steps(call))
         except CodecError as error:
             raise InputError(str(error)) from None
-        identity, deadline = _identity(request.calls), _until(request.deadline)
-        key = (
-            request.idempotency_key or (request.plan_id and [request.plan_id, identity]) or new_id("request")
-        )
+        snapshot, authority = await self._executor.follower.current(), self._executor.policy.current
+        routes = [snapshot.route(call.route) for call in request.calls]
+        writes = any(route and not authority.operation(route).read_only for route in routes)
+        if request.cancel and not writes:  # a read that is under way has no claim to say so
+            return Delivery(id="")
+        deadline = _until(request.deadline)
         mine = Job(
-            id=f"exec-{digest([self._account(caller), key])[:24]}",
+            id="",
             caller=caller,
             groups=asking(caller).groups,
             plan_id=request.plan_id,
             calls=request.calls,
             accepted_at=datetime.now(UTC),
             deadline=deadline,
+            registry_version=snapshot.version,
         )
-        request_id.set(mine.id)
-        job = await self._ledger.get("job", mine.id, Job) or await self._accept(mine)
-        if job is mine:
-            return await self._finish(job, deadline, deadline)
-        if _identity(job.calls) != identity:
-            raise ConflictError(
-                "this idempotency key was used for another call; use a new key for a new call"
-            )
-        return await self._state(job, deadline, deadline)
+        intake = Intake(self._ledger, self._account(caller), request)
+        with self._runner.waiting_for(mine):
+            while True:
+                job = await intake.job(mine, writes, partial(self._accept, routes, request.cancel))
+                request_id.set(job.id)
+                if request.cancel and job.deadline == deadline:
+                    await self._executor.withdraw(
+                        job, "cancelled", "its caller cancelled it before it was sent"
+                    )
+                until = _answer_by(deadline, request.wait)
+                if request.cancel:
+                    state = await self._ledger.state(job)
+                elif job.token == mine.token:
+                    state = await self._begin(job, until)
+                else:
+                    state = await self._state(job, deadline, until)
+                if not state or not intake.start_over(job, state, deadline):
+                    break
+        if request.cancel or not state:
+            return Delivery(id=job.id)
+        return delivered(state, job, whole=request.whole, repeated=intake.joined(job))
 
     async def result(self, caller: str, request: ResultRequest) -> Execution:
-        execution_id, _ = split_call_id(request.id) or (request.id, 0)
+        deadline = _until(request.deadline)
+        if request.asked:
+            return await self._earlier(caller, request.asked, request, deadline)
+        if request.id is None:
+            raise InputError("a result needs the id of an execution or of a call")
+        execution_id, index = split_call_id(request.id) or (request.id, 0)
         job = await self._ledger.get("job", execution_id, Job)
-        if job is None or not (self._made(caller, job.caller) or await self._decided(caller, job)):
+        own = job is not None and self._made(caller, job.caller)
+        if job is None or not (own or await self._decided(caller, job)):
             raise NotFoundError(f"{caller} has no execution {request.id}; it may be past its retention")
+        if own and request.receipt:
+            await self._receive(job)
+            return Delivery(id=job.id)
+        if own and request.part is not None:
+            if not ((ended := await self._ledger.standing(job.call_id(index))) and ended.kept):
+                raise NotFoundError(f"{request.id} has no response in parts")
+            return Delivery(id=job.id, part=await self._ledger.belongings.part(ended.kept, request.part))
         # Looking never starts a call. Past the deadline, running the job only closes what was abandoned.
-        execution = await self._state(
-            job, job.deadline if job.deadline < time.time() else None, _until(request.deadline)
-        )
-        return self._seen_by(caller, job, execution)
+        abandoned = job.deadline if job.deadline < time.time() else None
+        state = await self._state(job, abandoned, _answer_by(deadline, request.wait))
+        return delivered(state, job, whole=request.whole) if own else without_data(state, whole=request.whole)
+
+    async def _earlier(self, caller: str, asked: str, request: ResultRequest, deadline: float) -> Execution:
+        """A repeat is not planned again: the catalog, the tools' health and the time may all have changed."""
+        key = request.idempotency_key
+        if not (job := await earlier_job(self._ledger, self._account(caller), key, asked)):
+            return Delivery(id="")
+        request_id.set(job.id)
+        with self._runner.waiting_for(job):
+            state = await self._state(job, deadline, _answer_by(deadline, request.wait))
+        if unsent(state, *(WITHDRAWN if key else ())):
+            return Delivery(id="")
+        state.calls = [replace(call, arguments=abridged(call.arguments)[0]) for call in job.calls]
+        state.registry_version = job.registry_version
+        return delivered(state, job, whole=request.whole, repeated=key is None)
+
+    async def _receive(self, job: Job) -> None:
+        await note_receipt(self._ledger, job)
+        ends = [await self._ledger.standing(job.call_id(index)) for index in range(len(job.calls))]
+        for ended in ends if all(ends) else ():
+            if ended and ended.kept:
+                await self._ledger.belongings.erase_secret(ended.kept)
 
     def _made(self, caller: str, maker: str) -> bool:
         return self._account(caller) == self._account(maker)
@@ -140,11 +206,8 @@ class Executing:
         approvals = [await self._executor.approvals.get(job.call_id(n)) for n in range(len(job.calls))]
         return any(approval and approval.decided_by == caller for approval in approvals)
 
-    def _seen_by(self, caller: str, job: Job, execution: Execution) -> Execution:
-        """Deciding on a call is no right to read what it returns."""
-        if self._made(caller, job.caller):
-            return execution
-        return execution.model_copy(update={"results": [_without_data(r) for r in execution.results]})
+    def _seen_by(self, caller: str, job: Job, state: Delivery) -> Execution:
+        return delivered(state, job, whole=False) if self._made(caller, job.caller) else without_data(state)
 
     async def _oversight(self, caller: str) -> Oversight:
         executor = self._executor
@@ -162,9 +225,11 @@ class Executing:
     async def approvals(self, caller: str, request: ApprovalsRequest) -> Approvals:
         book, oversight = self._executor.approvals, await self._oversight(caller)
         if request.action == "list":
-            pending = [a async for a in book.open() if a.state == "pending" and oversight.may_decide(a)]
-            oldest = sorted(pending, key=lambda a: a.requested_at)[:MAX_LISTED]
-            return Approvals(approvals=[oversight.shown(approval) for approval in oldest], total=len(pending))
+            return await self._page(
+                [a for a in await book.pending() if oversight.may_decide(a)], request.after, oversight
+            )
+        if request.action == "void":
+            return await self._void(caller, oversight, _until(request.deadline))
         if request.id is None:
             raise InputError(f"{request.action} needs the approval's id")
         if not (approval := await book.get(request.id)):
@@ -186,15 +251,42 @@ class Executing:
         job = await self._job(approval.execution_id)
         execution = await self._finish(job, _resume_by(approval), _until(request.deadline))
         return Approvals(
-            approvals=[oversight.shown(approval)], execution=self._seen_by(caller, job, execution)
+            approvals=[brief(oversight.shown(approval))], execution=self._seen_by(caller, job, execution)
         )
+
+    async def _page(self, pending: list[Approval], after: str, oversight: Oversight) -> Approvals:
+        """Whoever decides sees every argument whole, unless that one approval is more than a reply holds."""
+        page, room = Approvals(total=len(pending)), min(_PAGE_BYTES, self._ledger.shelf.max_bytes // 2)
+        for approval in (approval for approval in pending if place_of(approval) > after):
+            if approval.redacted and (whole := await self._executor.approvals.get(approval.id)):
+                approval = whole if len(to_json(whole)) < self._ledger.shelf.max_bytes - 2**14 else approval
+            room -= len(to_json(approval))
+            if page.approvals and (room < 0 or len(page.approvals) == MAX_LISTED):
+                page.next = place_of(page.approvals[-1])
+                break
+            page.approvals.append(oversight.shown(approval))
+        return page
+
+    async def _void(self, caller: str, oversight: Oversight, deadline: float) -> Approvals:
+        """As many as there is time for. `next` says that there are more."""
+        book, voided = self._executor.approvals, Approvals()
+        waiting = [*await book.pending(), *[approval async for approval in book.unfinished()]]
+        for approval in filter(oversight.may_decide, waiting):
+            if time.time() > deadline - _TIME_TO_REPLY and voided.total:
+                voided.next = approval.id
+                break
+            job, index = await self._job(approval.execution_id), int(approval.id.rpartition("-")[2])
+            if approval.state != "rejected" and await self._executor.void(job, index, caller):
+                voided.total += 1
+                await self._executor.withdraw(
+                    job, "restored", "an earlier call of its plan was voided after a restore"
+                )
+        return voided
 
     async def resume_decided(self) -> None:
         """Close expired approvals, and resume those whose executor died just after the verdict."""
-        async for approval in self._executor.approvals.open():
-            if approval.state != "pending" and (
-                job := await self._ledger.get("job", approval.execution_id, Job)
-            ):
+        async for approval in self._executor.approvals.unfinished():
+            if job := await self._ledger.get("job", approval.execution_id, Job):
                 await self._runner.start(job, _resume_by(approval))
 
     async def unknown(self, caller: str, request: UnknownRequest) -> UnknownCalls:
@@ -203,7 +295,8 @@ class Executing:
             ids = await self._ledger.ids("unknown") - await self._ledger.ids("settled")
             calls = [call for id in ids if (call := await self._unknown_call(id, oversight))]
             oldest = sorted(calls, key=lambda call: call.accepted_at)[:MAX_LISTED]
-            return UnknownCalls(calls=oldest, total=len(calls))
+            fitting = bisect_right(list(accumulate(len(to_json(call)) for call in oldest)), _PAGE_BYTES)
+            return UnknownCalls(calls=oldest[: max(fitting, 1)], total=len(calls))
         call, ended = await self._unknown_call(request.id, oversight), await self._ledger.ended(request.id)
         if not (call and ended):
             raise NotFoundError(f"{request.id} is not a call that ended unknown; see `routebus unknown list`")
@@ -221,24 +314,40 @@ class Executing:
         await self._executor.recorder.record(standing.event)
         return UnknownCalls(calls=[call])
 
-    async def _accept(self, job: Job) -> Job:
-        """Limits are charged first, so a refused call does not use up its idempotency key."""
-        if limits := self._executor.policy.current.policy.limits:
-            snapshot = await self._executor.follower.current()
-            tools = [route.tool.key for call in job.calls if (route := snapshot.route(call.route))]
-            await self._executor.limiter.charge(
-                limits, self._executor.policy.current.with_groups(job.who), tools
-            )
-        return await self._ledger.create("job", job.id, job)
+    async def _accept(self, routes: list[Route | None], cancelled: bool, job: Job) -> Job:
+        """Room and limits come first, so a refused call does not use up its idempotency key."""
+        authority, belongings = self._executor.policy.current, self._ledger.belongings
+        if not cancelled:
+            self._runner.admit(job)
+            if limits := authority.policy.limits:
+                tools = [route.tool.key for route in routes if route]
+                await self._executor.limiter.charge(limits, authority.with_groups(job.who), tools)
+        redacted = [_redacted(call, route, authority) for call, route in zip(job.calls, routes, strict=True)]
+        if redacted != job.calls:
+            seconds = self._executor.config.executor.retention_days * 86_400
+            job = replace(job, calls=redacted, withheld=await belongings.keep_calls(job.calls, seconds))
+        standing = await self._ledger.create("job", job.id, job)
+        if job.withheld and standing is not job:
+            await belongings.erase_calls(job.withheld)
+        return standing
 
-    async def _state(self, job: Job, deadline: float | None, until: float) -> Execution:
+    async def _begin(self, job: Job, until: float) -> Delivery:
+        try:
+            return await self._finish(job, job.deadline, until)
+        except BusyError:
+            await self._executor.withdraw(job, "queue_full", "the executors' queue was full")
+            if unsent(await self._ledger.state(job)):
+                raise
+        return await self._finish(job, None, until)
+
+    async def _state(self, job: Job, deadline: float | None, until: float) -> Delivery:
         """The job's state now, once anything that is due has been done."""
         for index in range(len(job.calls)):
             if approval := await self._executor.approvals.get(job.call_id(index)):
                 deadline = _resume_by(approval)
         return await self._ledger.state(job) or await self._finish(job, deadline, until)
 
-    async def _finish(self, job: Job, deadline: float | None, until: float) -> Execution:
+    async def _finish(self, job: Job, deadline: float | None, until: float) -> Delivery:
         if execution := await self._runner.finish(job, deadline, until):
             return execution
         raise InProgressError(f"{job.id} has not ended yet; fetch it with `routebus result {job.id}`")
@@ -265,7 +374,7 @@ class Executing:
             execution_id=job.id,
             caller=job.caller,
             route=call.route,
-            arguments=ended.result.arguments or shown,
+            arguments=ended.result.arguments or abridged(shown)[0],
             accepted_at=job.accepted_at,
         )
 
@@ -275,8 +384,7 @@ def _resume_by(approval: Approval) -> float:
     return approval.expires_at.timestamp() + DEFAULT_SECONDS
 
 
-def _without_data(result: CallResult) -> CallResult:
-    error = result.error and result.error.model_copy(update={"body": None})
-    return result.model_copy(
-        update={"data": None, "content": [], "error": error, "page": None, "headers": {}, "arguments": None}
-    )
+def _redacted(call: CallRequest, route: Route | None, authority: Authority) -> CallRequest:
+    if route:
+        return replace(call, arguments=redact_arguments(route, call.arguments, authority.routes)[0])
+    return replace(call, arguments=mask_names(call.arguments, set())[0])

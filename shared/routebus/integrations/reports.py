@@ -49,21 +49,31 @@ def refusal(error: RoutebusError) -> Json:
     return {"status": "error", "error": _problem(error.problem), "next": advice}
 
 
-async def outcome(executing: Awaitable[Execution], call: int | None = None) -> Json:
-    """The report on an execution: on the call that decides its fate, or on number `call`, from 1."""
-    try:
-        execution = await executing
-    except (InProgressError, DeadlineError) as error:
-        status = "in_progress" if isinstance(error, InProgressError) else "unknown"
-        named = {"id": found[0]} if (found := re.search(r"exec-[0-9a-f]+", str(error))) else {}
-        return {"status": status, **named, "error": _problem(error.problem), "next": _BY_STATUS[status]}
-    except RoutebusError as error:
+def failure(error: RoutebusError) -> Json:
+    """For a request that may have run a call."""
+    if not isinstance(error, InProgressError | DeadlineError):
         return refusal(error)
+    status = "in_progress" if isinstance(error, InProgressError) else "unknown"
+    named = {"id": found[0]} if (found := re.search(r"exec-[0-9a-f]+", str(error))) else {}
+    return {"status": status, **named, "error": _problem(error.problem), "next": _BY_STATUS[status]}
+
+
+async def outcome(executing: Awaitable[Execution], call: int | None = None) -> Json:
+    try:
+        return report_on(await executing, call)
+    except RoutebusError as error:
+        return failure(error)
+
+
+def report_on(execution: Execution, call: int | None = None) -> Json:
+    """On the call that decides the execution's fate, or on number `call`, from 1."""
     results = execution.results
     if call is not None and not 1 <= call <= len(results):
         return refusal(InputError(f"call must be from 1 to {len(results)}"))
     result = results[call - 1] if call else execution.decisive
     report = _reported(result) | {"id": execution.id}
+    if execution.repeated:
+        report["repeated"] = True
     advice = _BY_CODE.get(result.error.code) if result.error and result.status == "not_sent" else None
     if advice := advice or _BY_STATUS.get(result.status):
         report["next"] = advice

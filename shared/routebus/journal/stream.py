@@ -15,6 +15,7 @@ from routebus.journal.chain import decode_record, link_to
 from routebus.journal.jetstream import Delivered, RefusedError
 from routebus.journal.store import Extent, NotStoredError, Retention, Stored, check_room, full
 from routebus.journal.stream_index import ID_HEADER, KEYS_HEADER, SEGMENT_KEYS
+from routebus.store.streams import NO_ROOM
 from routebus_contracts.events import Link
 from routebus_contracts.subjects import AUDIT, AUDIT_INDEX_STREAM, AUDIT_STREAM
 
@@ -22,7 +23,7 @@ PIECES_HEADER = "Routebus-Pieces"
 PIECE_BYTES = 512 * 1024
 DUPLICATE_SECONDS = 60
 CLOCK_SKEW_SECONDS = 300
-_FULL = {10002, 10023, 10047, 10077}
+_FULL = 10077
 _NAME_IN_USE = 10058
 
 
@@ -123,7 +124,9 @@ class StreamRecords:
         try:
             ack = await jetstream.ask(self._nc, f"{AUDIT}.{self._role}.log", data, headers)
         except RefusedError as error:
-            raise full(error.description) if error.number in _FULL else error from None
+            if error.number in NO_ROOM:
+                raise NotStoredError(f"the store is full: NATS says {error.description}") from None
+            raise full(error.description) if error.number == _FULL else error from None
         if ack.get("duplicate"):
             # Some servers remember the id of a message that they then failed to store.
             held = await jetstream.get(self._nc, AUDIT_STREAM, seq=ack["seq"]) if ack["seq"] else None

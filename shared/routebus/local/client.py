@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
@@ -31,12 +31,13 @@ from routebus.ranking.index import Index
 from routebus.registry.follow import Follower, IndexFollower
 from routebus.registry.local import InMemoryRegistry, SQLiteRegistry
 from routebus.registry.log import Commit, CommitLog
+from routebus.store.shelf import SQLiteShelf
 from routebus.store.slots import SQLiteSlots
 from routebus.store.sqlite import Database, SQLiteStore
 from routebus.transports.invoker import Invoker
 from routebus_contracts.base import Message
 from routebus_contracts.discovery import Reach
-from routebus_contracts.executions import Execution
+from routebus_contracts.executions import Delivery
 from routebus_contracts.subjects import Operation
 
 if TYPE_CHECKING:
@@ -114,13 +115,16 @@ class _InProcess:
             stack.push_async_callback(audit.aclose)
         invoker = Invoker(config.tools, config.allowed_hosts, read_document, self._functions)
         stack.push_async_callback(invoker.aclose)
-        ledger = SQLiteStore(database, "ledger")
-        ledger.forget_before(time.time() - config.executor.retention_days * 86_400)
+        self._claims = ledger = SQLiteStore(database, "ledger")
+        if "retention_days" in config.executor.model_fields_set:
+            ledger.retain(config.executor.retention_days * 86_400)
+        ledger.prune()
+        self._retained = ledger.retention() is not None
         self._executor = Executor(
             config,
             policy,
             Follower(log),
-            Ledger(ledger),
+            Ledger(ledger, SQLiteShelf(database)),
             Limiter(SQLiteSlots(database)),
             invoker,
             self.recorder,
@@ -174,6 +178,15 @@ class _InProcess:
 
         return Planning(planner, executor.policy, self.recorder, index=index, reach=reach).handlers
 
+    def waiting_for(self, job: Job) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def admit(self, job: Job) -> None:
+        """A file that has no retention yet takes that of the first configuration to make a call."""
+        if not self._retained:
+            self._claims.retain(self._config.executor.retention_days * 86_400)
+            self._retained = True
+
     async def start(self, job: Job, deadline: float) -> None:
         while True:
             try:
@@ -181,7 +194,7 @@ class _InProcess:
             except NotYet as wait:
                 await asyncio.sleep(wait.seconds)
 
-    async def finish(self, job: Job, deadline: float | None, until: float) -> Execution | None:
+    async def finish(self, job: Job, deadline: float | None, until: float) -> Delivery | None:
         if deadline is not None:
             # A caller that is cancelled must not abandon a write halfway.
             task = asyncio.create_task(self.start(job, deadline))

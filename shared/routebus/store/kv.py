@@ -9,9 +9,9 @@ from typing import Self, TypeVar
 
 from nats.aio.client import Client
 from nats.js import api
-from nats.js.errors import APIError
+from nats.js.errors import APIError, NotFoundError
 
-from routebus.base.errors import StorageFormatError, UnavailableError
+from routebus.base.errors import StorageFormatError, StoreFullError
 from routebus.store.streams import ensure_stream, last_message, persistently
 
 T = TypeVar("T")
@@ -39,6 +39,18 @@ def bucket_config(bucket: str, replicas: int, max_age: float | None = None) -> a
         max_age=max_age,
         num_replicas=replicas,
     )
+
+
+async def bucket_retention(nc: Client, bucket: str, seconds: float | None = None) -> float | None:
+    """The age at which the bucket drops a value, after setting it to `seconds`."""
+    js = nc.jetstream()
+    try:
+        config = (await persistently(js.stream_info, f"KV_{bucket}")).config
+    except NotFoundError:
+        return None
+    if seconds:
+        config = (await persistently(js.update_stream, config.evolve(max_age=seconds))).config
+    return config.max_age
 
 
 async def _each(function: Callable[[T], Awaitable[R]], items: Iterable[T]) -> list[R]:
@@ -95,7 +107,7 @@ class KVStore:
                 if (standing := await self._read(key)) is not None:
                     return standing
                 if error.err_code == _NOT_STORED and "per subject" not in (error.description or ""):
-                    raise UnavailableError(f"{self._stream} is full: {error.description}") from None
+                    raise StoreFullError(f"{self._stream} is full: {error.description}") from None
                 raise TimeoutError from error  # the winner's write is still in flight
             return value
 

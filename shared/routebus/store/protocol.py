@@ -1,4 +1,4 @@
-"""What the library needs from storage: write-once keys, and slots that are held for a time."""
+"""What the library needs from storage: write-once keys, a shelf for a short while, and slots."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
@@ -35,6 +35,20 @@ class MemoryStore:
 
     async def keys(self, prefix: str) -> list[str]:
         return [key for key in list(self._values) if key.startswith(f"{prefix}.")]
+
+
+class Shelf(Protocol):
+    """A value is gone after its `seconds`, and may be replaced or erased before."""
+
+    max_bytes: int
+
+    async def put(self, key: str, value: bytes, seconds: float) -> None: ...
+    async def get(self, key: str) -> bytes | None: ...
+    async def swap(self, key: str, old: bytes | None, new: bytes, seconds: float) -> bytes:
+        """Put `new` if the key is absent or holds `old`. Return the value that stands."""
+
+    async def erase(self, key: str) -> None:
+        """Overwrite it on disk too."""
 
 
 class Hold(NamedTuple):

@@ -57,6 +57,7 @@ class Database:
         self._lock = threading.Lock()
         try:
             self._connection = connect(path)
+            self._connection.execute("PRAGMA secure_delete = ON")
         except sqlite3.Error as error:
             raise InputError(f"cannot open {path} as a SQLite registry: {error}") from None
 
@@ -68,6 +69,15 @@ class Database:
                 yield self._connection
         except sqlite3.OperationalError as error:
             raise UnavailableError(f"SQLite: {error}") from error
+
+    def empty_journal(self) -> None:
+        """It still holds what was just deleted. While others are reading, their closing will do it."""
+        with self._lock, suppress(sqlite3.OperationalError):
+            self._connection.execute("PRAGMA busy_timeout = 200")
+            try:
+                self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            finally:
+                self._connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
 
     def close(self) -> None:
         self._connection.close()
@@ -107,10 +117,27 @@ class SQLiteStore:
         with self._database.transaction("DEFERRED") as db:
             return [key for (key,) in db.execute(query, (f"{prefix}.", f"{prefix}/"))]
 
-    def forget_before(self, moment: float) -> None:
-        """Apply retention. Rows are in order of age, so this reads only those that it deletes."""
-        first_kept = f"SELECT rowid FROM {self._table} WHERE at >= :moment ORDER BY rowid LIMIT 1"
+    def retention(self) -> float | None:
+        """Seconds. The file holds it, so that no configuration can prune what another one keeps."""
+        with self._database.transaction("DEFERRED") as db:
+            if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'retention'").fetchone():
+                return None
+            row = db.execute("SELECT seconds FROM retention WHERE name = ?", (self._table,)).fetchone()
+        return float(row[0]) if row else None
+
+    def retain(self, seconds: float, *, may_shorten: bool = False) -> None:
         with self._database.transaction("IMMEDIATE") as db:
+            db.execute("CREATE TABLE IF NOT EXISTS retention (name TEXT PRIMARY KEY, seconds REAL)")
             db.execute(
-                f"DELETE FROM {self._table} WHERE rowid < coalesce(({first_kept}), 9e18)", {"moment": moment}
+                "INSERT INTO retention VALUES (?, ?) ON CONFLICT (name) "
+                "DO UPDATE SET seconds = excluded.seconds WHERE ? OR seconds < excluded.seconds",
+                (self._table, seconds, may_shorten),
             )
+
+    def prune(self) -> None:
+        """Rows are in order of age, so this reads only those that it deletes."""
+        if seconds := self.retention():
+            first_kept = f"SELECT rowid FROM {self._table} WHERE at >= ? ORDER BY rowid LIMIT 1"
+            with self._database.transaction("IMMEDIATE") as db:
+                delete = f"DELETE FROM {self._table} WHERE rowid < coalesce(({first_kept}), 9e18)"
+                db.execute(delete, (time.time() - seconds,))

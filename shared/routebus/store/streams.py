@@ -9,7 +9,7 @@ import nats.errors
 from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError, ServiceUnavailableError
 
-from routebus.base.errors import UnavailableError
+from routebus.base.errors import StoreFullError, UnavailableError
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -17,6 +17,7 @@ T = TypeVar("T")
 PATIENCE = 20.0
 """Seconds. Longer than an election, which takes up to about ten, and shorter than a window for duplicates."""
 
+NO_ROOM = (10002, 10023, 10047)
 _NO_MESSAGE = 10037
 _NO_PEERS = 10005
 _NO_JETSTREAM = (10039, 10076)
@@ -32,6 +33,8 @@ _TRANSIENT = (
 class NoAnswerError(UnavailableError):
     """JetStream was asked until patience ran out, or until the connection closed."""
 
+    code = "store_silent"
+
 
 async def persistently(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs: P.kwargs) -> T:
     """Repeat a call that is safe to repeat until JetStream answers it. TimeoutError asks for another try."""
@@ -44,6 +47,10 @@ async def persistently(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs:
             if code in _NO_JETSTREAM:
                 raise UnavailableError(
                     "JetStream is off for this server or user; start it with -js"
+                ) from None
+            if code in NO_ROOM:
+                raise StoreFullError(
+                    f"the store is full: NATS says {getattr(error, 'description', '')}"
                 ) from None
             if isinstance(error, nats.errors.ConnectionClosedError):
                 raise NoAnswerError("the connection to NATS is closed") from None

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from uuid import uuid4
 
 import pytest
 from nats.js import api
@@ -22,7 +23,8 @@ PLAN = json.dumps({"query": QUERY}).encode()
 
 
 async def parked_call(secured, user="alice"):
-    (result,) = (await (await secured.client(user)).call("shop.createOrder", {"item": "tea"})).results
+    client = await secured.client(user)
+    (result,) = (await client.call("shop.createOrder", {"item": "tea"}, idempotency_key=uuid4().hex)).results
     return result.approval_id
 
 

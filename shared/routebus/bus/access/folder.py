@@ -80,6 +80,15 @@ class AccessFolder:
             raise InputError(f"cannot write {error.filename or self.path}: {error.strerror}") from None
         return roster
 
+    def refresh(self) -> None:
+        """A release can need permissions that the one which made the folder did not give."""
+        wanted, file = server_config(self.read()), self.server / "nats.conf"
+        try:
+            if file.read_text(encoding="utf-8") != wanted:
+                write_private(file, wanted)
+        except OSError as error:
+            raise ConfigError(f"cannot bring {file} up to date: {error.strerror}") from None
+
     def _existing(self) -> Roster:
         if (self.path / _ROSTER).exists():
             return self.read()

@@ -24,6 +24,7 @@ _OF_PLANNER = ("plan", "tools", "feedback")
 _OF_APPROVERS = ("approvals", "unknown")
 
 _REGISTRY, _LEDGER, _SLOTS = (f"KV_{name}" for name in (s.REGISTRY_BUCKET, s.LEDGER_BUCKET, s.SLOTS_BUCKET))
+_SHELF = f"KV_{s.SHELF_BUCKET}"
 _AUDIT = (s.AUDIT_STREAM, s.AUDIT_INDEX_STREAM)
 _INBOXES = "_INBOX.>"
 _OTHER_ACCOUNTS = "_R_.>"
@@ -72,10 +73,10 @@ def permissions(name: str, role: Role) -> Permissions:
             return Permissions(
                 [
                     *(s.WORK, s.DONE, s.DEAD, s.STATUS, *_serving(role)),
-                    *(f"$KV.{s.LEDGER_BUCKET}.>", f"$KV.{s.SLOTS_BUCKET}.>"),
-                    *_open(_LEDGER, _SLOTS, s.WORK_STREAM, s.DEAD_STREAM),
-                    *_get(_LEDGER, _SLOTS),
-                    f"$JS.API.STREAM.MSG.DELETE.{_SLOTS}",
+                    *(f"$KV.{s.LEDGER_BUCKET}.>", f"$KV.{s.SLOTS_BUCKET}.>", f"$KV.{s.SHELF_BUCKET}.>"),
+                    *_open(_LEDGER, _SLOTS, _SHELF, s.WORK_STREAM, s.DEAD_STREAM),
+                    *_get(_LEDGER, _SLOTS, _SHELF),
+                    *(f"$JS.API.STREAM.MSG.DELETE.{stream}" for stream in (_SLOTS, _SHELF)),
                     *_pull(s.WORK_STREAM),
                 ],
                 [*(f"routebus.{op}.*" for op in OPERATIONS if op not in _OF_PLANNER), s.PING, s.DONE, inbox],
@@ -93,7 +94,7 @@ def permissions(name: str, role: Role) -> Permissions:
 
 
 def _serving(role: str) -> list[str]:
-    return [_INBOXES, _OTHER_ACCOUNTS, *_recording(role)]
+    return [_INBOXES, _OTHER_ACCOUNTS, "$JS.API.INFO", *_recording(role)]
 
 
 def _recording(role: str) -> list[str]:

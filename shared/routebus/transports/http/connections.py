@@ -17,6 +17,7 @@ import httpx2
 from routebus.base.errors import ConfigError
 from routebus.catalog.reach import LOOPBACK
 from routebus.config.tools import ToolConfig
+from routebus.transports.budget import afford
 from routebus.transports.call import Call, CallError, describe
 from routebus.transports.secrecy import filter_library_logs
 
@@ -163,4 +164,5 @@ async def read_up_to(response: httpx2.Response, limit: int) -> bytes:
             chunks.append(chunk)
             if (size := size + len(chunk)) > limit:
                 break
+            await afford(size)
     return b"".join(chunks)

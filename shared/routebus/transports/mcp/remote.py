@@ -13,6 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from routebus.base.errors import ConfigError
 from routebus.catalog.reach import origin
 from routebus.config.tools import ToolConfig
+from routebus.transports.budget import afford
 from routebus.transports.call import MAX_RESPONSE_BYTES, Call, CallError, ResponseTooLargeError
 from routebus.transports.http.answers import read_failure
 from routebus.transports.http.connections import Connections, network_errors
@@ -61,6 +62,8 @@ class _Limited(httpx2.AsyncByteStream):
             async for chunk in self._response.aiter_bytes():
                 if (size := size + len(chunk)) > MAX_RESPONSE_BYTES and request.method == "POST":
                     raise ResponseTooLargeError
+                if self._call:
+                    await afford(size)
                 yield chunk
 
     async def aclose(self) -> None:

@@ -1,0 +1,141 @@
+"""Which job a request stands for: a new one, the one that its key names, or one whose answer was never got.
+
+A write with no key leaves marks on the shelf, under digests of what was called and of what was asked. Until
+its caller sends a receipt, an identical request finds the marks and joins that job.
+"""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+from msgspec.structs import replace
+
+from routebus.base.errors import ConflictError
+from routebus.execution.ledger import Job, Ledger
+from routebus_contracts.base import Json, digest, new_id
+from routebus_contracts.executions import CallRequest, Execution, ExecutionRequest
+
+REPEAT_SECONDS = 600.0
+_PAUSES_FOR_RECEIPT = (0.02, 0.08, 0.2, 0.4)
+WITHDRAWN = ("cancelled", "queue_full")
+_RECEIPT_SECONDS = REPEAT_SECONDS + 3_700  # longer than any mark
+
+
+def identity(calls: list[CallRequest]) -> str:
+    return digest([[call.route, call.arguments, call.fields, *steps(call)] for call in calls])
+
+
+def steps(call: CallRequest) -> list[Json]:
+    """Nothing for a plain call, whose identity is part of ids that are stored."""
+    keys = ("lookups", "condition", "select", "all", "cursor")
+    found = {key: value for key, value in call.model_dump().items() if key in keys}
+    return [found] if found else []
+
+
+def _name(*parts: object) -> str:
+    return f"exec-{digest(list(parts))[:24]}"
+
+
+def unsent(execution: Execution | None, *codes: str) -> bool:
+    """Whether every call ended with nothing sent; with `codes`, whether one of those is why."""
+    results = execution.results if execution else []
+    why = not codes or any(result.error and result.error.code in codes for result in results)
+    return why and {result.status for result in results} == {"not_sent"}
+
+
+class Intake:
+    """One request's way to its job. `name` is where its key leads; `start_over` makes it lead further."""
+
+    def __init__(self, ledger: Ledger, account: str, request: ExecutionRequest) -> None:
+        self._ledger, self._account, self._request = ledger, account, request
+        self._identity = identity(request.calls)
+        planned = request.plan_id and [request.plan_id, self._identity]
+        self._key = request.idempotency_key or planned or new_id("request")
+        self._reusable = bool(planned or (request.idempotency_key and not request.keyless))
+        self.name = _name(account, self._key)
+
+    async def job(self, mine: Job, writes: bool, accept: Callable[[Job], Awaitable[Job]]) -> Job:
+        request = self._request
+        marked = request.keyless and writes
+        if not (id := await self._ledger.named(self.name)):
+            # A key that outlives its job gets a new id, under which no claim of the old job can remain.
+            id = new_id("exec") if self._reusable else self.name
+            if marked and not request.cancel:
+                id = await self._follow_marks(id, mine.deadline)
+            if id != self.name:
+                id = await self._ledger.name(self.name, id)
+        # The key is not stored, so a secret argument cannot be guessed from these.
+        sealed, asked = (
+            digest([self._key, self._identity]),
+            request.asked and digest([self._key, request.asked]),
+        )
+        mine = replace(mine, id=id, origin=self.name, identity=sealed, asked=asked, awaited=marked)
+        job = await self._ledger.get("job", id, Job) or await accept(mine)
+        if job.origin is None:
+            same = identity(job.calls) == self._identity
+        else:
+            same = self.joined(job) or job.identity == sealed or (asked is not None and job.asked == asked)
+        if not same:
+            raise ConflictError(
+                "this idempotency key was used for another call; use a new key for a new call"
+            )
+        return job
+
+    def joined(self, job: Job) -> bool:
+        return job.origin not in (None, self.name)
+
+    def start_over(self, job: Job, execution: Execution, deadline: float) -> bool:
+        """An earlier request that sent nothing is no answer to this one. A resend has its job's deadline."""
+        again = unsent(execution) if self.joined(job) else unsent(execution, *WITHDRAWN)
+        if again := again and job.deadline != deadline:
+            self.name = _name(self.name)
+        return again
+
+    async def _follow_marks(self, id: str, deadline: float) -> str:
+        seconds, shelf = REPEAT_SECONDS + max(deadline - time.time(), 0), self._ledger.shelf
+        for what in filter(None, (self._identity, self._request.asked)):
+            mark, stale = _mark(self._account, what), None
+            while (found := await shelf.swap(mark, stale, id.encode(), seconds)) != id.encode():
+                if await _unanswered(self._ledger, found.decode()):
+                    id = found.decode()
+                    break
+                stale = found
+        return id
+
+
+def _mark(account: str, what: str) -> str:
+    return f"unanswered.{digest([account, what])[:32]}"
+
+
+async def _unanswered(ledger: Ledger, id: str) -> bool:
+    if await ledger.shelf.get(f"answered.{id}"):
+        return False
+    job = await ledger.get("job", id, Job)
+    if not (state := job and await ledger.state(job)):
+        return True
+    if unsent(state):
+        return False
+    # A receipt is sent after the answer, so a quick repeat from elsewhere can overtake it.
+    for pause in _PAUSES_FOR_RECEIPT:
+        await asyncio.sleep(pause)
+        if await ledger.shelf.get(f"answered.{id}"):
+            return False
+    return True
+
+
+async def earlier_job(ledger: Ledger, account: str, key: str | None, asked: str) -> Job | None:
+    """The job that these very words led to, under this key or with no answer got."""
+    if key is None:
+        id = (await ledger.shelf.get(_mark(account, asked)) or b"").decode()
+        return await ledger.get("job", id, Job) if id and await _unanswered(ledger, id) else None
+    name = _name(account, key)
+    while (named := await ledger.named(name)) and (job := await ledger.get("job", named, Job)):
+        if not unsent(await ledger.state(job), *WITHDRAWN):
+            return job if job.asked == digest([key, asked]) else None
+        name = _name(name)
+    return None
+
+
+async def note_receipt(ledger: Ledger, job: Job) -> None:
+    if job.awaited:
+        await ledger.shelf.put(f"answered.{job.id}", b"1", _RECEIPT_SECONDS)
