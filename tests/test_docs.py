@@ -4,7 +4,6 @@ import ast
 import contextlib
 import inspect
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from routebus.config.load import load_config
 from routebus_services.cli.main import app
 from tests.support import needs
 from tests.support.cli import routebus, up
+from tests.support.examples import Transcript, commands
 
 README = needs.ROOT / "README.md"
 DOCS = needs.ROOT / "docs"
@@ -34,14 +34,6 @@ def blocks(page, language):
 
 def pages_with(language):
     return pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, language)], ids=name)
-
-
-def commands(block):
-    """The arguments of each `routebus` command in a shell example."""
-    for line in block.replace("\\\n", " ").splitlines():
-        if found := re.match(r"(?:\$ )?(?:\w+=\S+ +)*routebus (.*)", line):
-            words = shlex.split(found[1], comments=True)
-            yield words[: next((at for at, word in enumerate(words) if word in ("|", ">", "&", "&&")), None)]
 
 
 @pytest.fixture(autouse=True)
@@ -143,7 +135,7 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
     port = str(needs.free_port())
     text = (DOCS / "tutorial.md").read_text().replace("8000", port)
     shutil.copytree(needs.ROOT / "examples/shop", tmp_path, dirs_exist_ok=True)
-    approval = "APPROVAL_ID"
+    transcript = Transcript()
     with contextlib.ExitStack() as running:
         for language, block in re.findall(r"^```(\w+)\n(.*?)^```$", text, re.M | re.S):
             if language == "toml":
@@ -157,14 +149,5 @@ def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
             elif block == "routebus up\n":
                 needs.program("nats-server")
                 monkeypatch.setenv("ROUTEBUS_SERVER", running.enter_context(up(tmp_path)).url)
-            for line, shown in re.findall(r"^\$ (.*)\n((?:[^$\n].*\n)*)", block, re.M):
-                (words,) = commands(line.replace("APPROVAL_ID", approval))
-                ran = routebus(*words)
-                pattern = ".*".join(map(re.escape, re.split(r"\n?…\n?", shown)))
-                assert re.fullmatch(pattern, ran.out, re.S) or re.fullmatch(pattern, ran.err, re.S), (
-                    line,
-                    ran,
-                )
-                if words[:2] == ["approvals", "list"]:
-                    approval = ran.out.split()[0]
-    assert ran.out.count("Cargo") == 1
+            transcript.follow(block)
+    assert transcript.last.out.count("Cargo") == 1
