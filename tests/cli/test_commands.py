@@ -108,6 +108,13 @@ def test_doctor_names_the_safeguards_that_match_nothing(db, tmp_path):
         "[routes]: no route of 'shop.*' declares the argument 'itme'",
     ]
     assert "absent.json does not exist" in notes('[tools.other]\nopenapi = "absent.json"')[0]
+    (tmp_path / "web.key").write_text("secret")
+    tool = '[tools.shop]\nbase_url = "http://127.0.0.1:9"\nheaders.Key = "file:{group}.key"\n'
+    groups = 'callers = ["group:web", "group:data", "group:dta"]\n[groups]\nweb = []\ndata = []\nsre = []'
+    assert notes(tool + groups) == [
+        "here, the group data has no credential",
+        "tools.shop.callers: 'group:dta' matches no group of [groups]",
+    ]
 
 
 def test_missing_things_get_a_message(shop, tmp_path):

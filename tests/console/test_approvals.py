@@ -5,7 +5,7 @@ import pytest_asyncio
 
 from routebus.handlers import execution
 from tests.console.desk import MARKUP
-from tests.support.browser import PHONE, expecting
+from tests.support.browser import PHONE, expecting, tab_to
 from tests.support.bus import eventually
 from tests.support.http import Reply
 
@@ -29,8 +29,7 @@ async def test_on_a_phone_the_keyboard_alone_approves_the_exact_call(desk, page)
     await expect(card.locator(".quote")).to_contain_text("refund the customer")
     await expect(card.locator(".badge, .description")).to_have_text(["write", "Refund a customer"])
     assert await page.locator("main img, main script").count() == 0
-    while await page.evaluate("document.activeElement.textContent") != "Approve":
-        await page.keyboard.press("Tab")
+    await tab_to(page, page.get_by_role("button", name="Approve"))
     await page.keyboard.press("Enter")
     await expect(card.locator(".outcome .badge")).to_have_text("ok")
     assert desk.sent("/refunds") == [arguments]

@@ -9,7 +9,7 @@ import pytest
 
 from routebus.config.backends import DecisionConfig
 from tests.console.desk import MARKUP, TOKENS
-from tests.support.browser import PHONE, expecting
+from tests.support.browser import PHONE, expecting, tab_to
 from tests.support.http import HttpServer, Reply
 
 pytestmark = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.xdist_group("console")]
@@ -114,8 +114,33 @@ async def test_every_view_fits_a_phone_and_names_its_controls(desk, page):
         await page.goto(f"{desk.url}/#{view}")
         await expect(page.locator(ready).first).to_be_visible()
         assert await page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], view
+        assert await page.evaluate(
+            "[...document.querySelectorAll('.trail')].every(n => n.scrollWidth <= n.clientWidth)"
+        ), view
         tree = await page.locator("body").aria_snapshot()
         assert not re.search(r"- (button|textbox|combobox|searchbox|link)(:|$)", tree, re.MULTILINE), view
+
+
+async def test_the_keyboard_alone_finds_a_route_runs_it_and_reads_its_story(desk, page):
+    async def use(target, text=""):
+        await tab_to(page, target)
+        await page.keyboard.type(text)
+        await page.keyboard.press("Enter")
+
+    await desk.open(page, "operator")
+    await use(page.locator("nav").get_by_role("link", name="Catalog"))
+    await use(page.get_by_label("Search"), "get issue")
+    await expect(page.locator(".pager")).to_contain_text("1–1 of 1")
+    await use(page.locator("summary", has_text="desk.getIssue"))
+    await use(page.get_by_role("link", name="Open in the playground"))
+    await use(page.get_by_label("number"), "77")
+    await expect(page.locator(".launch button")).to_be_enabled()
+    await use(page.locator(".launch button"))
+    await expect(page.locator(".run .badge")).to_have_text("ok")
+    await use(page.locator("nav").get_by_role("link", name="Audit"))
+    await use(page.get_by_label("Caller"), "operator")
+    await use(page.locator(".event").first)
+    await expect(page.locator(".timeline")).to_contain_text('{"number":77}')
 
 
 async def test_a_page_on_another_port_cannot_make_a_call(desk, page):

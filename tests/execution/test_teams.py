@@ -7,6 +7,7 @@ import pytest
 from routebus.base.errors import BusyError, ConfigError, ForbiddenError, NotFoundError, RoutebusError
 from routebus.config.groups import with_groups
 from routebus.config.personal import NoCredentialError, holder_for
+from routebus.sources.load import load_declared
 from routebus_contracts.callers import Caller
 from routebus_contracts.selections import Lookup, Where
 from tests.support.bus import configured, eventually
@@ -141,6 +142,14 @@ async def test_oauth_tokens_are_kept_apart_by_credential(world, shop):
     assert ["client_id=app-web&" in body for body in grants] == [True, False]
     tokens = [r.headers["Authorization"] for r in shop.requests if r.path == "/bikes"]
     assert tokens == ["Bearer for-websecret", "Bearer for-datasecret", "Bearer for-websecret"]
+
+
+async def test_a_document_is_read_with_nobodys_credential_unless_one_is_named(world, shop):
+    shop.reply(Reply(body=shop.file.read_text()), path="/spec")
+    for more in ("", 'import_as = "web"'):
+        text = declared(world, more=f'openapi = "{shop.url}/spec"\n{more}', web="web-secret")
+        assert (await load_declared("shop", configured(world.folder, text).tools["shop"])).tools
+    assert [request.headers.get("Authorization") for request in shop.requests] == [None, "web-secret"]
 
 
 async def test_a_group_shares_one_allowance(world):

@@ -13,6 +13,16 @@ def expecting():
     return expect
 
 
+async def tab_to(page, target):
+    """Press Tab until `target` has the focus."""
+    await target.wait_for()
+    for _ in range(150):
+        if await target.evaluate("node => node === document.activeElement"):
+            return
+        await page.keyboard.press("Tab")
+    raise AssertionError(f"the keyboard cannot reach {target}")
+
+
 @asynccontextmanager
 async def chromium():
     async with needs.module("playwright.async_api").async_playwright() as driver:

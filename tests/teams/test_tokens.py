@@ -15,6 +15,7 @@ from routebus_services.gateway import provider
 from routebus_services.gateway.identity import Identities
 from routebus_services.gateway.provider import UnauthorizedError
 from tests.support.bus import Bus, configured
+from tests.support.cli import routebus
 from tests.support.http import HttpServer, Reply
 
 AUDIENCE = "https://bus.example.com/mcp"
@@ -111,10 +112,16 @@ async def test_known_keys_outlast_an_outage_but_not_for_ever(issuer, identities,
         await known.of(token)
 
 
-async def test_a_misspelt_issuer_is_named(issuer, tmp_path):
-    known = Identities(configured(tmp_path, issuer.section().replace(issuer.url, f"{issuer.url}/")))
-    with pytest.raises(UnavailableError, match=r"set gateway\.oidc\.issuer to that"):
-        await known.of(issuer.bearer())
+def test_doctor_names_a_misspelt_issuer(issuer, tmp_path):
+    def finding(text):
+        ran = routebus(
+            "doctor", "--config", configured(tmp_path, text).path, "--db", tmp_path / "no", "--json"
+        )
+        return next((line["status"], line["detail"]) for line in ran.lines if line["check"] == "sign-in")
+
+    assert finding(issuer.section()) == ("ok", f"{issuer.url}; usable signing keys: 1")
+    status, detail = finding(issuer.section().replace(issuer.url, f"{issuer.url}/"))
+    assert status == "fail" and detail.endswith("set gateway.oidc.issuer to that")
 
 
 async def test_challenges_lead_to_the_provider_and_a_token_goes_no_further(

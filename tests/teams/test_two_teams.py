@@ -20,6 +20,7 @@ from routebus_contracts.callers import HEADER, Caller
 from routebus_contracts.discovery import Tools, ToolsRequest
 from tests.support.browser import PHONE, chromium, expecting, watched_page
 from tests.support.bus import eventually
+from tests.support.cli import routebus
 from tests.support.examples import Transcript
 from tests.teams.company import PAGE, running_company
 
@@ -109,11 +110,18 @@ async def test_an_mcp_client_signs_in_and_its_write_is_approved_from_a_notice(co
         await expect(page.locator(".approval .outcome .badge")).to_have_text("ok")
         assert (await use(client, "get_result", id=parked["id"]))["data"]["title"] == "Slow page"
 
+        await page.get_by_role("button", name="Sign out").click()
+        await page.get_by_role("button", name="Continue with localhost").click()
+        await expect(page.get_by_label("Name")).to_be_visible()
         await page.goto(f"{company.site}/?code=stolen&state=another-tab")
         await expect(page.get_by_role("alert")).to_contain_text("did not begin in this tab")
     assert company.issue("Slow page")["user"]["login"] == "web-team"
     stored = b"".join(f.read_bytes() for f in (company.folder / ".routebus").rglob("*") if f.is_file())
     assert b"wendy@example.com" in stored and wendy.tokens.access_token.encode() not in stored
+    wendys = "--caller", wendy.name
+    for review in (["replay"], ["what-if", "--config", company.folder / "routebus.toml"]):
+        ran = await asyncio.to_thread(routebus, "audit", *review, "--server", company.server, *wendys)
+        assert ran.code == 0, ran  # which needs the groups that her token had
 
 
 async def test_a_user_of_the_bus_cannot_claim_a_group(company):

@@ -46,6 +46,15 @@ async def test_a_session_stays_open_for_its_caller(connect, shared, counts):
     assert [(await call(BUMP, caller=who)).data["n"] for who in ("ada", "ada", "bob", "ada")] == counts
 
 
+async def test_a_shared_session_is_not_shared_across_credentials(connect, tmp_path):
+    for name in ("ada", "bob"):
+        (tmp_path / name).write_text(name)  # too short to be redacted
+    call = connect(mcp=COUNTER, share_session=True, env={"KEY": f"file:{tmp_path}/{{caller}}"})
+    ada, bob, again, eve = [await call(ABOUT, caller=who) for who in ("ada", "bob", "ada", "eve")]
+    assert (ada.data["key"], bob.data["key"], again.data) == ("ada", "bob", ada.data)
+    assert (eve.status, eve.error.code) == ("not_sent", "no_credential")
+
+
 async def test_concurrent_calls_share_one_child_which_ends_on_close(connect, capfd):
     call = connect(mcp=COUNTER)
     (pid,) = {outcome.data["pid"] for outcome in await asyncio.gather(*(call(ABOUT) for _ in range(8)))}

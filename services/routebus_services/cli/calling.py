@@ -112,5 +112,7 @@ async def explain(
         emit(ruling)
     else:
         say(plain(ruling.effect, "bold"), f"{ruling.route}: {ruling.reason}")
+        if ruling.approvers:
+            say(f"  {' or '.join(ruling.approvers)} decides")
         say(plain(ruling.policy_version, "dim"))
     return DONE if ruling.effect == "allow" else DENIED

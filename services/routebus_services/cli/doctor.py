@@ -15,6 +15,7 @@ from routebus_services.cli.target import Target, open_target, read_config
 if TYPE_CHECKING:
     from nats.aio.client import Client
 
+    from routebus.config.gateway import OidcConfig
     from routebus.config.load import Config
 
 _STYLES = {"ok": "green", "note": "yellow", "fail": "bold red"}
@@ -30,7 +31,7 @@ def _local(config: "Config") -> Iterator[Finding]:
     """Commands and secrets matter where the executor runs, which may not be here: so only notes."""
     from importlib.util import find_spec
 
-    from routebus.config.personal import is_personal, references
+    from routebus.config.personal import groups_without, is_personal, references
     from routebus.config.secrets import reveal
     from routebus.transports.mcp.stdio import find_command
 
@@ -48,6 +49,18 @@ def _local(config: "Config") -> Iterator[Finding]:
                 find_command(tool.mcp[0])
         except RoutebusError as error:
             yield Finding(f"tools.{key}", "note", f"here, {error}")
+        for group in groups_without(tool, config.groups):
+            yield Finding(f"tools.{key}", "note", f"here, the group {group} has no credential")
+
+
+async def _sign_in(oidc: "OidcConfig") -> Finding:
+    from routebus_services.gateway.provider import Provider
+
+    try:
+        count = await Provider(oidc).count_keys()
+    except RoutebusError as error:
+        return Finding("sign-in", "fail", str(error))
+    return Finding("sign-in", "ok" if count else "fail", f"{oidc.issuer}; usable signing keys: {count}")
 
 
 async def _bus(nc: "Client", config: "Config") -> AsyncIterator[Finding]:
@@ -110,8 +123,10 @@ async def _findings(where: options.TargetOptions) -> AsyncIterator[Finding]:
 
     check = "configuration"
     try:
-        for finding in _local(read_config(where)):
+        for finding in _local(config := read_config(where)):
             yield finding
+        if config.gateway.oidc:
+            yield await _sign_in(config.gateway.oidc)
         check = "database" if where.db else "nats"
         async with open_target(where) as target:
             if target.nc:

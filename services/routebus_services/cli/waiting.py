@@ -38,6 +38,21 @@ def _effect(approval: Approval) -> str:
     return "destructive" if approval.destructive else kinds[approval.read_only]
 
 
+def _approval_lines(approval: Approval) -> list[str]:
+    lines = [approval.id, f"{approval.caller} asks for {approval.route} {compact(approval.arguments)}"]
+    if approval.description:
+        lines.append(f"{_effect(approval)}: {approval.description}")
+    if approval.request:
+        lines.append(f"the request was {compact(approval.request)}")
+    for found in approval.looked_up:
+        value = "" if found.value is None else f"{compact(found.value)} is "
+        lines.append(f"{found.argument}: {value}{found.meaning}")
+    state = f"expires {_local(approval.expires_at)}" if approval.state == "pending" else approval.state
+    by = f" by {approval.decided_by}" if approval.decided_by else ""
+    note = f": {compact(approval.note)}" if approval.note else ""
+    return [*lines, f"rule {approval.rule or 'approval_mode'}; {state}{by}{note}"]
+
+
 def _show_all(items: Sequence[T], as_json: bool, lines: Callable[[T], Sequence[str]], none: str) -> None:
     """Not a table: whoever decides must see every argument whole."""
     for item in items:
@@ -58,22 +73,21 @@ async def list_approvals(where: options.Acting, as_json: options.Json = False) -
     """The waiting calls that you may decide, oldest first."""
     async with open_target(where) as target:
         pending = await target.client.approvals()
-    _show_all(
-        pending,
-        as_json,
-        lambda a: (
-            a.id,
-            f"{a.caller} asks for {a.route} {compact(a.arguments)}",
-            *([f"{_effect(a)}: {a.description}"] if a.description else []),
-            *([f"the request was {compact(a.request)}"] if a.request else []),
-            *(
-                f"{m.argument}: {'' if m.value is None else compact(m.value) + ' is '}{m.meaning}"
-                for m in a.looked_up
-            ),
-            f"rule {a.rule or 'approval_mode'}; expires {_local(a.expires_at)}",
-        ),
-        "nothing awaits approval",
-    )
+    _show_all(pending, as_json, _approval_lines, "nothing awaits approval")
+
+
+@approvals.command("show")
+@command
+async def show_approval(where: options.Acting, id: Id, as_json: options.Json = False) -> None:
+    """One approval: what was asked, who decided what, and how the call ended."""
+    async with open_target(where) as target:
+        found = await target.client.approval(id)
+    if as_json:
+        emit(found)
+        return
+    _show_all(found.approvals, False, _approval_lines, "")
+    if found.execution:
+        show_execution(found.execution, False)
 
 
 @approvals.command()

@@ -78,6 +78,12 @@ class Provider:
             raise self._unavailable()
         return self._metadata
 
+    async def count_keys(self) -> int:
+        await self._refresh()
+        if self._error:
+            raise self._unavailable()
+        return len(self._keys)
+
     async def claims(self, token: str) -> Json:
         """The claims of a token whose signature, issuer, audience and times are right."""
         try:

@@ -79,7 +79,7 @@ class Metrics(Observer):
         self.calls = Counters("calls", "Calls that ended.", "status")
         self.http = Counters("http_responses", "The gateway's HTTP responses.", "route", "status")
         if service == "planner":
-            self.plans.expect(("routed", "missing_arguments", "no_route", "error"))
+            self.plans.expect(("routed", "missing_arguments", "unplaced", "no_route", "error"))
             self.no_route.expect(get_args(NoRouteReason))
             self.fallbacks.expect(_FAILURES, "analyze")
             self.fallbacks.expect((*_FAILURES, "abstained"), "decide")
@@ -137,7 +137,8 @@ class Metrics(Observer):
             self.plans["no_route",] += 1
             self.no_route[plan.no_route,] += 1
         else:
-            self.plans["routed" if plan.executable else "missing_arguments",] += 1
+            unserved = "unplaced" if plan.unplaced else "missing_arguments"
+            self.plans["routed" if plan.executable else unserved,] += 1
 
 
 _ASK_SECONDS = 2

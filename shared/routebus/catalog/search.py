@@ -15,11 +15,14 @@ def _searchable(text: str) -> str:
 
 
 def matching(routes: Iterable[Route], text: str) -> list[Route]:
-    """The routes whose name or description has every word, or the start of it. Matches in the name lead."""
+    """The routes whose name or description has every word, or the start of it.
+
+    Matches in the name lead, and of those the names that say least besides.
+    """
     typed = words(text)
     wanted = [(f" {word}", f" {stem(word)}") for word in typed if word not in STOP_WORDS or len(typed) == 1]
     literal = text.strip().lower()
-    found: list[tuple[int, int, int, int, Route]] = []
+    found: list[tuple[int, int, int, int, int, Route]] = []
     for route in routes:
         if (texts := _texts.get(route)) is None:
             texts = _texts[route] = (
@@ -28,5 +31,6 @@ def matching(routes: Iterable[Route], text: str) -> list[Route]:
             )
         in_name, in_description = ([word in t or stemmed in t for word, stemmed in wanted] for t in texts)
         if literal in route.id.lower() or (wanted and all(map(max, in_name, in_description))):
-            found.append((-sum(in_name), -sum(in_description), sum(map(len, texts)), len(found), route))
+            lengths = len({stem(word) for word in words(route.id)}), sum(map(len, texts))
+            found.append((-sum(in_name), -sum(in_description), *lengths, len(found), route))
     return [entry[-1] for entry in sorted(found)]

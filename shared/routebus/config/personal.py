@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 
 from routebus.base.errors import RoutebusError
+from routebus.config.groups import groups_named
 from routebus.config.secrets import EMBEDDED, is_reference
 from routebus.config.tools import OAuth2, ToolConfig
 from routebus_contracts.callers import Caller
@@ -58,6 +59,17 @@ def holder_for(key: str, templates: list[str], caller: Caller, reserved: Collect
             f"({', '.join(group for _, group in found)}), and Routebus will not guess which to use"
         )
     return found[0]
+
+
+def groups_without(config: ToolConfig, groups: Iterable[str]) -> list[str]:
+    """Those of `groups` that the tool's `callers` names, but that lack one of its secrets by group."""
+    templates = [template for template in personal_references(config) if "{caller}" not in template]
+    return [
+        group
+        for group in groups
+        if any(groups_named(pattern, Caller("", (group,))) for pattern in config.callers or ())
+        and not all(_exists(_fill(template, "", group)) for template in templates)
+    ]
 
 
 def held_by(config: ToolConfig, name: str, group: str) -> ToolConfig:

@@ -21,7 +21,7 @@ from routebus_contracts.events import (
 from routebus_contracts.executions import ApprovalState, PolicyEffect, Status
 
 STATUSES: tuple[str, ...] = (
-    *("routed", "missing_arguments", "no_route", "error", "refused"),
+    *("routed", "missing_arguments", "unplaced", "no_route", "error", "refused"),
     *get_args(PolicyEffect),
     *get_args(ApprovalState),
     *get_args(Status),
@@ -55,7 +55,9 @@ def status_of(event: AnyEvent) -> str:
         case Planned(plan=plan):
             if plan is None:
                 return "error"
-            return "no_route" if not plan.calls else "routed" if plan.executable else "missing_arguments"
+            if not plan.calls:
+                return "no_route"
+            return "routed" if plan.executable else "unplaced" if plan.unplaced else "missing_arguments"
         case Refused():
             return "refused"
         case Checked():

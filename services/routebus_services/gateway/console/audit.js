@@ -10,7 +10,7 @@ const STATUSES = {
   Calls: ["ok", "failed", "unknown", "not_sent", "denied"],
   Approvals: ["pending", "approved", "rejected", "expired"],
   Policy: ["allow", "deny", "require_approval"],
-  Plans: ["routed", "missing_arguments", "no_route", "error", "refused", "correct", "wrong"],
+  Plans: ["routed", "missing_arguments", "unplaced", "no_route", "error", "refused", "correct", "wrong"],
 };
 const seenServices = new Set();
 
@@ -78,7 +78,7 @@ function filters(chosen, range) {
     const iso = (value) => (rest.range === "custom" && value ? new Date(value).toISOString() : "");
     location.hash = address("", { ...rest, since: iso(since), until: iso(until) });
   },
-  labelled("Id", text("id", "plan, execution or approval")), labelled("Caller", text("caller", "web-*")),
+  labelled("Id", text("id", "plan-… or exec-…")), labelled("Caller", text("caller", "web-*")),
   labelled("Route", text("route", "gitea.issue*")), labelled("Approver", text("approver", "")), labelled("Status", statuses),
   labelled("Range", ranges), times, el("button.primary", "Search"));
   node.classList.add("filters");

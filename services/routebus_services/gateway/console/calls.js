@@ -82,7 +82,7 @@ export function callsPanel(pairs, { label, planId, obstacle, start }) {
       || (problems.length > 0 && `${some(problems, 3)}.`) || (denied && "Policy denies it.")
       || (sent === now && "This write has been submitted. Change it, or plan again, to make another.");
     const waits = rulings?.some(({ effect }) => effect === "require_approval");
-    fill(reason, why || (readsOnly ? "" : "This changes something in the tool."));
+    fill(reason, why || (readsOnly ? "This only reads." : "This changes something in the tool."));
     fill(button, waits ? "Request approval" : readsOnly && ran === now ? "Run again" : "Run");
     // Not `disabled`, which would take the keyboard's focus away.
     button.ariaDisabled = String(Boolean(why || running || !rulings));

@@ -18,7 +18,9 @@ function cell(value) {
 
 function records(list) {
   const shown = list.slice(0, ROWS), names = [...new Set(shown.flatMap(Object.keys))];
-  const rank = (name) => (NAMING.includes(name) ? NAMING.indexOf(name) : NAMING.length + /url$/i.test(name));
+  // Where not all fit, a column that says the same of every record is worth least.
+  const dull = (name) => names.length > COLUMNS && new Set(shown.map((record) => cell(record[name]))).size === 1;
+  const rank = (name) => (NAMING.includes(name) ? NAMING.indexOf(name) : NAMING.length + dull(name) + 2 * /url$/i.test(name));
   const filled = names.length > COLUMNS ? names.filter((name) => shown.some((record) => cell(record[name]))) : names;
   const columns = filled.toSorted((a, b) => rank(a) - rank(b)).slice(0, COLUMNS);
   const facts = [

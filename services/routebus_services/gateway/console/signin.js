@@ -3,7 +3,7 @@
 import { randomKey, search, send, setToken } from "./api.js";
 import { card, el, fill, form, problem } from "./dom.js";
 
-const FLOW = "routebus-signin";
+const FLOW = "routebus-signin", LEFT = "routebus-signed-out";
 
 export function useToken(token) {
   setToken(token);
@@ -12,6 +12,7 @@ export function useToken(token) {
 
 export function signOut() {
   sessionStorage.clear();
+  sessionStorage.setItem(LEFT, "yes");
   location.reload();
 }
 
@@ -29,7 +30,9 @@ async function leaveFor({ endpoint, parameters }) {
   const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", new TextEncoder().encode(flow.verifier)));
   const challenge = btoa(String.fromCharCode(...digest)).replaceAll("+", "-").replaceAll("/", "_").replace(/=+$/, "");
   sessionStorage.setItem(FLOW, JSON.stringify(flow));
-  const query = search({ ...parameters, state: flow.state, code_challenge: challenge, code_challenge_method: "S256" });
+  // The provider still knows whoever signed out here, and would let the next person in as them.
+  const prompt = sessionStorage.getItem(LEFT) && "login";
+  const query = search({ ...parameters, prompt, state: flow.state, code_challenge: challenge, code_challenge_method: "S256" });
   location.assign(`${endpoint}${endpoint.includes("?") ? "&" : "?"}${query}`);
 }
 
@@ -42,6 +45,7 @@ export async function finishSignIn() {
   if (answer.get("state") !== flow?.state) throw new Error("This sign-in did not begin in this tab. Sign in again.");
   if (!answer.has("code")) throw new Error(`The identity provider said: ${answer.get("error_description") ?? answer.get("error")}`);
   setToken((await send("console/signin", { code: answer.get("code"), verifier: flow.verifier })).token);
+  sessionStorage.removeItem(LEFT);
 }
 
 export async function signInCard(error) {
