@@ -145,11 +145,15 @@ async def test_oauth_tokens_are_kept_apart_by_credential(world, shop):
 
 
 async def test_a_document_is_read_with_nobodys_credential_unless_one_is_named(world, shop):
-    shop.reply(Reply(body=shop.file.read_text()), path="/spec")
-    for more in ("", 'import_as = "web"'):
-        text = declared(world, more=f'openapi = "{shop.url}/spec"\n{more}', web="web-secret")
-        assert (await load_declared("shop", configured(world.folder, text).tools["shop"])).tools
-    assert [request.headers.get("Authorization") for request in shop.requests] == [None, "web-secret"]
+    document = Reply(body=shop.file.read_text())
+    shop.reply(lambda request: document if request.headers.get("Authorization") else Reply(401), path="/spec")
+    text = declared(world, more=f'openapi = "{shop.url}/spec"', web="web-secret")
+    with pytest.raises(RoutebusError, match="401"):
+        await load_declared("shop", configured(world.folder, text).tools["shop"])
+    assert (
+        await load_declared("shop", configured(world.folder, text + 'import_as = "web"').tools["shop"])
+    ).tools
+    assert shop.requests[-1].headers["Authorization"] == "web-secret"
 
 
 async def test_a_group_shares_one_allowance(world):

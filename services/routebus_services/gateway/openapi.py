@@ -22,8 +22,10 @@ def document(operations: Sequence[ApiOperation]) -> Json:
     )
     remaining = iter(found)
     paths: dict[str, Json] = {}
+    queries = set()
     for operation in operations:
         own = {name: next(remaining) for name in operation.types}
+        queries.add(own.get("query", {}).get("$ref"))
         paths.setdefault(operation.path, {})[operation.method.lower()] = _operation(operation, own, schemas)
     return {
         "openapi": "3.1.0",
@@ -31,7 +33,7 @@ def document(operations: Sequence[ApiOperation]) -> Json:
         "paths": paths,
         "security": [{"token": []}],
         "components": {
-            "schemas": schemas,
+            "schemas": {name: schema for name, schema in schemas.items() if _SCHEMAS + name not in queries},
             "responses": {
                 f"Error{status}": _content(error) | {"description": text} for _, status, text in STATUSES
             },
@@ -50,7 +52,7 @@ def _operation(operation: ApiOperation, own: dict[str, Json], schemas: dict[str,
         {"name": name, "in": "path", "required": True, "schema": schema} for name, schema in own.items()
     ]
     if query:
-        properties = _over_http(schemas.pop(query["$ref"].removeprefix(_SCHEMAS)))
+        properties = _over_http(schemas[query["$ref"].removeprefix(_SCHEMAS)])
         parameters += [
             {"name": name, "in": "query", "schema": _not_null(s)} for name, s in properties.items()
         ]
