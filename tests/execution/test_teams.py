@@ -6,7 +6,7 @@ import pytest
 
 from routebus.base.errors import BusyError, ConfigError, ForbiddenError, NotFoundError, RoutebusError
 from routebus.config.groups import with_groups
-from routebus.config.personal import NoCredentialError, holder_for
+from routebus.config.personal import NoCredentialError, Reserved, holder_for
 from routebus.sources.load import load_declared
 from routebus_contracts.callers import Caller
 from routebus_contracts.selections import Lookup, Where
@@ -110,12 +110,27 @@ def test_a_name_cannot_choose_a_secret_outside_its_place(tmp_path, name):
     (tmp_path / "secrets/a").mkdir()
     for file in ("outside", "secrets/alice", "secrets/.hidden", "secrets/shared", "secrets/..\\x"):
         (tmp_path / file).write_text("secret")
-    reserved = {f"file:{tmp_path}/secrets/shared"}
+    reserved = Reserved([f"file:{tmp_path}/secrets/shared"])
     for blank, holder in (("caller", ("alice", "")), ("group", ("", "alice"))):
         templates = [f"file:{tmp_path}/secrets/{{{blank}}}"]
         assert holder_for("shop", templates, Caller("alice", ("alice",)), reserved) == holder
         with pytest.raises(NoCredentialError):
             holder_for("shop", templates, Caller(name, (name,)), reserved)
+
+
+async def test_a_name_cannot_choose_a_secret_that_is_in_its_folder_for_something_else(world, shop):
+    others = """
+[tools.mail]
+base_url = "http://127.0.0.1:9"
+headers = { A = "file:secrets/{caller}-mail", B = "file:secrets/{group}" }
+[[gateway.tokens]]
+caller = "on-call"
+secret = "file:secrets/on-call"
+"""
+    names = ("alice", "alice-mail", "web", "on-call")
+    client = await world.start(declared(world, "{caller}", others, **{n: f"secret-of-{n}" for n in names}))
+    statuses = [(await result_of(client, name, "shop.listBikes")).status for name in names]
+    assert statuses == ["ok", *["not_sent"] * 3] and sent_as(shop) == ["secret-of-alice"]
 
 
 async def test_one_callers_bad_credential_trips_no_breaker_for_the_rest(world, shop):

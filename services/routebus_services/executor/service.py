@@ -65,7 +65,7 @@ async def _executor(service: Service, stack: AsyncExitStack) -> Executor:
     nc, config, replicas = service.nc, service.config, service.config.bus.replicas
     audit = await open_stream_log(nc, config.audit, "executor", replicas)
     stack.push_async_callback(audit.aclose)
-    invoker = Invoker(config.tools, config.allowed_hosts, read_document)
+    invoker = Invoker(config.tools, config.allowed_hosts, read_document, reserved=config.reserved)
     stack.push_async_callback(invoker.aclose)
     policy, keep = LivePolicy(config), config.executor.retention_days * 86_400
     return Executor(

@@ -15,6 +15,7 @@ from routebus.config.backends import AnalyzerConfig, DecisionConfig
 from routebus.config.gateway import GatewayConfig
 from routebus.config.groups import Groups
 from routebus.config.notify import Webhook
+from routebus.config.personal import Reserved, references_in
 from routebus.config.planning import PlanningSettings, RetrievalSettings, RouteSettings
 from routebus.config.policy import PolicyConfig
 from routebus.config.services import BusConfig, ExecutorConfig, MonitoringConfig
@@ -46,6 +47,10 @@ class Config(StrictModel):
     @property
     def path(self) -> Path | None:
         return self._path
+
+    @property
+    def reserved(self) -> Reserved:
+        return Reserved(references_in(self.model_dump()), self.groups)
 
     @property
     def planning(self) -> PlanningSettings:

@@ -35,11 +35,41 @@ def personal_references(config: ToolConfig) -> list[str]:
     return [reference for reference in references(config) if is_personal(reference)]
 
 
-def holder_for(key: str, templates: list[str], caller: Caller, reserved: Collection[str]) -> tuple[str, str]:
-    """The values of `{caller}` and `{group}` that give this caller all of its secrets; empty where unused.
+def references_in(settings: object) -> Iterator[str]:
+    """Every secret reference in settings that have been dumped to plain values."""
+    if isinstance(settings, str):
+        yield from [settings] if is_reference(settings) else EMBEDDED.findall(settings)
+    elif isinstance(settings, dict | list | tuple):
+        for value in settings.values() if isinstance(settings, dict) else settings:
+            yield from references_in(value)
 
-    `reserved` are references that belong to something else, which no name may select.
-    """
+
+class Reserved:
+    """The secrets that belong to something else, which no name may select even from within their folder."""
+
+    def __init__(self, configured: Iterable[str] = (), groups: Collection[str] = ()) -> None:
+        self._named = set(configured)
+        templates = {
+            template: _BLANK.split(template)[::2] for template in self._named if is_personal(template)
+        }
+        self._patterns = [
+            (len("".join(parts)), re.compile("[^/]+".join(map(re.escape, parts))))
+            for parts in templates.values()
+        ]
+        self._of_groups = {_fill(t, "", group) for t in templates if "{caller}" not in t for group in groups}
+
+    def bars(self, template: str, filled: str) -> bool:
+        # The closer template wins: `keys/ann.mail` belongs to `keys/{caller}.mail`, not to `keys/{caller}`.
+        fixed = len(_BLANK.sub("", template))
+        return (
+            filled in self._named
+            or ("{group}" not in template and filled in self._of_groups)
+            or any(length > fixed and pattern.fullmatch(filled) for length, pattern in self._patterns)
+        )
+
+
+def holder_for(key: str, templates: list[str], caller: Caller, reserved: Reserved) -> tuple[str, str]:
+    """The values of `{caller}` and `{group}` that give this caller all of its secrets; empty where unused."""
     blanks = {blank for template in templates for blank in _BLANK.findall(template)}
     names = [caller.name] if "caller" in blanks else [""]
     groups = sorted(set(caller.groups)) if "group" in blanks else [""]
@@ -48,7 +78,7 @@ def holder_for(key: str, templates: list[str], caller: Caller, reserved: Collect
         for name in names
         for group in groups
         if all(_PLACEABLE.fullmatch(value) for value in (name, group) if value)
-        and all((mine := _fill(t, name, group)) not in reserved and _exists(mine) for t in templates)
+        and all(not reserved.bars(t, mine := _fill(t, name, group)) and _exists(mine) for t in templates)
     ]
     if not found:
         whose = f"any group of {caller.name}" if "group" in blanks else caller.name

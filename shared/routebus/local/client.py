@@ -113,7 +113,7 @@ class _InProcess:
         self.recorder = Recorder(audit, policy)
         if audit:
             stack.push_async_callback(audit.aclose)
-        invoker = Invoker(config.tools, config.allowed_hosts, read_document, self._functions)
+        invoker = Invoker(config.tools, config.allowed_hosts, read_document, self._functions, config.reserved)
         stack.push_async_callback(invoker.aclose)
         self._claims = ledger = SQLiteStore(database, "ledger")
         if "retention_days" in config.executor.model_fields_set:

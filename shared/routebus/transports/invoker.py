@@ -29,12 +29,13 @@ class Invoker:
         allowed_hosts: list[str],
         read_document: ReadDocument,
         functions: Mapping[str, Sequence[Callable[..., Any]]] | None = None,
+        reserved: personal.Reserved | None = None,
     ) -> None:
         self._tools, self._allowed_hosts = dict(tools), list(allowed_hosts)
         self._read_document = read_document
         self._functions = dict(functions or {})
         self._personal = {key: personal.personal_references(tool) for key, tool in tools.items()}
-        self._shared_secrets = {secret for tool in tools.values() for secret in personal.references(tool)}
+        self._reserved = reserved or personal.Reserved()
         self._channels: dict[str, dict[tuple[str, str], Channel]] = {}
         self._slots: dict[str, asyncio.Semaphore] = {}
         self._closing: set[asyncio.Task[None]] = set()
@@ -64,7 +65,7 @@ class Invoker:
     def holder(self, key: str, caller: Caller) -> tuple[str, str]:
         """The caller and the group whose credential a call carries; empty where the tool has one for all."""
         templates = self._personal.get(key)
-        return personal.holder_for(key, templates, caller, self._shared_secrets) if templates else _SHARED
+        return personal.holder_for(key, templates, caller, self._reserved) if templates else _SHARED
 
     def _channel(self, key: str, holder: tuple[str, str]) -> Channel:
         channels, declared = self._channels.setdefault(key, {}), self._tools.get(key)
