@@ -741,6 +741,8 @@ components:
 
         - `append`, `prepend`: it is a text, and the argument''s text goes after or before it.
 
+        - `rest`: it is the record that the call replaces, and gives every body field that the call does not.
+
 
         `inherits` gives arguments of the read from those of the call, as earlier look-ups left them. With
 
@@ -797,6 +799,7 @@ components:
           - keep
           - member
           - prepend
+          - rest
           - set
           default: set
       required: []
@@ -809,7 +812,9 @@ components:
 
         `is_not` and `lacks` are their exact opposites. `empty` is null, absent, false, zero, "" or no members.
 
-        `lookup` supplies the value in place of `value`, as for "me".'
+        `lookup` supplies the value in place of `value`, as for "me". An `expected` value is a guess at what a
+
+        word means: unless some record has it, the answer is `not_found`, not an empty or unfiltered list.'
       type: object
       properties:
         field:
@@ -839,6 +844,9 @@ components:
           - $ref: '#/components/schemas/Lookup'
           - type: 'null'
           default: null
+        expected:
+          type: boolean
+          default: false
       required:
       - field
     Select:

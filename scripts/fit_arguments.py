@@ -56,7 +56,7 @@ def example(labelled: Labelled) -> Example:
     paired = [
         pairing
         for pairing in pairings(sentence, form, NOW, labelled.writes)
-        if not pairing.slot.parent and is_valid(labelled.route, pairing)
+        if not pairing.slot.parents and is_valid(labelled.route, pairing)
     ]
     right = set()
     for pairing in paired:

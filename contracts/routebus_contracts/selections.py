@@ -22,7 +22,8 @@ class Where(Message, kw_only=True, omit_defaults=True):
 
     `is` ignores case, and holds for a list when one member matches. `contains` wants every word of the value.
     `is_not` and `lacks` are their exact opposites. `empty` is null, absent, false, zero, "" or no members.
-    `lookup` supplies the value in place of `value`, as for "me".
+    `lookup` supplies the value in place of `value`, as for "me". An `expected` value is a guess at what a
+    word means: unless some record has it, the answer is `not_found`, not an empty or unfiltered list.
     """
 
     field: str
@@ -30,6 +31,7 @@ class Where(Message, kw_only=True, omit_defaults=True):
     value: Any = None
     or_fields: list[str] = []
     lookup: "Lookup | None" = None
+    expected: bool = False
 
 
 class Lookup(Message, kw_only=True, omit_defaults=True):
@@ -42,6 +44,7 @@ class Lookup(Message, kw_only=True, omit_defaults=True):
     - `keep`: it is a list, and the argument's members are added to it.
     - `drop`: it is a list, and the argument's members are taken out of it.
     - `append`, `prepend`: it is a text, and the argument's text goes after or before it.
+    - `rest`: it is the record that the call replaces, and gives every body field that the call does not.
 
     `inherits` gives arguments of the read from those of the call, as earlier look-ups left them. With
     `from_call`, nothing is read: the record is the result of that earlier call of the same plan, counted
@@ -59,7 +62,7 @@ class Lookup(Message, kw_only=True, omit_defaults=True):
     order: Annotated[list[str], msgspec.Meta(max_length=MAX_TESTS)] = []
     field: str = ""
     argument: list[str] = []
-    use: Literal["set", "member", "keep", "drop", "append", "prepend"] = "set"
+    use: Literal["set", "member", "keep", "drop", "append", "prepend", "rest"] = "set"
 
 
 class Select(Message, kw_only=True, omit_defaults=True):

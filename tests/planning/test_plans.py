@@ -113,18 +113,21 @@ def test_a_later_clause_takes_the_value_that_it_refers_to(planner):
     assert [call.arguments for call in plan.calls] == [{"city": "Oslo"}] * 2
 
 
-@pytest.mark.parametrize(("max_calls", "hint"), [(1, "raise max_calls"), (2, "the rest is not planned")])
-def test_clauses_past_max_calls_are_reported(planner, max_calls, hint):
+@pytest.mark.parametrize("max_calls", [1, 2])
+def test_clauses_past_max_calls_are_unplaced(planner, max_calls):
     query = "list my inbox, then get the forecast for Oslo, then get the band gap of the material"
     plan = planner()(PlanRequest(query=query, max_calls=max_calls))
     assert len(plan.calls) == max_calls
-    assert warned(plan, hint)
+    assert warned(plan, "more than max_calls")
+    assert len(plan.unplaced) == 3 - max_calls
+    assert not plan.executable
 
 
 def test_a_clause_without_a_route_is_reported(planner):
     plan = planner()(PlanRequest(query="list my inbox, then compose a sonnet", max_calls=2))
     assert routes(plan) == ["mail.list_inbox"]
-    assert warned(plan, "no route matches the clause at characters 20 to 36")
+    assert [plan.query[each.start : each.end] for each in plan.unplaced] == ["compose a sonnet"]
+    assert not plan.executable
 
 
 def test_coverage_reports_what_one_call_leaves_out_and_a_second_call_completes_it(planner):

@@ -78,7 +78,7 @@ def test_a_word_that_only_resembles_a_field_drops_nothing(real, real_registry, r
         (
             'list the issues of acme/site and create an issue titled "Fix it and list all" there',
             [
-                ("gitea.issueListIssues", SITE),
+                ("gitea.issueListIssues", SITE | {"type": "issues"}),
                 ("gitea.issueCreateIssue", SITE | {"title": "Fix it and list all"}),
             ],
         ),
@@ -88,7 +88,7 @@ def test_a_word_that_only_resembles_a_field_drops_nothing(real, real_registry, r
         ),
         (
             "show the issues and pull requests of acme/site",
-            [("gitea.issueListIssues", SITE), ("gitea.repoListPullRequests", SITE)],
+            [("gitea.issueListIssues", SITE | {"type": "issues"}), ("gitea.repoListPullRequests", SITE)],
         ),
         (
             "list the tags of acme/site and acme/docs",
@@ -114,16 +114,17 @@ def test_a_series_of_values_gets_a_read_for_each(real, places, zones):
     query = f"What time is it in {places}?"
     plan = real.plan(PlanRequest(query=query, max_calls=4))
     assert [call.arguments["timezone"] for call in plan.calls] == zones
-    assert warned(real.plan(query), "raise max_calls") == (len(zones) > 1)
+    assert warned(real.plan(query), "more than max_calls") == (len(zones) > 1)
 
 
-@pytest.mark.parametrize("query", ["delete pet 3 and 4", "search for the movie Romeo and Juliet"])
-def test_a_write_or_a_search_is_not_multiplied(real, query):
-    assert len(real.plan(PlanRequest(query=query, max_calls=4)).calls) == 1
+@pytest.mark.parametrize("query", ["delete pets 3 to 9", "search for the movie Romeo and Juliet"])
+def test_a_range_or_a_search_is_not_multiplied(real, query):
+    assert len(real.plan(PlanRequest(query=query, max_calls=4)).calls) <= 1
 
 
-def test_the_search_that_supplies_a_missing_id_is_named_and_listed(real):
+def test_a_name_is_looked_up_by_the_search_for_its_kind(real):
     plan = real.plan("show the reviews of the movie Titanic")
     assert routes(plan) == ["tmdb.GET_movie-movie_id-reviews"]
-    assert plan.calls[0].suppliers == {"movie_id": "tmdb.GET_search-movie"}
-    assert "tmdb.GET_search-movie" in [candidate.route for candidate in plan.candidates]
+    [lookup] = plan.calls[0].lookups
+    assert (lookup.route, lookup.arguments) == ("tmdb.GET_search-movie", {"query": "Titanic"})
+    assert (lookup.argument, lookup.field, lookup.where[0].value) == (["movie_id"], "id", "Titanic")

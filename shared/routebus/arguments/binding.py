@@ -76,9 +76,9 @@ def _rank(pairing: Pairing) -> tuple[float, int]:
 
 def _clash(one: Pairing, two: Pairing) -> bool:
     a, b = one.slot, two.slot
-    if a.parent == b.parent and (a.name in (b.name, b.partner) or b.name == a.partner):
+    if a.parents == b.parents and (a.name in (b.name, b.partner) or b.name == a.partner):
         return True
-    if (a.parent == b.name and not b.parent) or (b.parent == a.name and not a.parent):
+    if a.parents[: len(b.path)] == b.path or b.parents[: len(a.path)] == a.path:
         return True
     return _overlap(one.mention, two.mention)
 

@@ -1,15 +1,18 @@
 """Fill an endpoint's arguments from a request."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from routebus.arguments.binding import bind
 from routebus.arguments.form import Form, form_of
 from routebus.arguments.pairing import Pairing, pairings
+from routebus.arguments.slots import Slot
 from routebus.arguments.weights import WEIGHTS
 from routebus.catalog.routes import Route
 from routebus.reading.tokens import Sentence, Span, at_labels
+from routebus_contracts.base import Json
 
 MAX_WEIGHED = 300
 """How many tokens are searched for one call's values."""
@@ -23,6 +26,43 @@ class Extracted(NamedTuple):
     end: int
 
 
+class Found(NamedTuple):
+    """The value of one slot, read at `start:end`. `evidence` says why it is thought to be that slot's."""
+
+    slot: Slot
+    value: Any
+    start: int
+    end: int
+    kind: str
+    evidence: list[str]
+
+
+def find_values(
+    query: str,
+    tokens: Sequence[Span],
+    route: Route,
+    *,
+    now: datetime | None,
+    writes: bool,
+    allows: Callable[[Found], bool] | None = None,
+    weights: Mapping[str, float] = WEIGHTS,
+) -> list[Found]:
+    """The values that these tokens of `query` state for the route's slots, of those that the caller `allows`.
+
+    Relative dates count from `now`, and stay unread without it. With `writes`, a value needs more evidence.
+    """
+    form = form_of(route)
+    if not (tokens and form.slots) or (writes and len(tokens) > MAX_WEIGHED):
+        return []
+    sentence = sentence_for(query, tokens, form)
+    paired = pairings(sentence, form, now, writes)
+    if allows:
+        paired = [p for p in paired if all(map(allows, _found(form, p, sentence.offset)))]
+    chosen = bind(sentence, paired, weights, lambda pairing: is_valid(route, pairing), writes=writes)
+    chosen.sort(key=lambda pairing: pairing.mention.start)
+    return [found for pairing in chosen for found in _found(form, pairing, sentence.offset)]
+
+
 def extract(
     query: str,
     tokens: Sequence[Span],
@@ -33,30 +73,32 @@ def extract(
     writes: bool,
     weights: Mapping[str, float] = WEIGHTS,
 ) -> dict[str, Extracted]:
-    """The values that these tokens of `query` state for the route's parameters, other than those `given`.
-
-    Relative dates count from `now`, and stay unread without it. With `writes`, a value needs more evidence.
-    """
-    if all(name in given for name in route.parameters):
-        return {}
-    form = form_of(route)
-    if not tokens or (writes and len(tokens) > MAX_WEIGHED):
-        return {}
-    sentence = sentence_for(query, tokens, form)
-    start = sentence.offset
-    # Given parameters take part, so that the words meant for them go to no other.
-    paired = pairings(sentence, form, now, writes)
-    chosen = bind(sentence, paired, weights, lambda pairing: is_valid(route, pairing), writes=writes)
-    found = dict(_arguments(route, chosen))
+    """`find_values` by parameter, other than those `given`, whose words still go to no other."""
+    values: Json = {}
+    spans: dict[str, Span] = {}
+    for found in find_values(query, tokens, route, now=now, writes=writes, weights=weights):
+        name = found.slot.path[0]
+        put(values, found.slot.path, found.value)
+        spans[name] = spans.get(name, (found.start,))[0], found.end
     return {
-        name: Extracted(own.value, own.start + start, own.end + start)
+        name: Extracted(values[name], *spans[name])
         for name in route.parameters
-        if (own := found.get(name)) and name not in given
+        if name in values and name not in given and route.accepts(name, values[name])
     }
 
 
+def put(values: Json, path: Sequence[str], value: Any) -> None:
+    for name in path[:-1]:
+        values = values.setdefault(name, {})
+    values[path[-1]] = value
+
+
 def sentence_for(query: str, tokens: Sequence[Span], form: Form) -> Sentence:
+    """Text between the tokens is blanked, so what belongs to another call is not read as a date here."""
     spans = list(at_labels(query, tokens[:MAX_WEIGHED], form.labels))
+    for (_, end), (start, _) in pairwise(tokens[:MAX_WEIGHED]):
+        if query[end:start].strip():
+            query = query[:end] + " " * (start - end) + query[start:]
     return Sentence(query, spans, tokens[0][0], tokens[-1][1])
 
 
@@ -65,23 +107,16 @@ def is_valid(route: Route, pairing: Pairing) -> bool:
     if slot.partner:
         return route.accepts(slot.name, pairing.value[0]) and route.accepts(slot.partner, pairing.value[1])
     # A property is checked with its object, once that is whole.
-    return bool(slot.parent) or route.accepts(slot.name, pairing.value)
+    return bool(slot.parents) or route.accepts(slot.name, pairing.value)
 
 
-def _arguments(route: Route, chosen: list[Pairing]) -> Iterator[tuple[str, Extracted]]:
-    objects: dict[str, list[Pairing]] = {}
-    for pairing in chosen:
-        slot, value, start, end = pairing.slot, pairing.value, pairing.mention.start, pairing.mention.end
-        if slot.parent:
-            objects.setdefault(slot.parent, []).append(pairing)
-        elif slot.partner:
-            slash = start + pairing.mention.value.rindex("/".join(value)) + len(value[0])
-            yield slot.name, Extracted(value[0], slash - len(value[0]), slash)
-            yield slot.partner, Extracted(value[1], slash + 1, slash + 1 + len(value[1]))
-        else:
-            yield slot.name, Extracted(value, start, end)
-    for name, parts in objects.items():
-        parts.sort(key=lambda part: part.mention.start)
-        value = {part.slot.name: part.value for part in parts}
-        if route.accepts(name, value):
-            yield name, Extracted(value, parts[0].mention.start, parts[-1].mention.end)
+def _found(form: Form, pairing: Pairing, offset: int) -> Iterator[Found]:
+    slot, value, mention = pairing.slot, pairing.value, pairing.mention
+    start, end = mention.start + offset, mention.end + offset
+    if slot.partner:
+        slash = start + mention.value.rindex("/".join(value)) + len(value[0])
+        spans = (slash - len(value[0]), slash), (slash + 1, slash + 1 + len(value[1]))
+        for name, half, span in zip((slot.name, slot.partner), value, spans, strict=True):
+            yield Found(form.by_path[name,], half, *span, mention.kind, pairing.evidence)
+    else:
+        yield Found(slot, value, start, end, mention.kind, pairing.evidence)

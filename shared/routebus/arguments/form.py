@@ -1,14 +1,15 @@
 """An endpoint seen as a form to fill in. It is worked out once for each route."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
 from weakref import WeakKeyDictionary
 
 from routebus.arguments.choices import Choice, index_choices
 from routebus.arguments.slots import Slot, make_slot
 from routebus.catalog.routes import Route
 from routebus.catalog.schemas import resolve
+from routebus.catalog.shapes import parts
 from routebus.text.grammar import content
 from routebus.text.lexicon import EVERYDAY_VERBS
 from routebus.text.words import stem_set, word_set
@@ -18,6 +19,11 @@ from routebus_contracts.base import Json
 MAX_SLOTS = 256
 """Required parameters come first, so only optional ones are ever past this."""
 
+MAX_DEPTH = 4
+"""How far into an argument values are placed."""
+
+_MAX_BRANCHES = 16
+_WRAPPERS = word_set("data body attributes fields properties params input payload request")
 _OWNERS = word_set("owner org organization namespace workspace user username")
 _REPOSITORIES = word_set("repo repository repo_name repo_slug project")
 _DELETING = word_set("delete remove drop destroy purge erase wipe revoke terminate truncate kill")
@@ -34,9 +40,12 @@ class Form:
         if len(slots) > MAX_SLOTS:
             slots = sorted(slots, key=lambda slot: not slot.required)[:MAX_SLOTS]
         _name_by_path(slots, endpoint.path or "")
+        # An inner `name` takes nothing from the outer one.
         _tell_apart(slots)
+        _tell_apart([slot for slot in slots if not slot.deep])
         _direct(slots)
         self.slots = slots + _repository(slots)
+        self.by_path = {slot.path: slot for slot in slots}
         # With nothing required, the first parameter is usually the one that a request is about.
         self.leading = slots[0] if slots and not any(slot.required for slot in slots) else None
         summary = re.split(r"\.\s|\n", endpoint.description[:300], maxsplit=1)[0]
@@ -69,30 +78,56 @@ def form_of(route: Route) -> Form:
     return form
 
 
-def _plain(schema: object, shared: Mapping[str, Json]) -> Json:
-    """The schema with references followed, and a union reduced to its first real branch."""
-    found = resolve(schema, shared)
-    for keyword in ("anyOf", "oneOf", "allOf"):
-        if isinstance(listed := found.get(keyword), list):
-            branches = [own for item in listed if (own := resolve(item, shared)).get("type") != "null"]
-            found = (branches[0] if branches else {}) | found
+def plain(schemas: Sequence[object], shared: Mapping[str, Json]) -> Json:
+    """One schema for a value that all of `schemas` describe, with a union cut to its first real branch."""
+    found: Json = {}
+    properties: dict[str, list[object]] = {}
+    required: list[str] = []
+    pending = list(schemas)
+    for _ in range(_MAX_BRANCHES):
+        if not pending:
+            break
+        for part in parts(pending.pop(0), shared):
+            found = part | found
+            for key, inner in part.get("properties", {}).items():
+                properties.setdefault(key, []).append(inner)
+            required += part["required"] if isinstance(part.get("required"), list) else []
+            listed = part.get("anyOf") or part.get("oneOf") or ()
+            branches = [item for item in listed if resolve(item, shared).get("type") != "null"]
+            pending += branches[:1] if len(branches) > 1 else ()
+    if properties:
+        found |= {"properties": properties, "required": required}
     return found | {"enum": [found["const"]]} if "const" in found else found
 
 
 def _slots(route: Route) -> Iterator[Slot]:
+    """Outer ones first. A property is known by its object's name too, unless that only wraps the rest."""
+    pending: deque[tuple[Slot, Json, str]] = deque()
+    bodies = sum(p.location in ("body", "body_root") for p in route.parameters.values())
     for name, parameter in route.parameters.items():
         if parameter.location in ("header", "cookie") and not parameter.required:
             continue
-        schema = _plain(parameter.json_schema, route.shared)
-        if slot := _slot(name, schema, parameter.description, parameter.required, parameter.aliases, route):
+        schema = plain([parameter.json_schema], route.shared)
+        said = name.removeprefix(f"{parameter.location}__")
+        if slot := _slot(said, schema, parameter.description, parameter.required, parameter.aliases, route):
+            slot.name, slot.location = name, parameter.location
             slot.sensitive = parameter.sensitive or schema.get("format") == "password"
+            slot.wraps = name.lower() in _WRAPPERS or (bodies == 1 and parameter.location.startswith("body"))
             yield slot
-        properties, needed = schema.get("properties"), schema.get("required")
-        for key, inner in properties.items() if isinstance(properties, dict) else ():
-            required = parameter.required and isinstance(needed, list) and key in needed
-            if slot := _slot(key, _plain(inner, route.shared), "", required, [], route):
-                slot.parent = name
+            pending.append((slot, schema, "" if slot.wraps or not route.endpoint.method else name))
+    for _ in range(MAX_SLOTS):
+        if not pending:
+            break
+        outer, schema, prefix = pending.popleft()
+        for key, schemas in schema.get("properties", {}).items():
+            inner, required = plain(schemas, route.shared), outer.required and key in schema["required"]
+            if slot := _slot(f"{prefix}_{key}" if prefix else key, inner, "", required, [], route):
+                slot.name, slot.parents, slot.location = key, outer.path, outer.location
+                slot.sensitive = inner.get("format") == "password"
+                slot.deep, slot.wraps = bool(prefix), not prefix and key.lower() in _WRAPPERS
                 yield slot
+                if len(slot.path) < MAX_DEPTH:
+                    pending.append((slot, inner, "" if slot.wraps else key))
 
 
 def _slot(
@@ -104,19 +139,36 @@ def _slot(
         return None
     declared = schema.get("type")
     many = declared == "array" or (isinstance(declared, list) and "array" in declared)
-    own = _plain(schema.get("items"), route.shared) if many else schema
+    own = plain([schema.get("items")], route.shared) if many else schema
+    key = _item_key(own) if many else None
+    if key:
+        own = plain(own["properties"][key], route.shared)
     slot = make_slot(name, own, description, required=required, aliases=aliases)
     worded = slot.type == "string" and slot.kind != "number"
     slot.many = many or (worded and bool(re.search("comma[- ]sep", slot.description.lower())))
-    slot.joined = slot.many and not many
+    slot.joined, slot.item_key = slot.many and not many, key
+    if key == "email":
+        slot.kind = "email"
     return slot
+
+
+def _item_key(item: Json) -> str | None:
+    """The one property that says which thing an item is, as `email` does of an attendee."""
+    needed = list(dict.fromkeys(item.get("required", ()))) if "properties" in item else None
+    if needed is None or len(needed) > 1:
+        return None
+    return next((key for key in needed or ("email", "name") if key in item["properties"]), None)
 
 
 def _name_by_path(slots: list[Slot], path: str) -> None:
     """In /issues/{index}, "issue" labels the index as well as its own name does."""
     owners = {name: segment for segment, name in re.findall(r"/([\w-]+)/\{([^{}/]+)\}", path[:2_000])}
     for slot in slots:
-        if slot.name in owners and not slot.parent and slot.name not in _OWNERS - {"user", "username", "org"}:
+        if (
+            slot.name in owners
+            and not slot.parents
+            and slot.name not in _OWNERS - {"user", "username", "org"}
+        ):
             slot.words |= content(owners[slot.name])
 
 
@@ -161,7 +213,7 @@ def _direct(slots: list[Slot]) -> None:
 
 def _repository(slots: list[Slot]) -> list[Slot]:
     """One more slot, for "acme/site", where an owner and a repository are separate parameters."""
-    plain = [slot for slot in slots if slot.type == "string" and not slot.parent and not slot.many]
+    plain = [slot for slot in slots if slot.type == "string" and not slot.parents and not slot.many]
     owner = next((slot for slot in plain if slot.name.lower() in _OWNERS), None)
     repository = next((slot for slot in plain if "_".join(split(slot.name)) in _REPOSITORIES), None)
     if not owner or not repository:

@@ -48,9 +48,10 @@ _COUNTING = stem_set("count limit number top n k size quantity maximum total res
 
 @dataclass(slots=True, eq=False)
 class Slot:
-    """One place for a value: a parameter, a property of an object parameter, or an owner and repository.
+    """One place for a value: a parameter, a property at any depth of one, or an owner and repository.
 
-    `type` and `kind` are those of an item when `many` is set.
+    `type` and `kind` are those of an item when `many` is set. An item that is an object has the value under
+    `item_key`.
     """
 
     name: str
@@ -61,7 +62,11 @@ class Slot:
     schema: Json
     words: frozenset[str]
     described: frozenset[str]
-    parent: str | None = None
+    parents: tuple[str, ...] = ()
+    item_key: str | None = None
+    location: str = "argument"
+    wraps: bool = False
+    deep: bool = False
     partner: str | None = None
     halved: bool = False
     sensitive: bool = False
@@ -86,6 +91,10 @@ class Slot:
     own_described: frozenset[str] = frozenset()
     rank: int = 0
     peers: int = 1
+
+    @property
+    def path(self) -> tuple[str, ...]:
+        return (*self.parents, self.name)
 
 
 def make_slot(name: str, schema: Json, description: str, *, required: bool, aliases: list[str]) -> Slot:

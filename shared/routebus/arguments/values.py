@@ -27,7 +27,14 @@ def value_for(slot: Slot, mention: Value, sentence: Sentence, now: datetime | No
     values = [_single(slot, item, sentence, now, writes) for item in items]
     if None in values:
         return None
-    return ",".join(values) if slot.joined else values
+    return listed(slot, values)
+
+
+def listed(slot: Slot, values: list[Any]) -> Any:
+    """Several values, in the form that a slot for many takes them."""
+    if slot.joined:
+        return ",".join(map(str, values))
+    return [{slot.item_key: value} for value in values] if slot.item_key else values
 
 
 def _single(slot: Slot, mention: Value, sentence: Sentence, now: datetime | None, writes: bool) -> Any:

@@ -26,7 +26,7 @@ from routebus_contracts.executions import CONDITION_NOT_MET, CallRequest, CallRe
 from routebus_contracts.selections import MAX_LOOKUPS, Lookup, Where
 
 MATCHES_SHOWN = 10
-_CHANGING = ("keep", "drop", "append", "prepend")
+_CHANGING = ("keep", "drop", "append", "prepend", "rest")
 _LONGEST_SHOWN = 200
 
 
@@ -187,6 +187,8 @@ class Resolver:
         matches = records.leading(matches, lookup.order) if lookup.order else matches
         if len(matches) != 1:
             raise self._not_one(lookup, records, matches)
+        if lookup.use == "rest":
+            return Found(value=matches[0])
         path = records.paths(lookup.field)[0]
         if listing:
             return Found(value=members(matches[0], path))

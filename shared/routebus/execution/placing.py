@@ -8,7 +8,7 @@ import msgspec
 
 from routebus.catalog.records import with_value
 from routebus.catalog.routes import Route
-from routebus.catalog.shapes import Shape
+from routebus.catalog.shapes import Shape, first
 from routebus.execution.checks import Refusal
 from routebus.execution.selecting import same
 from routebus_contracts.base import Json
@@ -25,6 +25,8 @@ _TYPES = {
 
 
 def placed(route: Route, arguments: Json, lookup: Lookup, found: Any) -> Json:
+    if lookup.use == "rest":
+        return _with_rest(route, arguments, found)
     path, name = lookup.argument, ".".join(lookup.argument)[:100]
     if not path:
         raise Refusal("not_sent", "invalid_arguments", "a look-up names no argument for its value")
@@ -49,6 +51,27 @@ def placed(route: Route, arguments: Json, lookup: Lookup, found: Any) -> Json:
                 raise Refusal("not_sent", "invalid_arguments", f"{name} is no text, so nothing can be added")
             value = _joined(found or "", own) if lookup.use == "append" else _joined(own, found or "")
     return dict(with_value(arguments, tuple(path), converted(route, path, value)))
+
+
+def _with_rest(route: Route, arguments: Json, record: Any) -> Json:
+    """Each body field that the call leaves out, as the record has it, if the route takes it in that form."""
+    if not isinstance(record, dict):
+        raise Refusal("not_sent", "invalid_arguments", "the record that would be replaced could not be read")
+    whole = dict(arguments)
+    for name, parameter in route.parameters.items():
+        present = record if parameter.location == "body_root" else record.get(parameter.wire_name or name)
+        own = arguments.get(name, {} if isinstance(present, dict) else None)
+        if not parameter.location.startswith("body") or present is None:
+            continue
+        if isinstance(own, dict) and isinstance(present, dict):
+            value = present | own
+        elif name in arguments or first("readOnly", parameter.json_schema, route.shared):
+            continue
+        else:
+            value = present
+        if route.accepts(name, value):
+            whole[name] = value
+    return whole
 
 
 def _listed(value: Any) -> list[Any]:

@@ -27,6 +27,13 @@ class UnknownFieldError(Exception):
         super().__init__(f"the records of {route.id} have no field {field[:200]!r}")
 
 
+class UnknownValueError(UnknownFieldError):
+    """A word was taken for a label or a kind, and no record bears that out."""
+
+    def __init__(self, route: Route, fields: Sequence[str]) -> None:
+        Exception.__init__(self, f"no record of {route.id} has that word as its {' or '.join(fields)[:200]}")
+
+
 class Records:
     """Records of `route`, found at `base` in its response. Unless `listed`, it is the one record."""
 
@@ -46,6 +53,12 @@ class Records:
         for test in tests:
             paths, holds = self.paths(test.field, *test.or_fields), _test(test)
             wanted = test.op not in _OPPOSITES
+            if (
+                test.expected
+                and self.items
+                and not any(holds(members(r, p)) for r in self.items for p in paths)
+            ):
+                raise UnknownValueError(self.route, paths)
             kept = [r for r in kept if any(holds(members(r, path)) for path in paths) == wanted]
         return kept
 

@@ -1,14 +1,14 @@
-"""Filling a route's arguments: the caller's values first, then the analyzer's, then the request's words."""
+"""A call's arguments, beginning with those that the caller and then the analyzer gave."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from routebus.arguments.extract import extract
 from routebus.catalog.routes import Route
-from routebus.planning.job import Job, Span
+from routebus.planning.job import Job
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.plans import ArgumentSource
+from routebus_contracts.selections import Lookup
 
 
 @dataclass(slots=True)
@@ -17,6 +17,7 @@ class Binding:
 
     values: dict[str, Any] = field(default_factory=dict)
     sources: dict[str, ArgumentSource] = field(default_factory=dict)
+    lookups: list[Lookup] = field(default_factory=list)
     spare: list[str] = field(default_factory=list)
     refused: list[str] = field(default_factory=list)
 
@@ -24,10 +25,11 @@ class Binding:
         self.values[name], self.sources[name] = value, source
 
     def missing(self, route: Route) -> list[str]:
-        return [name for name in route.input_schema["required"] if name not in self.values]
+        found = {*self.values, *(lookup.argument[0] for lookup in self.lookups if lookup.argument)}
+        return [name for name in route.input_schema["required"] if name not in found]
 
 
-def bind(job: Job, route: Route, span: Span, *, advised: bool = True) -> Binding:
+def bind(job: Job, route: Route, *, advised: bool = True) -> Binding:
     binding, writes = Binding(), job.writes(route)
     if job.request.arguments:
         _bind_callers(binding, route, job.request.arguments)
@@ -36,17 +38,6 @@ def bind(job: Job, route: Route, span: Span, *, advised: bool = True) -> Binding
     if advised and job.intent.arguments and not (writes and preferred and route.id not in preferred):
         proposed = {k: v for k, v in job.intent.arguments.items() if k not in job.request.arguments}
         _bind_analyzers(binding, route, proposed)
-    if len(binding.values.keys() & route.parameters.keys()) < len(route.parameters):
-        found = extract(
-            job.request.query,
-            [t for t in job.worded.tokens if span[0] <= t[0] < span[1] and job.request.query[t[0]] != " "],
-            route,
-            given=tuple(binding.values),
-            now=job.intent.read_at,
-            writes=writes,
-        )
-        for name, read in found.items():
-            binding.put(name, read.value, ArgumentSource(origin="request", start=read.start, end=read.end))
     return binding
 
 

@@ -7,7 +7,7 @@ from routebus.planning.conjuncts import conjuncts
 from routebus.planning.coverage import coverage, covers, needs_elsewhere
 from routebus.planning.drafts import Draft, draft
 from routebus.planning.job import Job
-from routebus.planning.parts import SEVERAL, Part, merged, share_arguments
+from routebus.planning.parts import Part, share_arguments
 from routebus.planning.projection import Need
 from routebus.planning.review import review
 from routebus.ranking.ranking import Ranked
@@ -36,35 +36,34 @@ def make_calls(
 
 
 def _leads(job: Job, parts: Sequence[Part], selection: str) -> list[tuple[Part, Draft]]:
-    """Each part's first choice, in spoken order."""
+    """Each part's first choice, in spoken order. What needs more calls than are allowed is left over."""
     leads: list[tuple[Part, Draft]] = []
-    for part in parts[: 2 * job.request.max_calls + 2]:
+    for part in parts:
+        made = part.best
         ranked = (part.chosen or part.candidates)[0]
         # The analyzer proposes one value for each name, which cannot serve two calls of one route.
         advised = all(lead.route is not ranked.route for _, lead in leads)
-        made = draft(
-            job, ranked, part.span, "decision_backend" if part.chosen else selection, advised=advised
-        )
-        if leads and (both := merged(job, leads[-1][1], made)):
-            leads[-1] = leads[-1][0], both
-        else:
-            leads.append((part, made))
-    leads = [each for part, made in leads for each in _spread(job, part, made)]
+        if made is None or part.chosen or (job.intent.arguments and not advised):
+            known, who = (
+                made.fit.sheet.known if made else (),
+                "decision_backend" if part.chosen else selection,
+            )
+            made = draft(job, ranked, part.positions, who, advised=advised, known=known)
+        found = conjuncts(job, made, part.chosen or part.candidates)
+        # A stand-in would be drafted from the whole clause, and so answer for the wrong conjunct.
+        leads += [(Part(each.positions, []), each) for each in found] if len(found) > 1 else [(part, made)]
     for _, made in leads if len(leads) > 1 else ():
         share_arguments(job, made, [lead for _, lead in leads])
-    if len(leads) > job.request.max_calls or len(parts) > 2 * job.request.max_calls + 2:
-        job.warn(f"the request needs more than max_calls ({job.request.max_calls}); the rest is not planned")
-    return leads[: job.request.max_calls]
-
-
-def _spread(job: Job, part: Part, lead: Draft) -> list[tuple[Part, Draft]]:
-    found = conjuncts(job, lead, part.chosen or part.candidates)
-    if len(found) > job.request.max_calls == 1:
-        job.warn(SEVERAL)
-    if 1 in (len(found), job.request.max_calls):
-        return [(part, lead)]
-    # A stand-in would be drafted from the whole clause, and so answer for the wrong conjunct.
-    return [(Part(part.span, []), made) for made in found]
+    most = job.request.max_calls
+    if len(leads) > most:
+        job.warn(f"the request needs more than max_calls ({most}); raise it to plan the rest")
+        served = {at for _, made in leads[:most] for at in made.positions}
+        for _, made in leads[most:]:
+            keys = [
+                at for key in made.fit.sheet.resource.keys if (at := made.fit.sheet.said_at.get(key.slot))
+            ]
+            job.leave([at for at in made.positions if at not in served] or keys[-1:], "action")
+    return leads[:most]
 
 
 def _with_stand_ins(job: Job, part: Part, lead: Draft) -> Iterator[Draft]:
@@ -75,7 +74,7 @@ def _with_stand_ins(job: Job, part: Part, lead: Draft) -> Iterator[Draft]:
     wanted = {need.field.key for need in lead.projection.needs}
     for ranked in part.candidates[: job.settings.decision.max_options]:
         if ranked.route is not lead.route and not job.writes(ranked.route):
-            made = draft(job, ranked, lead.span, "evidence")
+            made = draft(job, ranked, lead.positions, "evidence")
             if wanted & {need.field.key for need in made.projection.needs} or (
                 not wanted and ranked.score >= CLOSE_ENOUGH * lead.ranked.score
             ):
@@ -92,9 +91,9 @@ def _add_choices(job: Job, parts: Sequence[Part], drafts: list[Draft]) -> Steps[
                 job.warn(
                     f"the decision backend also chose {ranked.route.id}, a write that no clause asks for"
                 )
-            elif (yield from review(job, made := draft(job, ranked, part.span, "decision_backend"))):
+            elif (yield from review(job, made := draft(job, ranked, part.positions, "decision_backend"))):
                 drafts.append(made)
-    drafts.sort(key=lambda made: made.span[0])
+    drafts.sort(key=lambda made: made.positions[0])
 
 
 def _add_coverage(job: Job, elsewhere: list[tuple[Ranked, list[Need]]], drafts: list[Draft]) -> Steps[None]:

@@ -6,7 +6,7 @@ from routebus.planning.binding import Binding
 from routebus.planning.drafts import Draft
 from routebus.planning.job import Job
 from routebus.planning.projection import Need, Said, most_specific, named_fields, words_said
-from routebus.planning.vocabulary import vocabulary
+from routebus.planning.vocabulary import terms_of, vocabulary
 from routebus.ranking.ranking import Ranked
 from routebus_contracts.plans import PlanCoverage, SemanticFieldRequirement
 
@@ -25,14 +25,29 @@ def needs_elsewhere(
     if not (wanted or (said and job.request.concepts)):
         return []
     found, has_concepts = [], bool(job.intent.concepts or job.request.concepts)
+    # A word that a real route's call accounts for asks for no field elsewhere.
+    left = (
+        wanted
+        if not all(made.fit.sheet.resource.grounded for made in drafts) or not drafts
+        else _left(job, drafts)
+    )
     for other in others:
         could_match = has_concepts or wanted & vocabulary(other.route).by_term.keys()
         if could_match and not job.writes(other.route):
             relevant = other.score >= RELEVANT * candidates[0].score
             named = named_fields(job, other.route, said, Binding())
-            if needs := [need for need in named if need.plain and (relevant or need.field.measure)]:
+            if needs := [
+                n
+                for n in named
+                if n.plain and ((relevant and (has_concepts or n.words & left)) or n.field.measure)
+            ]:
                 found.append((other, needs))
     return found
+
+
+def _left(job: Job, drafts: Sequence[Draft]) -> set[str]:
+    spans = (each for made in drafts for each in made.fit.unplaced if each.kind == "thing")
+    return {term for each in spans for term in terms_of(job.request.query[each.start : each.end])}
 
 
 def _unexplained(job: Job, drafts: Sequence[Draft]) -> Said:
@@ -43,7 +58,7 @@ def _unexplained(job: Job, drafts: Sequence[Draft]) -> Said:
         explained.update(known.own, *(need.words for need in made.projection.needs))
         if not job.writes(made.route):
             alone = made.projection.said if len(drafts) == 1 else None
-            said |= alone or words_said(job, made.span, [each.binding for each in drafts], known)
+            said |= alone or words_said(job, made.positions, [each.fit.sheet for each in drafts], known)
     return {term: wanted and term not in explained for term, wanted in said.items()}
 
 

@@ -3,39 +3,72 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from routebus.catalog.evidence import answer_fields, available_evidence, fields_meaning, missing_evidence
 from routebus.catalog.routes import Route
 from routebus.planning.binding import Binding, bind
-from routebus.planning.job import Job, Span
+from routebus.planning.job import Job
+from routebus.planning.placement.place import Fit, place
+from routebus.planning.placement.resources import Reads, family_of
+from routebus.planning.placement.sheet import Known, Sheet
 from routebus.planning.projection import Projection, project
 from routebus.planning.vocabulary import vocabulary
 from routebus.ranking.ranking import Ranked
 from routebus.ranking.suppliers import supplier
 from routebus_contracts.plans import ArgumentSource, FieldSelection, PlanExplanation, ToolCall
+from routebus_contracts.selections import Select
 
 
-@dataclass(slots=True)
+@dataclass
 class Draft:
     """`selection` says who chose the route."""
 
     ranked: Ranked
-    span: Span
-    binding: Binding
-    projection: Projection
+    fit: Fit
     selection: str
+    job: Job
+
+    @cached_property
+    def projection(self) -> Projection:
+        """Only for a call that is kept, since most drafts lose to another."""
+        return project(self.job, self.fit.sheet)
 
     @property
     def route(self) -> Route:
         return self.ranked.route
 
+    @property
+    def binding(self) -> Binding:
+        return self.fit.sheet.binding
+
+    @property
+    def positions(self) -> Sequence[int]:
+        return self.fit.sheet.positions
+
     def lacks(self, job: Job) -> list[str]:
         return missing_evidence(self.route, self.projection.reasons, job.evidence, job.field_evidence)
 
 
-def draft(job: Job, ranked: Ranked, span: Span, selection: str, *, advised: bool = True) -> Draft:
-    binding = bind(job, ranked.route, span, advised=advised)
-    return Draft(ranked, span, binding, project(job, ranked.route, span, binding), selection)
+def draft(
+    job: Job,
+    ranked: Ranked,
+    positions: Sequence[int],
+    selection: str,
+    *,
+    advised: bool = True,
+    known: Sequence[Known] = (),
+    pick: int = 0,
+    implied: bool = False,
+) -> Draft:
+    route = ranked.route
+    reads = Reads(family_of(job.index, route), job.scope.available)
+    binding = bind(job, route, advised=advised)
+    sheet = Sheet(
+        job.worded, job.resource(route), reads, positions, binding, job.intent.read_at, known, pick, implied
+    )
+    vouched = selection in ("only", "decision_backend") or route.id in job.intent.preferred_endpoints
+    return Draft(ranked, place(sheet, vouched=vouched, pinned=selection == "only"), selection, job)
 
 
 def finish(job: Job, drafts: Sequence[Draft]) -> list[ToolCall]:
@@ -59,7 +92,7 @@ def _in_all(lists: Sequence[list[str]]) -> list[str]:
 
 def _call(job: Job, made: Draft, homeless: list[str]) -> ToolCall:
     route, binding, reasons = made.route, made.binding, made.projection.reasons
-    ignored = binding.spare + binding.refused
+    sheet, ignored = made.fit.sheet, binding.spare + binding.refused
     if job.request.arguments and _place_callers(job, made, homeless):
         ignored = [name for name in ignored if name not in binding.values]
     missing = binding.missing(route)
@@ -78,6 +111,10 @@ def _call(job: Job, made: Draft, homeless: list[str]) -> ToolCall:
         suppliers={
             n: found.id for n in missing if (found := supplier(job.index, route, n, job.scope.allowed))
         },
+        lookups=binding.lookups,
+        condition=sheet.condition,
+        select=None if sheet.select == Select() else sheet.select,
+        all=sheet.all,
         fields=list(reasons),
         evidence=available_evidence(route.tool, answers),
         required_evidence=copy.copy(job.evidence),

@@ -1,22 +1,17 @@
 """One planning run: what every stage reads, and the warnings that they gather."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 from routebus.catalog.evidence import NO_EVIDENCE, combined
-from routebus.catalog.overrides import effects
 from routebus.catalog.routes import Route
 from routebus.config.planning import PlanningSettings
+from routebus.planning.placement.resources import Resource, family_of
 from routebus.planning.scope import Scope
 from routebus.ranking.index import Index
 from routebus.reading.worded import Worded
 from routebus_contracts.analysis import QueryIntent
-from routebus_contracts.plans import EvidenceRequirements, PlanRequest
-
-Span = tuple[int, int]
-
-# Classifying a route tries every `[routes]` pattern, and there can be thousands.
-_classified: WeakKeyDictionary[Route, tuple[PlanningSettings, bool]] = WeakKeyDictionary()
+from routebus_contracts.plans import EvidenceRequirements, PlanRequest, Unplaced, UnplacedKind
 
 
 @dataclass(slots=True)
@@ -28,6 +23,7 @@ class Job:
     settings: PlanningSettings
     scope: Scope
     warnings: list[str] = field(default_factory=list)
+    unplaced: list[Unplaced] = field(default_factory=list)
     evidence: EvidenceRequirements = field(init=False)
     field_evidence: dict[str, EvidenceRequirements] = field(init=False)
 
@@ -41,8 +37,8 @@ class Job:
         }
 
     @property
-    def whole(self) -> Span:
-        return 0, len(self.request.query)
+    def whole(self) -> range:
+        return range(self.worded.sentence.size)
 
     @property
     def wants_evidence(self) -> bool:
@@ -52,16 +48,16 @@ class Job:
         if message not in self.warnings:
             self.warnings.append(message)
 
+    def leave(self, positions: Sequence[int], kind: UnplacedKind) -> None:
+        """Note that no call serves these tokens."""
+        said = [at for at in positions if self.worded.sentence.tokens[at].kind != "mark"]
+        said = said[1:] if len(said) > 1 and self.worded.sentence.lowers[said[0]] in ("and", "then") else said
+        if said:
+            start, end = self.worded.span(said[0], said[-1])
+            self.unplaced.append(Unplaced(start=start, end=end, kind=kind))
+
+    def resource(self, route: Route) -> Resource:
+        return family_of(self.index, route).resources[route]
+
     def writes(self, route: Route) -> bool:
-        known = _classified.get(route)
-        if known is None or known[0] is not self.settings:
-            known = _classified[route] = self.settings, _writes(route, self.settings)
-        return known[1]
-
-
-def _writes(route: Route, settings: PlanningSettings) -> bool:
-    """An unclassified route counts as a write when there is a way to call it."""
-    read_only, destructive = effects(route, settings.routes)
-    if read_only is None:
-        return bool(destructive) or "transport" in route.tool.execution_metadata
-    return not read_only
+        return self.resource(route).writes

@@ -10,15 +10,16 @@ from routebus.config.planning import PlanningSettings
 from routebus.planning.calls import make_calls
 from routebus.planning.decisions import abstained
 from routebus.planning.drafts import Draft, draft, finish
+from routebus.planning.fitting import SURE, WIDTH, is_sure
 from routebus.planning.job import Job
-from routebus.planning.parts import SEVERAL, Part, assign, report_unplanned, spoken_parts
-from routebus.planning.restraint import objection
+from routebus.planning.parts import Part, assign, fitted, spoken_parts
 from routebus.planning.review import could_pass
 from routebus.planning.scope import Scope
 from routebus.planning.selection import recall, select
 from routebus.planning.shortlist import cards, shortlist
+from routebus.planning.unplaced import unplaced
 from routebus.ranking.index import Index
-from routebus.ranking.ranking import Ranked, Ranking, rank
+from routebus.ranking.ranking import Ranked, rank
 from routebus.reading.worded import Worded
 from routebus_contracts.analysis import QueryIntent
 from routebus_contracts.codec import CodecError, check_json
@@ -51,7 +52,7 @@ def plan_steps(
     intent = yield from _analyze(request, index, settings, scope)
     job = Job(request, intent, Worded(request.query, intent.reading), index, settings, scope, plan.warnings)
     depth = max(DEPTH, request.max_calls, settings.decision.max_options if _may_look_further(job) else 0)
-    limit = max(depth, request.top_k)
+    limit = max(depth, request.top_k, WIDTH)
     ranking = yield from rank(
         index,
         request,
@@ -64,31 +65,43 @@ def plan_steps(
     )
     plan.warnings += ranking.warnings
     plan.confidence = ranking.confidence
-    candidates = ranking.candidates[:depth]
-
-    if pinned := scope.pinned():
-        candidates = candidates or [Ranked(pinned, 0.0, [])]
-        parts: list[Part] | NoRouteReason = _parts(job, ranking, candidates)
+    ranked, pinned = ranking.candidates, scope.pinned()
+    parts: list[Part] | NoRouteReason
+    if pinned:
+        parts = [Part(job.whole, ranked[:1] or [Ranked(pinned, 0.0, [])])]
+    elif ranked:
+        parts = spoken_parts(job, ranking, fitted(job, job.whole, ranked[:WIDTH]))
+        if len(parts) == 1 or request.max_calls == 1:
+            ranked = [
+                *parts[0].candidates[:1],
+                *(r for r in ranked if r.route is not parts[0].candidates[0].route),
+            ]
+        if all(part.best and is_sure(part.best) for part in parts):
+            plan.confidence = max(plan.confidence, SURE)
+        parts = yield from _route(job, parts, plan.confidence, ranking.threshold)
     else:
-        parts = yield from _route(job, ranking, candidates)
+        parts = yield from _recall(job)
     if isinstance(parts, str):
         plan.no_route = parts
     else:
         drafts, plan.coverage = yield from make_calls(
-            job, parts, candidates, "only" if pinned else "deterministic"
+            job, parts, ranked[:depth], "only" if pinned else "deterministic"
         )
-        asked = drafts if pinned else [made for made in drafts if _is_asked_for(job, made)]
-        plan.calls = finish(job, asked)
-        report_unplanned(job, ranking, drafts)
-        plan.no_route = None if asked else "unasked_write" if drafts else "missing_evidence"
-    plan.candidates = _listed(ranking.candidates, plan.calls, request.top_k)
+        _conclude(job, plan, drafts)
+    plan.candidates = _listed(ranked[: max(depth, request.top_k)], plan.calls, request.top_k)
     return plan
 
 
-def _is_asked_for(job: Job, made: Draft) -> bool:
-    if reason := objection(job, made):
-        job.warn(reason)
-    return not reason
+def _conclude(job: Job, plan: ExecutionPlan, drafts: Sequence[Draft]) -> None:
+    """A write that was not asked for is not shown, and its words hold the other calls back."""
+    asked = [made for made in drafts if not made.fit.objection]
+    for made in drafts:
+        if made.fit.objection:
+            job.warn(made.fit.objection)
+            job.leave(made.positions, "action")
+    plan.calls = finish(job, asked)
+    plan.no_route = None if asked else "unasked_write" if drafts else "missing_evidence"
+    plan.unplaced = unplaced(job, asked) if asked else [each for made in drafts for each in made.fit.unplaced]
 
 
 def _nothing_in_scope(request: PlanRequest, index: Index) -> str:
@@ -128,25 +141,10 @@ def _may_look_further(job: Job) -> bool:
     return _selects(job) or job.wants_evidence
 
 
-def _parts(job: Job, ranking: Ranking, candidates: list[Ranked]) -> list[Part]:
-    spoken = spoken_parts(job, ranking)
-    if len(spoken) > 1 and job.request.max_calls > 1:
-        return spoken
-    whole = Part(job.whole, candidates)
-    if len({part.candidates[0].route for part in spoken}) > 1:
-        job.warn(SEVERAL)
-        # A write must not take its values from a clause that is about something else.
-        own = next((part for part in spoken if part.candidates[0].route is candidates[0].route), None)
-        if own and job.writes(candidates[0].route):
-            whole.span = own.span
-    return [whole]
-
-
-def _route(job: Job, ranking: Ranking, candidates: list[Ranked]) -> Steps[list[Part] | NoRouteReason]:
+def _route(
+    job: Job, parts: list[Part], confidence: float, threshold: float
+) -> Steps[list[Part] | NoRouteReason]:
     """The parts to plan, or why there are none."""
-    if not candidates:
-        return (yield from _recall(job))
-    parts = _parts(job, ranking, candidates)
     if _selects(job):
         offered = _offered(job, parts)
         if not offered:
@@ -157,10 +155,8 @@ def _route(job: Job, ranking: Ranking, candidates: list[Ranked]) -> Steps[list[P
             return parts
         if chosen is not None and not abstained(job, "candidate"):
             return "abstained"
-    if len(parts) == 1 and ranking.confidence < ranking.threshold:
-        job.warn(
-            f"no route: confidence {ranking.confidence:.2f} is below the threshold {ranking.threshold:.2f}"
-        )
+    if 1 in (len(parts), job.request.max_calls) and confidence < threshold:
+        job.warn(f"no route: confidence {confidence:.2f} is below the threshold {threshold:.2f}")
         return "low_confidence"
     return parts
 
@@ -171,7 +167,7 @@ def _recall(job: Job) -> Steps[list[Part] | NoRouteReason]:
         return "no_candidates"
     chosen = yield from recall(job)
     if chosen:
-        return [Part(job.whole, [], chosen)]
+        return [Part(job.whole, [], chosen=chosen)]
     if chosen is not None:
         abstained(job, "candidate")
     job.warn("no route: there is no deterministic candidate to fall back to")
@@ -186,7 +182,7 @@ def _offered(job: Job, parts: Sequence[Part]) -> list[Ranked]:
         for part, ranked in zip(parts, row, strict=True):
             if ranked is None or ranked.route in offered or len(offered) == size:
                 continue
-            if not job.wants_evidence or could_pass(job, draft(job, ranked, part.span, "")):
+            if not job.wants_evidence or could_pass(job, draft(job, ranked, part.positions, "")):
                 offered[ranked.route] = ranked
     return list(offered.values())
 

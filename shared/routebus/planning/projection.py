@@ -7,18 +7,16 @@ from dataclasses import dataclass, field
 from routebus.catalog.evidence import semantic_key
 from routebus.catalog.routes import Route
 from routebus.planning.binding import Binding
-from routebus.planning.job import Job, Span
+from routebus.planning.job import Job
+from routebus.planning.placement.sheet import Sheet
 from routebus.planning.vocabulary import FieldWords, Name, Vocabulary, terms_of, vocabulary
 
 Said = dict[str, bool]
 """A request's terms in spoken order, and whether each could be a thing to return."""
 
-_WORD = re.compile(r"[^\s\x00-\x2f:-@\[-`{-\x7f]+|[,;]")
-_EVERYTHING = re.compile(
-    r"\b(?:everything|including|along with|with its"
-    r"|(?:all|full|complete|every)(?: \w+)? (?:details?|info|information|fields?|data))\b",
-    re.IGNORECASE,
-)
+_WIDENING = frozenset(("everything", "including"))
+_WHOLE = frozenset(("all", "full", "complete", "every"))
+_DETAILS = frozenset(("detail", "details", "info", "information", "field", "fields", "data"))
 # The word after one of these is a criterion ("sorted by stars"), not a thing to return.
 _CRITERIA = frozenset(("by", "where", "whose", "without", "except", "than", "not"))
 # In a request for a list, the plural after one of these is the user's own word for what is listed.
@@ -27,7 +25,6 @@ _LISTED = frozenset(("my", "our", "all", "list", "which"))
 _LABELLING = frozenset(("named", "called", "titled", "labelled", "labeled", "tagged"))
 # In a request for a list, the rest of the phrase after one of these is a topic to look for.
 _TOPIC = frozenset(("about", "regarding", "containing", "matching", "mentioning", "mention", "mentions"))
-_ONE_THING_OF = re.compile(r"(?<!, )\bthe (\w+(?: \w+)?) of\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,16 +46,18 @@ class Projection:
     said: Said | None = None
 
 
-def project(job: Job, route: Route, span: Span, binding: Binding) -> Projection:
+def project(job: Job, sheet: Sheet) -> Projection:
+    route, binding = sheet.resource.route, sheet.binding
     declared = route.endpoint.output_fields
-    if not declared:
+    if not declared or sheet.select.count:
         return Projection()
     known = vocabulary(route)
-    said = words_said(job, span, [binding], known)
+    said = words_said(job, sheet.positions, [sheet], known)
     needs = named_fields(job, route, said, binding)
-    if not needs and _names_identifier(job, span, known):
+    words = [sheet.word(at) for at in sheet.positions]
+    if not needs and _names_identifier(job, sheet, known) and "and" not in words:
         return Projection({f.name: "identifier" for f in declared if f.identifier}, needs, said)
-    if not needs or _EVERYTHING.search(job.request.query, *span):
+    if not needs or _wants_everything(words):
         return Projection(dict(known.everything), needs, said)
     kept = dict.fromkeys(_mentioned(known, said, needs), "mentioned")
     kept |= {need.field.spec.name: "named" for need in needs}
@@ -66,25 +65,38 @@ def project(job: Job, route: Route, span: Span, binding: Binding) -> Projection:
     return Projection(reasons, needs, said)
 
 
-def _names_identifier(job: Job, span: Span, known: Vocabulary) -> bool:
+def _wants_everything(words: list[str]) -> bool:
+    for at, word in enumerate(words):
+        if word in _WIDENING or words[at : at + 2] in (["along", "with"], ["with", "its"]):
+            return True
+        if word in _WHOLE and not _DETAILS.isdisjoint(words[at + 1 : at + 3]):
+            return True
+    return False
+
+
+def _names_identifier(job: Job, sheet: Sheet, known: Vocabulary) -> bool:
     """As in "the titles of my issues". Elsewhere an identifier's name mostly says what to look up by."""
-    found = _ONE_THING_OF.search(job.request.query, *span)
-    asked = found and frozenset(terms_of(found[1])) in known.identifiers
-    return bool(asked) and not job.wants_evidence and " and " not in job.request.query[span[0] : span[1]]
+    for mention in sheet.mentions:
+        if (sheet.word(mention.first - 1), sheet.word(mention.last + 1)) == ("the", "of"):
+            asked = frozenset(terms_of(job.worded.text(mention))) in known.identifiers
+            return asked and sheet.word(mention.first - 2) != "," and not job.wants_evidence
+    return False
 
 
-def words_said(job: Job, span: Span, bindings: Sequence[Binding], known: Vocabulary) -> Said:
-    """The terms in `span` that are no argument's value."""
-    text, given = job.request.query[span[0] : span[1]], set[str]()
-    for binding in bindings:
+def words_said(job: Job, positions: Sequence[int], sheets: Sequence[Sheet], known: Vocabulary) -> Said:
+    """The terms of these tokens that are no value or test of any of the calls."""
+    given, words = set[str](), [""]
+    for binding in (sheet.binding for sheet in sheets):
         for name, source in binding.sources.items():
-            if source.start is not None and source.end is not None:
-                start, end = max(source.start, span[0]) - span[0], min(source.end, span[1]) - span[0]
-                if start < end:
-                    text = text[:start] + ",".ljust(end - start) + text[end:]
-            elif isinstance(value := binding.values[name], str) and len(value) <= 64:
+            if source.start is None and isinstance(value := binding.values[name], str) and len(value) <= 64:
                 given.update(terms_of(value))
-    words = ["", *_WORD.findall(text), ""]
+    for at in positions:
+        token = job.worded.sentence.tokens[at]
+        if any(at in sheet.spent for sheet in sheets):
+            words.append(",")
+        elif token.kind != "mark" or token.text in ",;":
+            words.append(token.text)
+    words.append("")
     said: Said = {}
     topic = False
     for before, word, after in zip(words, words[1:], words[2:], strict=False):
@@ -151,7 +163,7 @@ def _concepts(job: Job) -> list[str]:
     asked = set(job.request.concepts)
     extra = [c for c in job.intent.concepts if c not in asked]
     if extra:
-        spoken = {t for word in _WORD.findall(job.request.query) for t in (word.lower(), *terms_of(word))}
+        spoken = {t for word in job.worded.sentence.lowers for t in (word, *terms_of(word))}
         extra = [c for c in extra if c.lower() not in spoken]
     return job.request.concepts + extra
 

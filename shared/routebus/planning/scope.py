@@ -21,21 +21,21 @@ _matchers: WeakKeyDictionary[Snapshot, _Matcher] = WeakKeyDictionary()
 
 
 class Scope:
-    """`allowed` is None when every route is."""
+    """`allowed` is None when every route is. A look-up may use any route that is `available`."""
 
     def __init__(
         self, snapshot: Snapshot, only: Sequence[str], available: Callable[[Route], bool] | None
     ) -> None:
-        self._snapshot, self._available = snapshot, available
+        self._snapshot, self.available = snapshot, available
         self._named = _named(snapshot, only) if only else None
         self.allowed = available if self._named is None else self._allows
 
     def _allows(self, route: Route) -> bool:
-        return route.id in (self._named or ()) and (self._available is None or self._available(route))
+        return route.id in (self._named or ()) and (self.available is None or self.available(route))
 
     def routes(self) -> Iterator[Route]:
         routes: Iterable[Route] = self._snapshot.routes() if self._named is None else self._named.values()
-        return filter(self._available, routes)
+        return filter(self.available, routes)
 
     def pinned(self) -> Route | None:
         """The one route that `only` leaves, if it leaves exactly one."""

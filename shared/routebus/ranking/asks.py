@@ -51,6 +51,7 @@ _PARTICLES = frozenset(("in", "out", "up", "off", "on"))
 _CALLER = frozenset(words("do did have am"))
 _YES_OR_NO = frozenset(words("is are am was were do does did has have can check"))
 _DIRECTORY = stem("directory")
+_SELF = terms("current authenticated user whoami")
 _COUNT = stem("count")
 _LONGEST_TOKEN = 64
 
@@ -96,7 +97,10 @@ def ask_of(request: Worded, clause: Clause) -> Ask:
     entries += [(pair, Role.PAIR) for pair in keys.pairs(spoken)]
     entries += [] if spoken else [(key, Role.PLAIN) for key in keys.verbatim(said)]
     plurals = {stem(word) for word in said if word[-1] == "s" and is_plural(word)}
-    if "many" in said:
+    if said[:3] == ["who", "am", "i"] or said[:1] == ["whoami"]:
+        entries += [(term, Role.PLAIN) for term in _SELF]
+        own = True
+    elif "many" in said:
         # "How many stars" asks for a field such as `stars_count`, not for a list.
         entries += [(_COUNT, Role.RELATED), *((f"{term} {_COUNT}", Role.PAIR) for term in sorted(plurals))]
         plurals = set()

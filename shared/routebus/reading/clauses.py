@@ -8,6 +8,7 @@ from routebus.text.actions import (
     ALSO_NOUNS,
     FOREIGN_VERBS,
     FURTHER_VERBS,
+    KNOWN_VERBS,
     READS,
     VERBS,
     Action,
@@ -27,7 +28,6 @@ _NAMES: dict[Action, Asked] = {
     Action.OTHER: "other",
 }
 _ACTIONS = {name: action for action, name in _NAMES.items()}
-_KNOWN = FURTHER_VERBS | VERBS
 
 _STOPS = word_set(". ? ! ;")
 _TITLES = word_set("mr ms mrs dr st vs no")
@@ -37,7 +37,9 @@ _QUESTIONS = word_set(
     why"""
 )
 # After "and" or a comma, these begin another request; other words go on with the same one.
-_OPENERS = frozenset(_KNOWN) - word_set("new order file count place post patch comment silence block lower")
+_OPENERS = frozenset(KNOWN_VERBS) - word_set(
+    "new order file count place post patch comment silence block lower"
+)
 _OPENERS |= word_set(
     """what which who when where how calculate compute convert generate analyze analyse estimate predict
     determine identify translate summarize verify validate perform run track provide play write compare
@@ -92,10 +94,12 @@ def dictation(sentence: Sentence, first: int, last: int) -> int | None:
         if lowers[at] in DICTATING and sentence.tokens[at + 1].kind in ("word", "filler"):
             opening = _opening(sentence, first, at)
             listed = lowers[at] == ":" and (
-                ":" in lowers[at + 1 : last] or {"following", "details", "these"} & set(lowers[first:at])
+                lowers[at + 2] == "="
+                or ":" in lowers[at + 1 : last]
+                or {"following", "details", "these"} & set(lowers[first:at])
             )
             addressed = lowers[opening + 1] in ("on", "to")
-            action = _KNOWN.get(lowers[opening], Action.OTHER if addressed else Action.READ)
+            action = KNOWN_VERBS.get(lowers[opening], Action.OTHER if addressed else Action.READ)
             writes = action not in READS and at > opening + 1
             return at + 1 if not listed and (writes or lowers[at] != ":") else None
     return None
@@ -148,6 +152,8 @@ def _joint(sentence: Sentence, first: int, at: int) -> tuple[int | None, bool]:
     if following in _SEQUENCE or lowers[after : after + 2] == ["after", "that"]:
         after += 1 + (following == "after")
         return after - at + (lowers[after] == ","), True
+    if word == "," and following == "so" and (lowers[after + 1] in _COURTESY or _opens(sentence, after + 1)):
+        return after - at + 1, True
     if word not in ("and", "but") and following in _SUBJECTS | _POINTERS - {"its", "their", "this"}:
         return after - at, False
     ordered = (
@@ -223,11 +229,12 @@ def _asked(sentence: Sentence, first: int, last: int) -> tuple[Mood, int | None,
     while lowers[at] in _NEVER or lowers[at : at + 2] == ["forget", "to"]:
         at = max(_opening(sentence, at + 1, last), at + 1)
     lead = lowers[first:at]
-    of_caller = not _SUBJECTS.isdisjoint(lead) and _WISHES.isdisjoint(lead) and "will" not in lead
+    wishes = not _WISHES.isdisjoint(lead) and _NEVER.isdisjoint(lead)
+    of_caller = not _SUBJECTS.isdisjoint(lead) and not wishes and "will" not in lead
     if _is_verb(sentence, at) and not (of_caller and lowers[at - 1] in _SUBJECTS - {"i'll"}):
         at = _telling_verb(sentence, at)
         actions = [_action(sentence, at)]
-        if lowers[at - 1] in ("and", "or") and _word(sentence, at - 2) in _KNOWN:
+        if lowers[at - 1] in ("and", "or") and _word(sentence, at - 2) in KNOWN_VERBS:
             actions.insert(0, _action(sentence, at - 2))
         return "wonder" if _wonders(lead) and actions[-1] not in READS else "order", at, actions
     if lowers[at] in _QUESTIONS or lead[-2:] in (["do", "i"], ["do", "we"]):
@@ -245,7 +252,7 @@ def _asked(sentence: Sentence, first: int, last: int) -> tuple[Mood, int | None,
         return "question", None, [Action.READ]
     if "how" in lead:
         return "question", None, []
-    return _verbless(sentence, at, last, of_caller, bool(_WISHES.intersection(lead)))
+    return _verbless(sentence, at, last, of_caller, wishes)
 
 
 def _verbless(
@@ -273,7 +280,7 @@ def _passive(sentence: Sentence, first: int, last: int, wished: bool) -> int | N
     for at in range(first + 1, last + 1):
         word = lowers[at]
         forms = {word[:-1], word[:-2], word[:-3]} if word.endswith("ed") else set()
-        if any(_KNOWN.get(form, Action.READ) not in READS for form in forms):
+        if any(KNOWN_VERBS.get(form, Action.READ) not in READS for form in forms):
             named = sentence.tokens[at - 1].kind in ("literal", "quoted")
             if lowers[at - 2 : at] in (["should", "be"], ["must", "be"], ["to", "be"]) or (wished and named):
                 return at
@@ -292,12 +299,12 @@ def _action(sentence: Sentence, at: int) -> Action:
         return Action.CREATE
     if sentence.lowers[at : at + 3] == ["get", "rid", "of"]:
         return Action.DELETE
-    return _KNOWN[word]
+    return KNOWN_VERBS[word]
 
 
 def _telling_verb(sentence: Sentence, at: int) -> int:
     """The second of "find and delete" and of "squash merge"."""
-    if sentence.lowers[at + 1] in ("and", "or") and _word(sentence, at + 2) in _KNOWN:
+    if sentence.lowers[at + 1] in ("and", "or") and _word(sentence, at + 2) in KNOWN_VERBS:
         return at + 2
     manner = FURTHER_VERBS.get(sentence.lowers[at]) is VERBS.get(sentence.lowers[at + 1]) is Action.OTHER
     return at + (manner and sentence.lowers[at + 1] not in ALSO_NOUNS)
@@ -306,16 +313,18 @@ def _telling_verb(sentence: Sentence, at: int) -> int:
 def _is_verb(sentence: Sentence, at: int) -> bool:
     """A request to "order a pizza" asks for a write; "order history" and "open issues" do not."""
     word, following = _word(sentence, at), sentence.tokens[at + 1]
-    if word not in _KNOWN:
+    if word not in KNOWN_VERBS:
         return False
     if word == "open":
         return following.lower in ("a", "an", "new")
-    if word not in ALSO_NOUNS or _KNOWN[word] not in (Action.CREATE, Action.OTHER) or not following.text:
+    if word not in ALSO_NOUNS or KNOWN_VERBS[word] not in (Action.CREATE, Action.OTHER) or not following.text:
         return True
     if following.lower in _AFTER_VERB or following.kind in ("literal", "quoted"):
         return True
     # "pin issue 3" and "squash merge it", but not "star count of acme/site".
     named = sentence.tokens[at + 2].kind in ("literal", "quoted") and word != "new"
+    if word == "new" and not is_plural(following.lower):
+        named = not {"called", "named", "titled"}.isdisjoint(sentence.lowers[at + 2 : at + 6])
     return following.kind == "word" and (named or VERBS.get(following.lower) is Action.OTHER)
 
 

@@ -12,6 +12,7 @@ DENIALS = word_set(
     """no not non without never don't dont doesn't didn't isn't aren't wasn't weren't hasn't haven't shouldn't
     won't can't cannot except excluding exclude neither nor besides nobody none"""
 )
+_BARRING = word_set("except excluding exclude without besides")
 COMPARING = word_set("than more less fewer greater least exceeding")
 TOPICAL = word_set("about regarding containing matching mentioning mentions mention contains contain")
 _RELATIVES = word_set("that which who whom whose where")
@@ -47,7 +48,7 @@ def read_mentions(sentence: Sentence, clause: Clause, values: Mapping[int, Typed
     verb = clause.verb if clause.mood != "fragment" else None
     scope: Role | None = "aside" if clause.mood == "background" else None
     lead = at = clause.first
-    seen_thing = denied = False
+    seen_thing = denied = barred = False
     while at <= last:
         scope = _scope(sentence, clause, at, scope)
         if at == verb:
@@ -61,7 +62,10 @@ def read_mentions(sentence: Sentence, clause: Clause, values: Mapping[int, Typed
         end = _end_of_run(sentence, at, last, verb, values)
         leading = lowers[lead:at]
         joined = bool(leading) and set(leading) <= {",", "and", "or", *ARTICLES}
-        denied = not DENIALS.isdisjoint(leading) or _is_other_than(leading) or (denied and "or" in leading)
+        # "Not a or b" and "except a and b" deny both.
+        goes_on = denied and ("or" in leading or (joined and barred))
+        denied = goes_on or not DENIALS.isdisjoint(leading) or _is_other_than(leading)
+        barred = (goes_on and barred) or not _BARRING.isdisjoint(leading)
         before_verb = verb is not None and at < verb and not scope
         role = scope or ("place" if before_verb else _role(leading, seen_thing and not joined))
         seen_thing |= role == "thing"

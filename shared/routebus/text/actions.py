@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
 
-from routebus.text.words import words
+from routebus.text.words import stem, words
 
 
 class Action(IntEnum):
@@ -75,6 +75,29 @@ FURTHER_VERBS = _by_word(
     }
 )
 """Verbs that only ever order a change, but that say too little of how operations are worded to rank by."""
+
+KNOWN_VERBS = FURTHER_VERBS | VERBS
+
+SAME_VERB = {
+    stem(verb): tuple(map(stem, group.split()))
+    for group in (
+        "restart reboot relaunch",
+        "stop halt terminate kill abort end",
+        "cancel abort",
+        "retry rerun",
+        "trigger run launch start execute kick",
+        "resume unpause",
+        "reject deny decline",
+        "mute silence snooze",
+        "subscribe watch follow",
+        "unsubscribe unwatch unfollow",
+        "buy purchase order",
+        "book reserve",
+        "send post",
+        "rename move",
+    )
+    for verb in group.split()
+}
 
 # Chinese, Japanese and Korean verbs are found anywhere, since no space or position marks them.
 _UNSPACED = {

@@ -1,6 +1,6 @@
 """General English: words that say little about what is wanted, and words that stand for each other."""
 
-from routebus.text.words import stem_set, terms, words
+from routebus.text.words import stem, stem_set, terms, word_set, words
 
 # A catalog is too small a sample to show that these are common, so a match on one would look telling.
 COMMON = frozenset(
@@ -46,6 +46,48 @@ DESCRIPTIVE = stem_set(
     evening night weekend"""
 )
 EVERYDAY = EVERYDAY_VERBS | DESCRIPTIVE
+
+PEOPLE = stem_set(
+    """user username member person owner author assignee collaborator reviewer participant attendee follower
+    watcher subscriber employee contact login creator recipient"""
+)
+STATES = word_set(
+    """open closed active inactive pending failed failing running queued completed finished done resolved
+    cancelled canceled expired scheduled stopped succeeded successful approved rejected paid unpaid"""
+)
+# The flags that a word denies, beyond those that its prefix shows.
+OPPOSITES = {
+    word: tuple(others.split(","))
+    for word, _, others in (
+        pair.partition("=")
+        for pair in """public=private private=public disabled=enabled,active enabled=disabled
+        disable=enabled,active enable=disabled deactivate=active,enabled resume=paused,suspended
+        reopen=closed,completed,done,resolved
+        open=closed,completed,done hide=visible visible=hidden hidden=visible publish=draft published=draft
+        restore=archived,deleted,trashed unfinished=completed,done outstanding=completed,done""".split()  # noqa: SIM905
+    )
+}
+# Names that schemas give to the same field, the likelier first.
+SAME_FIELD = {
+    stem(word): tuple(stem(other) for other in group.split() if other != word)
+    for group in (
+        "description body notes content text",
+        "title name summary subject",
+        "state status",
+        "permission access role",
+        "author creator poster reporter",
+        "updated modified",
+        "deadline due",
+    )
+    for word in group.split()
+}
+# How or how soon, or plain courtesy: these ask for nothing that a call would have to serve.
+MANNER = word_set(
+    """now immediately asap quickly permanently completely entirely forever anyway anymore altogether really
+    actually simply currently presently already still yet ever again instead too away back ahead real quick
+    sure exactly directly finally first next afterwards also together overall total totally please pls thx
+    thanks thank cheers morning afternoon evening hey hi hello sorry ok okay right moment"""
+)
 
 # Frequent in Spanish, Portuguese, French, Italian or German, and rare in English sentences and names.
 FOREIGN_WORDS = frozenset(

@@ -19,6 +19,7 @@ _USES = {
     "drop": "{} is taken out of {}",
     "append": "{} goes after {}",
     "prepend": "{} goes before {}",
+    "rest": "{}every other field stays as in {}",
 }
 
 

@@ -1,0 +1,390 @@
+"""What an order sets: by its verb ("close", "assign"), by a field's name, and what must stay as it is."""
+
+from typing import Any
+
+from routebus.arguments.lists import read_json
+from routebus.arguments.slots import Slot
+from routebus.planning.placement.labels import label_at, slot_for
+from routebus.planning.placement.names import Name, and_others, name_after, name_at
+from routebus.planning.placement.records import core
+from routebus.planning.placement.references import assign, current, is_person, reading
+from routebus.planning.placement.resources import Resource
+from routebus.planning.placement.sheet import Sheet
+from routebus.text.actions import Action
+from routebus.text.grammar import ARTICLES
+from routebus.text.lexicon import OPPOSITES, PEOPLE
+from routebus.text.words import stem, stem_set, stems, word_set, words
+from routebus_contracts.analysis import Clause
+from routebus_contracts.plans import ArgumentSource
+
+_STATES = {"close": ("closed",), "reopen": ("open", "opened"), "finish": ("done", "finished", "completed")}
+_REPLACING = word_set("set change update replace edit modify make reassign patch put")
+_ADDING = word_set("add append attach give grant invite include share")
+_DROPPING = word_set("remove delete drop detach revoke take")
+_PLAIN = word_set("set change update edit modify make mark add create put turn switch move give patch")
+_TRUTH = {"true": True, "false": False}
+_NAMES = tuple(map(stem_set, ("new name", "new title", "name", "title", "display name", "summary")))
+
+
+def orders(sheet: Sheet) -> list[tuple[Clause, int]]:
+    asking = (c for c in sheet.clauses if c.mood in ("order", "fragment") and not c.negated)
+    return [(c, c.verb) for c in asking if c.verb is not None and c.verb in sheet.positions]
+
+
+def set_by_verbs(sheet: Sheet) -> None:
+    for clause, at in orders(sheet):
+        if at not in sheet.free or sheet.word(at) in _PLAIN or sheet.resource.action is Action.DELETE:
+            continue
+        if _state(sheet, at) or _member(sheet, clause, at) or _append(sheet, clause, at):
+            sheet.served.add(at)
+
+
+def _open_slots(sheet: Sheet) -> list[Slot]:
+    return [
+        slot
+        for slot in sheet.resource.settable
+        if not (slot in sheet.filled or slot in sheet.reserved or slot.deep or slot.type == "object")
+    ]
+
+
+def _state(sheet: Sheet, at: int) -> bool:
+    word, resource = sheet.word(at), sheet.resource
+    creates = resource.action is Action.CREATE
+    # To close a milestone is not to make a closed one, but to approve a change is to make its review.
+    if creates and (not resource.keys or any(True for _ in sheet.find([resource.subject or ("",)]))):
+        return False
+    for slot in _open_slots(sheet):
+        value = _state_for(slot, word) if slot.options or not creates else None
+        manner = _other_option(sheet, slot, at) if slot.options and value is not None else None
+        if manner:
+            sheet.put(slot, manner[0], manner[1], manner[1])
+            sheet.take(at)
+            return True
+        if value is not None and not slot.many:
+            sheet.put(slot, value, at, at)
+            return True
+    return False
+
+
+def _state_for(slot: Slot, verb: str) -> Any:
+    """What the verb would set the slot to, or None."""
+    if slot.type == "boolean":
+        senses = [(stem(verb), True), *((stem(other), False) for other in OPPOSITES.get(verb, ()))]
+        senses += [(stem(verb[2:]), False)] if verb.startswith(("un", "de")) and len(verb) > 5 else []
+        return next((holds for said, holds in senses if core(slot.words) == {said}), None)
+    if slot.options:
+        wanted = {(stem(verb),), *(stems(state) for state in _STATES.get(verb, ()))}
+        return next((option for option in slot.options[:50] if stems(str(option)) in wanted), None)
+    is_state = slot.name.lower() in ("state", "status") and slot.type == "string"
+    return _STATES[verb][0] if is_state and verb in ("close", "reopen") else None
+
+
+def could_set(resource: Resource, verb: str) -> bool:
+    said = {stem(verb), stem(verb.removeprefix("un").removeprefix("re"))}
+    slots = [] if verb in _PLAIN else [slot for slot in resource.settable if not slot.deep]
+    return any(_state_for(s, verb) is not None or (s.many and core(s.words) <= said) for s in slots)
+
+
+def _other_option(sheet: Sheet, slot: Slot, verb: int) -> tuple[Any, int] | None:
+    """How it is to be done outranks the verb's own option: "squash merge", "merge it by rebase"."""
+    for at in sheet.positions:
+        said = stems(sheet.word(at)) if at in sheet.free and at != verb and not sheet.denial(at) else None
+        if not said or sheet.role(at) == "condition" or said == stems(sheet.word(verb)):
+            continue
+        if (option := next((o for o in slot.options if stems(str(o)) == said), None)) is not None:
+            return option, at
+    return None
+
+
+def name_new_thing(sheet: Sheet) -> None:
+    """ "A pool called etl" has that name, whatever else the word might be."""
+    resource = sheet.resource
+    for _, last in (
+        sheet.find([resource.subject])
+        if resource.subject and resource.action is Action.CREATE and not resource.target
+        else ()
+    ):
+        name = name_after(sheet, last)
+        said = sheet.word(name.first - 1) if name else ""
+        if name and said in ("called", "named"):
+            own = [stem_set(f"{resource.subject[-1]} {each}") for each in ("name", "id", "key")]
+            slots = [
+                slot
+                for slot in _open_slots(sheet)
+                if slot.type == "string" and not (slot.many or slot.options)
+            ]
+            required = [
+                s
+                for named in (*_NAMES, *own, stem_set("key"))
+                for s in slots
+                if s.words == named and s.required
+            ]
+            if required:
+                sheet.put(required[0], name.text, name.first, name.last)
+
+
+def _participle(sheet: Sheet, at: int) -> bool:
+    """ "labeled bug", "assigned to bob"."""
+    word, led = sheet.word(at), sheet.word(at + 1) in ("to", "with", "as")
+    slots = (
+        [slot for slot in _open_slots(sheet) if slot.many or is_person(slot)] if word.endswith("ed") else []
+    )
+    slot = slot_for(slots, frozenset(stems(word)))
+    name = name_at(sheet, at + 1 + led, sure=True) if slot and not sheet.is_set(slot) else None
+    if not (slot and name and assign(sheet, slot, _series(sheet, slot, name))):
+        return False
+    sheet.take(at, name.first)
+    return True
+
+
+def _member(sheet: Sheet, clause: Clause, at: int) -> bool:
+    """ "assign it to bob", "label it urgent", "unassign bob"."""
+    word = sheet.word(at)
+    base = word[2:] if word.startswith(("un", "re")) and len(word) > 4 else word
+    slots = [slot for slot in _open_slots(sheet) if slot.many or is_person(slot) or word.endswith("assign")]
+    slot = slot_for(slots, frozenset(stems(word))) or slot_for(slots, frozenset(stems(base)))
+    if not slot or (word.startswith("un") and not slot.many) or slot.type == "boolean":
+        return False
+    for mention in sheet.mentions:
+        free = [n for n in range(mention.first, mention.last + 1) if n in sheet.free]
+        if not (free and clause.first <= mention.first <= clause.last) or mention.negated:
+            continue
+        led = sheet.word(mention.lead) in ("to", "as", "with")
+        noun = not (PEOPLE | slot.words).isdisjoint(sheet.stems(free[0])) and len(free) > 1
+        name = name_after(sheet, free[0]) if noun else name_at(sheet, free[0], sure=led)
+        if (
+            name
+            and (led or mention.role == "thing" or free[0] > mention.first)
+            and mention.role != "condition"
+        ) and assign(sheet, slot, and_others(sheet, name, plural=True)):
+            sheet.take(at)
+            sheet.take(free[0], name.first)
+            return True
+    return False
+
+
+def _append(sheet: Sheet, clause: Clause, at: int) -> bool:
+    """ "append "see also" to the description"."""
+    if sheet.word(at) not in ("append", "prepend") or sheet.resource.action is not Action.UPDATE:
+        return False
+    tokens = [n for n in range(at + 1, clause.last + 1) if n in sheet.free]
+    texts = [name for n in tokens if sheet.kind(n) == "quoted" and (name := name_at(sheet, n))]
+    labels = (label_at(sheet, sheet.resource, n) for n in tokens)
+    label = next((each for each in labels if each and each.slot and each.slot.type == "string"), None)
+    if not (label and label.slot and len(texts) == 1) or label.slot.many:
+        return False
+    if not (lookup := current(sheet, label.slot, sheet.word(at))) or not assign(sheet, label.slot, texts):
+        return False
+    sheet.look_up(label.slot, lookup)
+    sheet.take(at)
+    sheet.take(label.first, label.last)
+    return True
+
+
+def set_by_labels(sheet: Sheet) -> None:
+    """What the weighted reader leaves: names that need a look-up, and fields that are not declared."""
+    for at in sheet.positions:
+        if at in sheet.free and sheet.role(at) not in ("condition", "aside") and not sheet.denial(at):
+            _ = _participle(sheet, at) or _labelled(sheet, at) or _undeclared(sheet, at)
+    for clause, verb in orders(sheet):
+        _new_value(sheet, clause, verb)
+    _kind_of_new_thing(sheet)
+
+
+def _kind_of_new_thing(sheet: Sheet) -> None:
+    """ "A postgres connection", where a type is required."""
+    resource = sheet.resource
+    slots = [
+        s
+        for s in _open_slots(sheet)
+        if s.required and words(s.name)[-1:] in (["type"], ["kind"]) and not sheet.is_set(s)
+    ]
+    for first, _ in sheet.find([resource.subject]) if len(slots) == 1 and resource.subject else ():
+        if (
+            resource.action is Action.CREATE
+            and (name := name_at(sheet, first - 1))
+            and name.kind in ("word", "literal")
+        ):
+            assign(sheet, slots[0], [name])
+
+
+def _labelled(sheet: Sheet, at: int) -> bool:
+    label = label_at(sheet, sheet.resource, at)
+    if not (label and (slot := label.slot)) or sheet.is_set(slot) or slot.type == "boolean":
+        return False
+    mention = sheet.worded.mention_at[at]
+    name = name_after(sheet, label.last)
+    following = label.last + 1
+    if (
+        not name
+        and sheet.word(following) in ("from", "as", "to", "is")
+        and (is_person(slot) or sheet.word(following) != "from")
+    ):
+        name = name_at(sheet, following + 1, sure=True)
+    if not name:
+        before = [n for n in range(mention.first, at) if n in sheet.free and sheet.word(n) != "new"]
+        earlier = sheet.worded.mention_at.get(mention.lead - 1)
+        if (
+            not before
+            and earlier
+            and earlier.role == "thing"
+            and sheet.word(mention.lead) in ("as", "to", "from")
+        ):
+            before = [earlier.first] if slot.many or is_person(slot) else []
+        name = name_at(sheet, before[0], sure=bool(slot.options)) if before else None
+        if name and not (
+            slot.many or slot.options or is_person(slot) or core(slot.words) & sheet.reads.family.nouns
+        ):
+            name = None
+    if (
+        not name
+        or (name.kind == "number" and name.first < at)
+        or not assign(sheet, slot, _series(sheet, slot, name))
+    ):
+        return False
+    sheet.take(label.first, max(label.last, name.first - 1), spent=False)
+    return True
+
+
+def _series(sheet: Sheet, slot: Slot, name: Name) -> list[Name]:
+    if not slot.many:
+        return [name]
+    # "the bug and docs labels"
+    earlier = name_at(sheet, name.first - 2) if sheet.word(name.first - 1) == "and" else None
+    return (
+        [earlier, name]
+        if earlier and earlier.last == name.first - 2
+        else and_others(sheet, name, plural=True)
+    )
+
+
+def _undeclared(sheet: Sheet, at: int) -> bool:
+    """ "status=retired" and "set enabled to true", for a body that takes any field."""
+    bodies = [
+        s for s in sheet.resource.settable if s.type == "object" and s.wraps and "properties" not in s.schema
+    ]
+    if len(bodies) == 1 and sheet.word(at) == "{" and not sheet.is_set(bodies[0]):
+        for found in read_json(sheet.worded.sentence):
+            if found.first == at:
+                sheet.put(bodies[0], found.value, found.first, found.last)
+                return True
+    setting = sheet.is_verb(at - 1 - (sheet.word(at - 1) == "the")) and sheet.word(at + 1) == "to"
+    if (
+        len(bodies) != 1
+        or not sheet.stems(at)
+        or not (sheet.word(at + 1) == "=" or setting)
+        or sheet.is_verb(at)
+    ):
+        return False
+    if not (name := name_at(sheet, at + 2, sure=True)) or name.kind == "me" or sheet.is_set(bodies[0]):
+        return False
+    value = int(name.text) if name.kind == "number" else name.text
+    value = _TRUTH.get(name.text, value) if name.kind == "word" else value
+    key = sheet.worded.sentence.tokens[at].text
+    slot = Slot(
+        key, "string", "thing", False, "", {}, frozenset(sheet.stems(at)), frozenset(), parents=bodies[0].path
+    )
+    sheet.put(slot, value, name.first, name.last)
+    sheet.take(at, name.last)
+    return True
+
+
+def _new_value(sheet: Sheet, clause: Clause, verb: int) -> None:
+    """The value after "to", for the field that the order names, renames, or alone can set."""
+    own = [m for m in sheet.mentions if verb < m.lead <= clause.last and m.role != "condition"]
+    last = next((m for m in reversed(own) if sheet.word(m.lead) == "to" and m.first in sheet.free), None)
+    renames = sheet.word(verb) in ("rename", "retitle")
+    if not last or not (renames or sheet.word(verb) in _REPLACING) or sheet.word(last.lead + 1) in ARTICLES:
+        return
+    if not (name := name_at(sheet, last.first, sure=True)) or (
+        name.last < last.last and name.last + 1 in sheet.free
+    ):
+        return
+    labels = (label_at(sheet, sheet.resource, at) for at in range(verb + 1, last.lead))
+    label = next((each for each in labels if each and each.slot), None)
+    slots = [slot for slot in _open_slots(sheet) if not sheet.is_set(slot)]
+    if label:
+        slot = label.slot if label.slot in slots else None
+    elif renames:
+        slot = next((s for named in _NAMES for s in slots if s.words == named and s.type == "string"), None)
+    else:
+        slot = next((s for s in slots if s.words == stem_set("value")), None)
+    if slot and slot.type == "boolean" and name.text in _TRUTH:
+        sheet.put(slot, _TRUTH[name.text], name.first, name.last)
+    elif not (slot and assign(sheet, slot, _series(sheet, slot, name))):
+        return
+    if label:
+        sheet.take(label.first, label.last, spent=False)
+
+
+def keep_the_rest(sheet: Sheet) -> None:
+    """A change to one member or field must not cost the others."""
+    resource, route = sheet.resource, sheet.resource.route
+    if resource.action is Action.UPDATE:
+        _merge_lists(sheet)
+    keyed = {key.slot for key in resource.keys}
+    changed = bool(sheet.filled - keyed or sheet.given - {slot.name for slot in keyed})
+    for name in sheet.binding.missing(route):
+        slot = resource.form.by_path.get((name,))
+        if not slot or not slot.location.startswith("body"):
+            continue
+        if resource.target and slot in sheet.reserved:
+            _repeat_key(sheet, resource.target.slot, slot)
+        elif (
+            resource.action is Action.UPDATE and changed and not slot.sensitive and _is_returned(sheet, slot)
+        ):
+            if lookup := current(sheet, slot, "set"):
+                sheet.look_up(slot, lookup)
+        elif (
+            resource.action is not Action.UPDATE and route.accepts(name, None) and not route.accepts(name, {})
+        ):
+            sheet.set(slot, None, ArgumentSource(origin="request"))
+    read = sheet.reads.item(resource) if resource.method == "PUT" and resource.target else None
+    if read and changed and resource.action is Action.UPDATE and (lookup := reading(sheet, read)):
+        sheet.binding.lookups.append(lookup.model_copy(update={"use": "rest"}))
+        sheet.doubt += 1.0
+
+
+def reserve_key(sheet: Sheet) -> None:
+    """A body that repeats the path's key takes nothing else there, unless the order renames."""
+    target = sheet.resource.target
+    if target and not any(sheet.word(at) == "rename" for _, at in orders(sheet)):
+        sheet.reserved = {
+            s
+            for s in sheet.resource.settable
+            if s.required and not s.parents and s.words <= target.slot.words
+        }
+
+
+def _repeat_key(sheet: Sheet, key: Slot, slot: Slot) -> None:
+    binding = sheet.binding
+    if key.name in binding.values:
+        binding.put(slot.name, binding.values[key.name], binding.sources[key.name])
+    for lookup in [each for each in binding.lookups if each.argument == [key.name]]:
+        binding.lookups.append(lookup.model_copy(update={"argument": [slot.name]}))
+
+
+def _is_returned(sheet: Sheet, slot: Slot) -> bool:
+    read = sheet.reads.item(sheet.resource)
+    return read is not None and slot.type != "object" and read.records.called(slot.name) is not None
+
+
+def _merge_lists(sheet: Sheet) -> None:
+    for slot in sheet.resource.settable:
+        if not (slot.many and slot in sheet.filled) or not slot.words.isdisjoint(stem_set("add remove")):
+            continue
+        at = sheet.said_at.get(slot)
+        verb = sheet.worded.clause_at[at].verb if at is not None else None
+        if verb is None or sheet.word(verb) in _REPLACING or sheet.word(verb) in ("rename", "move"):
+            continue
+        drops = sheet.word(verb) in _DROPPING or sheet.word(verb).startswith("un")
+        adds = sheet.word(verb) in _ADDING or verb in sheet.spent
+        if stem(sheet.word(verb)) in sheet.resource.verbs or not (adds or drops):
+            continue
+        lookup = None if slot.joined else current(sheet, slot, "drop" if drops else "keep")
+        if lookup:
+            sheet.look_up(slot, lookup)
+            sheet.served.add(verb)
+        else:
+            sheet.served.discard(verb)
+            sheet.refused.add(verb)

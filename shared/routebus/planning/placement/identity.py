@@ -1,0 +1,392 @@
+"""Which thing a request means: the values of a route's keys. An id belongs to its noun."""
+
+from itertools import pairwise
+
+from routebus.planning.placement.criteria import Narrowing
+from routebus.planning.placement.names import Name, and_others, name_after, name_at
+from routebus.planning.placement.ordering import order
+from routebus.planning.placement.references import assign, identity_field, reading, wants_id
+from routebus.planning.placement.resources import Key
+from routebus.planning.placement.sheet import Known, Sheet
+from routebus.text.actions import Action
+from routebus.text.grammar import ARTICLES
+from routebus.text.lexicon import DESCRIPTIVE
+from routebus.text.words import is_plural, word_set, words
+from routebus_contracts.plans import ArgumentSource
+from routebus_contracts.selections import Lookup
+
+_LOCATING = word_set("in of on from to for into under at inside within")
+_POINTING = word_set("that this those these same")
+PRONOUNS = word_set("it its them their there that this one")
+
+
+def identify(sheet: Sheet) -> None:
+    """The keys that the request names by their nouns, or by the shape `owner/name#7`."""
+    keys = sorted(sheet.resource.keys, key=lambda key: (-max(map(len, key.nouns), default=0), -key.at))
+    _pair(sheet)
+    for key in keys:
+        _named(sheet, key)
+    _numbered(sheet)
+    for key in keys:
+        if key.slot not in sheet.filled:
+            _described(sheet, key)
+
+
+def _pair(sheet: Sheet) -> None:
+    texts = [(a, b) for a, b in pairwise(sheet.resource.keys) if a.slot.type == b.slot.type == "string"]
+    adjacent = [(a, b) for a, b in texts if b.at == a.at + 1]
+    values = sheet.worded.values
+    pairs = [at for at in sheet.positions if at in values and values[at].kind == "pair" and at in sheet.free]
+    if not (texts and pairs):
+        return
+    outer, inner = (adjacent or texts)[0]
+    own = outer.heads | inner.heads
+
+    def labelled_otherwise(at: int) -> bool:
+        before = set(sheet.stems(at - 1)) if not sheet.is_verb(at - 1) else set()
+        return bool(before - own) and not before.isdisjoint(sheet.reads.family.nouns | sheet.resource.labels)
+
+    pairs = [at for at in pairs if not labelled_otherwise(at) and sheet.role(at) != "condition"]
+    placed = [
+        at
+        for at in pairs
+        if sheet.word(at - 1) in _LOCATING - {"to", "into"} or own & set(sheet.stems(at - 1))
+    ]
+    if not (chosen := placed or pairs) or (
+        not adjacent and (wants_id(outer.slot) and outer.slot.schema.get("format"))
+    ):
+        return
+    names = and_others(sheet, name, plural=True) if (name := name_at(sheet, chosen[0])) else []
+    names = [each for each in names if each.first in pairs]
+    if not names or (len(chosen) > 1 and len(names) == 1 and len({sheet.word(at) for at in chosen}) > 1):
+        return
+    name = _picked(sheet, names)
+    start = sheet.worded.tokens[name.first][0] + (name.kind == "quoted")
+    for key, half in zip((outer, inner), name.text.removesuffix(".git").split("/"), strict=True):
+        sheet.set(key.slot, half, ArgumentSource(origin="request", start=start, end=start + len(half)))
+        start += len(half) + 1
+    for at in (names[0].first - 1, names[-1].last + 1):
+        if at in sheet.free and not sheet.is_verb(at) and inner.heads & set(sheet.stems(at)):
+            sheet.take(at, spent=False)
+    sheet.doubt += 0.0 if adjacent else 0.5
+
+
+def _picked(sheet: Sheet, names: list[Name]) -> Name:
+    """Only one of a request's keys can be a series."""
+    if len(names) == 1 or sheet.several > 1:
+        sheet.take(names[0].first, names[0].last)
+        return names[0]
+    sheet.several = len(names)
+    sheet.take(names[0].first, names[-1].last)
+    return names[sheet.pick]
+
+
+def _give(sheet: Sheet, key: Key, names: list[Name]) -> bool:
+    name = names[sheet.pick if sheet.pick < len(names) and sheet.several == 1 else 0]
+    if not assign(sheet, key.slot, [name], key):
+        return False
+    _picked(sheet, names)
+    return True
+
+
+def _named(sheet: Sheet, key: Key) -> None:
+    if key.slot in sheet.filled:
+        return
+    for first, last in sheet.find(key.nouns):
+        if not (name := name_after(sheet, last)) or _is_range(sheet, name, last):
+            continue
+        if name.kind == "word" and not name.by:
+            # In "the crm connection point to", the name comes first.
+            modified = (
+                first > sheet.worded.mention_at[first].first
+                and first - 1 in sheet.free
+                and name_at(sheet, first - 1)
+            )
+            if (
+                sheet.word(first - 1) in ("my", "our")
+                or sheet.word(name.last + 1) == "'s"
+                or (
+                    modified
+                    and sheet.word(sheet.worded.mention_at[first].first - 1) == "the"
+                    and DESCRIPTIVE.isdisjoint(sheet.stems(first - 1))
+                )
+            ):
+                continue
+        if _give(sheet, key, and_others(sheet, name, plural=is_plural(sheet.word(last)))):
+            sheet.take(first, name.first - 1, spent=False)
+            # An id settles which thing is meant, so "the old bike 2" is bike 2.
+            while first - 1 in sheet.free and not DESCRIPTIVE.isdisjoint(sheet.stems(first - 1)):
+                sheet.take(first := first - 1, spent=False)
+            return
+
+
+def _is_range(sheet: Sheet, name: Name, noun: int) -> bool:
+    ranged = sheet.word(name.last + 1) in ("to", "through", "-", "–") and sheet.word(name.last + 2).isdigit()
+    return (
+        name.kind == "number"
+        and ranged
+        and (is_plural(sheet.word(noun)) or sheet.word(name.last + 1) != "to")
+    )
+
+
+def _numbered(sheet: Sheet) -> None:
+    """ "#9" with no noun is a number that people see, which an id is not."""
+    keys = [k for k in sheet.resource.keys if words(k.slot.name)[-1:] in (["index"], ["number"], ["iid"])]
+    for at in sheet.positions if keys and keys[0].slot not in sheet.filled else ():
+        name = name_at(sheet, at + (sheet.word(at) == "#")) if sheet.word(at).startswith("#") else None
+        nouned = sheet.kind(at - 1) == "word" and not sheet.is_verb(at - 1) and at - 1 in sheet.free
+        if name and name.kind == "number" and not nouned and sheet.role(name.first) != "condition":
+            _give(sheet, keys[0], and_others(sheet, name, plural=True))
+            return
+
+
+def _described(sheet: Sheet, key: Key) -> None:
+    """ "the stale branch", "the oldest open issue", "the silence about the printer"."""
+    for first, last in sheet.find(key.nouns):
+        mention = sheet.worded.mention_at[last]
+        while last < mention.last and last + 1 in sheet.free and _goes_on(sheet, last + 1):
+            last += 1
+        if (
+            last < mention.last
+            and sheet.kind(last + 1) == "word"
+            and sheet.stems(last + 1)
+            and _heads(sheet, last + 1)
+        ):
+            continue  # "issue" only modifies the noun of "issue comments"
+        if is_plural(sheet.word(last)) and key is not sheet.resource.target:
+            continue
+        before = [at for at in range(mention.first, first) if at in sheet.free]
+        lead = {sheet.word(at) for at in range(mention.lead, mention.first)}
+        if not before and lead & _POINTING and _inherit(sheet, key, pointed=True):
+            sheet.take(first, last, spent=False)
+            return
+        if is_plural(sheet.word(last)) and not sheet.resource.changes:
+            continue
+        if _by_criteria(sheet, key, first, last) or _by_modifier(sheet, key, before):
+            sheet.take(first, last, spent=False)
+            return
+
+
+def _goes_on(sheet: Sheet, at: int) -> bool:
+    return (*sheet.stems(at - 1)[-1:], *sheet.stems(at)[:1]) in sheet.resource.pairs and not _heads(sheet, at)
+
+
+def _heads(sheet: Sheet, at: int) -> bool:
+    return not set(sheet.stems(at)).isdisjoint(
+        {*sheet.resource.subject[-1:], *(h for k in sheet.resource.keys for h in k.heads)}
+    )
+
+
+def _by_modifier(sheet: Sheet, key: Key, before: list[int]) -> bool:
+    """The words before the noun are its name."""
+    before = [at for at in before if sheet.word(at) not in ("my", "our", "your", "new", "existing", "same")]
+    if not before or sheet.word(before[0] - 1) in ("a", "an") or before[-1] - before[0] >= len(before):
+        return False
+    name = name_at(sheet, before[0], sure=not set(sheet.stems(before[0])) <= sheet.resource.own)
+    if name and name.kind == "word" and all(sheet.kind(at) in ("word", "literal") for at in before):
+        name = Name(
+            before[0],
+            before[-1],
+            sheet.worded.query[slice(*sheet.worded.span(before[0], before[-1]))],
+            "word",
+        )
+    if not name or name.last != before[-1] or name.kind in ("number", "me"):
+        return False
+    return assign(sheet, key.slot, [name], key)
+
+
+def _by_criteria(sheet: Sheet, key: Key, first: int, last: int) -> bool:
+    scope = _scope(sheet, first, last)
+    for read in sheet.reads.collections(sheet.resource, key.heads, key)[:2] if scope else ():
+        if not (taken := identity_field(read, key.slot, key)):
+            continue
+        before = set(sheet.free), set(sheet.spent)
+        narrowing = Narrowing(sheet, read, scope, (first, last))
+        narrowing.apply()
+        order(narrowing)
+        modifiers = [at for at in scope if at < first and at in sheet.free and sheet.kind(at) != "filler"]
+        # An order picks one record only when one is asked for.
+        select = narrowing.select
+        picks = select.limit == 1 if select.order else bool(select.where)
+        if picks and not modifiers and (lookup := reading(sheet, read, key)):
+            lookup.where, lookup.order, lookup.field = select.where, select.order, taken
+            sheet.look_up(key.slot, lookup)
+            return True
+        sheet.free, sheet.spent = before
+    return False
+
+
+def _scope(sheet: Sheet, first: int, last: int) -> list[int]:
+    """The tokens that may describe the noun: its own phrase, an owner before it, and the phrases after it."""
+    mention, clause = sheet.worded.mention_at[last], sheet.worded.clause_at[last]
+    start = mention.first
+    if sheet.word(start - 1) == "'s":
+        start = sheet.worded.mention_at[start - 2].first if start - 2 in sheet.worded.mention_at else start
+    end = mention.last
+    setting = sheet.resource.changes and sheet.resource.action is not Action.DELETE
+    for other in (each for each in sheet.mentions if last < each.lead <= clause.last):
+        lead = {sheet.word(at) for at in range(other.lead, other.first)}
+        if other.role in ("condition", "aside") or (
+            setting and lead & {"to", "as", "with", "and", ":"} and other.role != "filter"
+        ):
+            break
+        end = other.last
+    scope = [at for at in range(start, end + 1) if at in sheet.free and not first <= at <= last]
+    return scope if any(sheet.word(at) not in ARTICLES | _LOCATING for at in scope) else []
+
+
+def identify_places(sheet: Sheet) -> None:
+    """A bare name after "in" or "of" is for a key that lacks one, rather than for an optional parameter."""
+    resource, places = sheet.resource, []
+    for name in _bare_names(sheet) if resource.keys else ():
+        before = sheet.worded.mention_at[name.first].lead - 1
+        labelled = before in sheet.free and not resource.labels.isdisjoint(
+            set(sheet.stems(before)) - set(resource.subject)
+        )
+        if sheet.role(name.first) == "place" and not labelled and name.kind in ("word", "literal"):
+            places.append(name)
+    _by_position(sheet, places)
+
+
+def identify_rest(sheet: Sheet) -> None:
+    """Keys that have no noun in this clause: an owner, a bare name, or a thing that another call names."""
+    for key in reversed([key for key in sheet.resource.keys if not sheet.is_set(key.slot)]):
+        _owner(sheet, key)
+    _by_position(sheet, _bare_names(sheet))
+    for key in reversed([key for key in sheet.resource.keys if not sheet.is_set(key.slot)]):
+        _inherit(sheet, key, pointed=False)
+
+
+def _by_position(sheet: Sheet, names: list[Name]) -> None:
+    bare = [(name, sheet.role(name.first)) for name in names]
+    for key in reversed([key for key in sheet.resource.keys if not sheet.is_set(key.slot)]):
+        nouned = any(True for _ in sheet.find(key.nouns))
+        acted_on = key is sheet.resource.keys[-1]
+        fitting = [n for n, role in bare if _may_be(sheet, key, n, role, acted_on) and n.first in sheet.free]
+        if nouned and any(sheet.role(first) == "thing" for first, _ in sheet.find(key.nouns)):
+            # In "the run of etl", the name is not the run's.
+            fitting = [
+                name for name in fitting if sheet.role(name.first) != "place" or len(sheet.resource.keys) == 1
+            ]
+        if len(fitting) == 1 and _give(sheet, key, and_others(sheet, fitting[0], plural=False)):
+            sheet.doubt += 0.5 if nouned else 1.0
+            sheet.weak.update([fitting[0].first] if fitting[0].kind == "word" and not nouned else ())
+            sheet.guessed |= acted_on and not nouned and not _subject_is_said(sheet)
+
+
+def _subject_is_said(sheet: Sheet) -> bool:
+    return bool(sheet.resource.subject) and any(True for _ in sheet.find([sheet.resource.subject]))
+
+
+def _owner(sheet: Sheet, key: Key) -> None:
+    """ "bob's repositories", and "my" for an owner that the path needs."""
+    for at in sheet.positions if key.is_person else ():
+        if (
+            sheet.word(at + 1) == "'s"
+            and (name := name_at(sheet, at))
+            and assign(sheet, key.slot, [name], key)
+        ):
+            return
+        mine = sheet.worded.is_caller(at) and at in sheet.free and not sheet.resource.is_own
+        if mine and assign(sheet, key.slot, [Name(at, at, "", "me")], key):
+            sheet.doubt += 0.5
+            return
+
+
+def _bare_names(sheet: Sheet) -> list[Name]:
+    """Names that are a whole phrase, but for a verb after them, as in "does bob own"."""
+    found: list[Name] = []
+    for mention in sheet.mentions:
+        if mention.role not in ("thing", "place", "value", "filter") or mention.negated:
+            continue
+        name = name_at(sheet, mention.first)
+        if found and sheet.word(mention.first - 1) in ("and", ",") and mention.lead == found[-1].last + 1:
+            continue
+        if (
+            name
+            and name.kind == "word"
+            and sheet.word(mention.first - 1) in ("does", "did", "is", "has", "do")
+        ):
+            name = Name(name.first, name.first, sheet.worded.sentence.tokens[name.first].text, "word")
+        if name and name.kind != "me" and (name.kind != "word" or _stands_as_name(sheet, name)):
+            follower = name.last + 1 if name.last < mention.last else None
+            if follower is None or follower not in sheet.free or not _is_noun(sheet, follower):
+                found.append(name)
+    return found
+
+
+def _stands_as_name(sheet: Sheet, name: Name) -> bool:
+    """Not "the shop", "shop S12", "are installed" or "good morning"."""
+    before, clause = sheet.word(name.first - 1), sheet.worded.clause_at[name.first]
+    labels = sheet.kind(name.last + 1) in ("literal", "quoted")
+    predicate = before in ("is", "are") and name.text.endswith(("ed", "ing"))
+    asked_for = before in ("what", "which") or name.first == clause.first
+    return not (before in ARTICLES or labels or predicate or asked_for)
+
+
+def _is_noun(sheet: Sheet, at: int) -> bool:
+    return not sheet.reads.family.nouns.isdisjoint(sheet.stems(at))
+
+
+def _may_be(sheet: Sheet, key: Key, name: Name, role: str, acted_on: bool) -> bool:
+    value = sheet.worded.value_at.get(name.first)
+    if value and value.kind not in ("number", "code", "name", "text", "revision", "handle", "path", "host"):
+        return False
+    if value and value.kind == "path" and key.slot.kind != "path":
+        return False
+    lead = {sheet.word(at) for at in range(sheet.worded.mention_at[name.first].lead, name.first)}
+    if role in ("value", "filter") and not (key.is_person and lead & {"by", "to", "does", "did", "is"}):
+        return (not sheet.resource.changes and bool(lead & {"does", "did", "is"})) or (
+            lead == {"to"} and not sheet.resource.target
+        )
+    if key is sheet.resource.target:
+        # "the files in /srv" are not /srv.
+        return (
+            role == "thing"
+            or (not sheet.resource.changes)
+            or (lead <= {"to", "on"} and sheet.resource.action is Action.UPDATE)
+        )
+    return role != "thing" or acted_on or not sheet.resource.changes
+
+
+def _inherit(sheet: Sheet, key: Key, *, pointed: bool) -> bool:
+    """From another call of the request. What a write acts on must be pointed at, or go without saying."""
+    for known in sheet.known:
+        if key.heads.isdisjoint(known.nouns):
+            continue
+        if key is sheet.resource.target and sheet.resource.changes and not pointed:
+            refers = any(sheet.word(at) in PRONOUNS for at in sheet.positions)
+            if not (known.acted_on and (refers or not any(True for _ in sheet.find(key.nouns)))):
+                continue
+        if known.lookup:
+            sheet.look_up(key.slot, _adapted(sheet, known, key))
+        elif key.slot.parents or sheet.resource.route.accepts(key.slot.name, known.value):
+            sheet.set(key.slot, known.value, known.source)
+        else:
+            continue
+        return True
+    return False
+
+
+def _adapted(sheet: Sheet, known: Known, key: Key) -> Lookup:
+    assert known.lookup
+    if known.lookup.from_call is None or not known.made_by:
+        return known.lookup
+    return known.lookup.model_copy(update={"field": identity_field(known.made_by, key.slot, key) or "id"})
+
+
+def known_from(sheet: Sheet, number: int) -> list[Known]:
+    """What call `number` of the plan identifies or makes."""
+    resource, binding, found = sheet.resource, sheet.binding, []
+    unsaid = ArgumentSource(origin="request")
+    if resource.action is Action.CREATE and resource.subject:
+        made = Lookup(from_call=number)
+        found.append(Known(frozenset(resource.subject[-1:]), None, unsaid, made, True, resource))
+    for key in reversed(resource.keys):
+        lookup = next((each for each in binding.lookups if tuple(each.argument) == key.slot.path), None)
+        acted_on = key is resource.keys[-1] and (not found or resource.target is None)
+        if lookup:
+            found.append(Known(key.heads, None, unsaid, lookup, acted_on))
+        elif not key.slot.parents and (name := key.slot.name) in binding.values:
+            found.append(Known(key.heads, binding.values[name], binding.sources[name], None, acted_on))
+    return found

@@ -1,0 +1,158 @@
+"""One call being filled in: which tokens are still free, and what the others have become."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from routebus.arguments.extract import put
+from routebus.arguments.slots import Slot
+from routebus.planning.binding import Binding
+from routebus.planning.placement.resources import Noun, Reads, Resource
+from routebus.reading.mentions import DENIALS
+from routebus.reading.worded import Worded
+from routebus_contracts.analysis import Clause, Mention
+from routebus_contracts.plans import ArgumentSource
+from routebus_contracts.selections import Lookup, Select
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """A thing that one call of a request identifies, for another call that speaks of it."""
+
+    nouns: frozenset[str]
+    value: Any
+    source: ArgumentSource
+    lookup: Lookup | None = None
+    acted_on: bool = False
+    made_by: Resource | None = None
+
+
+@dataclass(slots=True)
+class Sheet:
+    """`positions` are the tokens that this call is to serve. One that is `spent` became a value or a test.
+
+    Nothing but the lack of a better place accounts for a `weak` token.
+    `doubt` adds up the guesses made. Of `several` things named together, this call is for number `pick`.
+    Verbs are `served` or, where that would lose data, `refused`; the verb of a companion call is `implied`.
+    `guessed` means that nothing but its position says what kind of thing is acted on. With `answers`, the
+    request names a field of the answer.
+    """
+
+    worded: Worded
+    resource: Resource
+    reads: Reads
+    positions: Sequence[int]
+    binding: Binding
+    now: datetime | None
+    known: Sequence[Known] = ()
+    pick: int = 0
+    implied: bool = False
+    several: int = 1
+    free: set[int] = field(init=False)
+    spent: set[int] = field(default_factory=set)
+    given: frozenset[str] = field(init=False)
+    filled: set[Slot] = field(default_factory=set)
+    defaults: dict[Slot, Any] = field(default_factory=dict)
+    select: Select = field(default_factory=Select)
+    all: bool = False
+    condition: Lookup | None = None
+    reserved: set[Slot] = field(default_factory=set)
+    said_at: dict[Slot, int] = field(default_factory=dict)
+    served: set[int] = field(default_factory=set)
+    refused: set[int] = field(default_factory=set)
+    weak: set[int] = field(default_factory=set)
+    doubt: float = 0.0
+    guessed: bool = False
+    answers: bool = False
+    clauses: list[Clause] = field(init=False)
+    mentions: list[Mention] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.free, self.given = set(self.positions), frozenset(self.binding.values)
+        self.clauses = [
+            c for c in self.worded.clauses if not self.free.isdisjoint(range(c.first, c.last + 1))
+        ]
+        self.mentions = [mention for mention in self.worded.mentions if mention.last in self.free]
+
+    def word(self, at: int) -> str:
+        return self.worded.sentence.lowers[at]
+
+    def stems(self, at: int) -> tuple[str, ...]:
+        return self.worded.sentence.tokens[at].stems
+
+    def kind(self, at: int) -> str:
+        return self.worded.sentence.tokens[at].kind
+
+    def role(self, at: int) -> str:
+        mention = self.worded.mention_at.get(at)
+        return mention.role if mention else ""
+
+    def is_verb(self, at: int) -> bool:
+        clause = self.worded.clause_at.get(at)
+        return clause is not None and clause.verb == at and clause.mood != "fragment"
+
+    def take(self, first: int, last: int | None = None, *, spent: bool = True) -> None:
+        taken = range(first, (first if last is None else last) + 1)
+        self.free.difference_update(taken)
+        self.spent.update(taken if spent else ())
+
+    def denial(self, at: int) -> list[int]:
+        """The tokens that deny what begins at `at`: none if nothing does, `at` itself if they are used."""
+        mention = self.worded.mention_at.get(at)
+        if not (mention and mention.negated) or any(n in self.spent for n in range(mention.first, at)):
+            return []
+        return [n for n in range(mention.lead, at) if self.word(n) in DENIALS] or [at]
+
+    def find(self, nouns: Iterable[Noun]) -> Iterator[tuple[int, int]]:
+        """Free tokens that say one of `nouns`, or its last word."""
+        heads = {noun[-1]: noun for noun in sorted(nouns, key=len)}
+        joined = {"".join(noun) for noun in heads.values()}
+        for at in self.positions:
+            said = self.stems(at)
+            if at not in self.free or not said or self.is_verb(at) or self.role(at) == "condition":
+                continue
+            noun = heads.get(said[-1], ())
+            if (noun and set(said) <= set(noun)) or (len(said) == 1 and said[0] in joined):
+                first = at
+                while (
+                    first - 1 in self.free
+                    and self.stems(first - 1)
+                    and set(self.stems(first - 1)) <= set(noun[:-1])
+                ):
+                    first -= 1
+                yield first, at
+
+    def is_set(self, slot: Slot) -> bool:
+        return slot in self.filled or (slot.path[0] in self.given and not slot.parents)
+
+    def put(self, slot: Slot, value: Any, first: int, last: int) -> None:
+        """The tokens are served even if the caller or a model gave the value, which then stands."""
+        self.take(first, last)
+        start, end = self.worded.span(first, last)
+        quoted = first == last and self.kind(first) == "quoted"
+        self.set(slot, value, ArgumentSource(origin="request", start=start + quoted, end=end - quoted))
+
+    def set(self, slot: Slot, value: Any, source: ArgumentSource) -> None:
+        self.filled.add(slot)
+        if source.start is not None and source.end is not None:
+            self.said_at[slot] = self.worded.sentence.positions(source.start, source.end).start
+        if (name := slot.path[0]) in self.given:
+            return
+        put(self.binding.values, slot.path, value)
+        if slot.parents and (earlier := self.binding.sources.get(name)):
+            cuts = [cut for each in (earlier, source) for cut in (each.start, each.end) if cut is not None]
+            source = ArgumentSource(
+                origin="request", start=min(cuts, default=None), end=max(cuts, default=None)
+            )
+        self.binding.sources[name] = source
+
+    def look_up(self, slot: Slot, lookup: Lookup) -> None:
+        self.filled.add(slot)
+        if slot.path[0] not in self.given:
+            self.binding.lookups.append(lookup.model_copy(update={"argument": list(slot.path)}))
+
+    def widen(self, read: Resource, needed: bool = True) -> None:
+        """A test may be for records that the tool hides unless asked, as merged ones are not open."""
+        if needed:
+            self.defaults |= dict.fromkeys(read.unhiding, "all")

@@ -1,0 +1,195 @@
+"""Values that a request states, read by the weighted reader and held to what their labels allow."""
+
+from functools import partial
+from typing import Any
+
+from routebus.arguments.evidence import LABELLED
+from routebus.arguments.extract import Found, find_values
+from routebus.arguments.slots import Slot
+from routebus.planning.placement.criteria import is_inclusive
+from routebus.planning.placement.names import Name, name_at
+from routebus.planning.placement.records import core
+from routebus.planning.placement.references import assign, wants_id
+from routebus.planning.placement.sheet import Sheet
+from routebus.text.grammar import ARTICLES
+from routebus.text.lexicon import SAME_FIELD
+from routebus.text.words import stem_set, stems, word_set
+from routebus_contracts.plans import ArgumentSource
+
+_LINKS = ARTICLES | word_set("# id ids number no . : = is with")
+_WORDS = ("phrase", "name")
+_BOUNDS = word_set("than over under above below before after since until exceeding")
+_ADDING = word_set("include including with also too even and")
+_RELATIVE = word_set("increase decrease raise lower bump extend reduce")
+_MATCHING = stem_set("pattern prefix regex matching match containing starting like")
+_CONVINCING = LABELLED | word_set(
+    """label_after described described_after fits_exactly count side_agrees unit_agrees searched principal
+    subject"""
+)
+_NAMING = stem_set("name title")
+
+
+def read_stated(sheet: Sheet) -> None:
+    worded, resource = sheet.worded, sheet.resource
+    # What a condition says is no new value: "delete it if its port is 21".
+    positions = [at for at in sheet.positions if not (resource.changes and sheet.role(at) == "condition")]
+    found = find_values(
+        worded.query,
+        [worded.tokens[at] for at in positions],
+        resource.route,
+        now=sheet.now,
+        writes=resource.writes,
+        allows=partial(_allows, sheet) if resource.grounded else None,
+    )
+    for each in found:
+        _place(sheet, each)
+    for name in sheet.given & resource.route.parameters.keys():
+        _take_given(sheet, (name,), sheet.binding.values[name])
+
+
+def _tokens(sheet: Sheet, found: Found) -> list[int]:
+    covered = sheet.worded.sentence.positions(found.start, found.end)
+    if found.kind != "list" or not found.slot.options:
+        return list(covered)
+    # Members of an enum are gathered from wherever they stand.
+    said = set(stems(str(found.value)))
+    return [at for at in covered if not said.isdisjoint(stems(sheet.word(at)))]
+
+
+def _place(sheet: Sheet, found: Found) -> None:
+    slot, tokens = found.slot, _tokens(sheet, found)
+    key = next((key for key in sheet.resource.keys if key.slot is slot), None)
+    if key and key is sheet.resource.keys[-1] and not any(True for _ in sheet.find(key.nouns)):
+        sheet.guessed |= LABELLED.isdisjoint(found.evidence) and not slot.halved and slot.kind != "path"
+    if sheet.resource.grounded and isinstance(found.value, str) and wants_id(slot) and tokens:
+        labelled = {"id", "ids", "gid", "identifier"} & set(
+            sheet.worded.sentence.lowers[max(tokens[0] - 3, 0) : tokens[0]]
+        )
+        name = Name(tokens[0], tokens[-1], found.value, "quoted", "id" if labelled or slot.joined else "")
+        if found.kind in (*_WORDS, "text") and not name.is_id and assign(sheet, slot, [name], key):
+            return
+    if found.kind not in ("option", "flag") and _CONVINCING.isdisjoint(found.evidence):
+        sheet.weak.update(tokens[:1] if found.kind in _WORDS or not slot.required else ())
+    sheet.set(slot, found.value, ArgumentSource(origin="request", start=found.start, end=found.end))
+    for at in tokens:
+        sheet.take(at)
+
+
+def _take_given(sheet: Sheet, path: tuple[str, ...], value: Any) -> None:
+    """Words that say what the caller or a model gave are placed, under the same rules."""
+    slot = sheet.resource.form.by_path.get(path)
+    if isinstance(value, dict | list):
+        for key, inner in value.items() if isinstance(value, dict) else (("", each) for each in value[:100]):
+            _take_given(sheet, (*path, key) if (*path, key) in sheet.resource.form.by_path else path, inner)
+        return
+    if slot is None:
+        return
+    sheet.filled.add(slot)
+    text, query = str(value).lower(), sheet.worded.query.lower()
+    start = query.find(text) if 0 < len(text) <= len(query) == len(sheet.worded.query) else -1
+    for _ in range(8):
+        if start < 0:
+            break
+        tokens = sheet.worded.sentence.positions(start, start + len(text))
+        whole = tokens and sum(len(sheet.word(at)) for at in tokens) <= 2 * len(text) + 3
+        if whole and not (sheet.resource.grounded and _is_anothers(sheet, slot, tokens[0])):
+            sheet.take(tokens[0], tokens[-1])
+        start = query.find(text, start + len(text))
+
+
+def _allows(sheet: Sheet, found: Found) -> bool:
+    slot, resource, tokens = found.slot, sheet.resource, _tokens(sheet, found)
+    if slot in sheet.filled or slot in sheet.reserved or not tokens or not sheet.free.issuperset(tokens):
+        return False
+    first, labelled = tokens[0], not LABELLED.isdisjoint(found.evidence)
+    mention = sheet.worded.mention_at.get(first)
+    lead = set(sheet.worded.sentence.lowers[mention.lead : first]) if mention else set()
+    if found.kind == "flag":
+        adds = "flag_stated" in found.evidence or not _ADDING.isdisjoint(
+            sheet.worded.sentence.lowers[max(first - 4, 0) : first + 3]
+        )
+        return not (resource.lists and found.value and is_inclusive(slot) and not adds)
+    if found.kind == "pair" and not (
+        labelled or slot.required or slot.kind in ("path", "revision", "repository")
+    ):
+        return False
+    # In "shop S12" and "the calling user", the word is no value.
+    if found.kind in (*_WORDS, "example") and _is_wording(sheet, slot, tokens):
+        return False
+    if sheet.is_verb(first):
+        return found.kind == "option" and (slot.required or not resource.lists)
+    if any(map(sheet.is_verb, tokens)) or (
+        found.kind == "option" and sheet.kind(first) == "filler" and not labelled
+    ):
+        return False
+    if any(key.slot is slot for key in resource.keys):
+        plain = found.kind == "phrase" or (found.kind == "name" and not labelled)
+        if plain or (wants_id(slot) and " " in str(found.value)):
+            return False
+    if not slot.required and _is_unasked_search(sheet, found, first):
+        return False
+    if found.kind == "number" and resource.lists and lead & _BOUNDS and not (slot.side or slot.counts):
+        return False
+    clause = sheet.worded.clause_at[first]
+    if "by" in lead and clause.verb is not None and sheet.word(clause.verb) in _RELATIVE:
+        return sheet.stems(clause.verb)[0] in resource.own | slot.words | slot.described
+    return not _is_anothers(sheet, slot, first)
+
+
+def _is_wording(sheet: Sheet, slot: Slot, tokens: list[int]) -> bool:
+    last, plain = tokens[-1], all(sheet.word(at) == sheet.worded.sentence.tokens[at].text for at in tokens)
+    following = name_at(sheet, last + 1) if sheet.kind(last + 1) == "literal" else None
+    if plain and following and following.is_id and (following.kind != "number" or wants_id(slot)):
+        return True
+    said = {word for at in tokens for word in sheet.stems(at)}
+    return plain and wants_id(slot) and said <= sheet.resource.own | sheet.resource.described | slot.described
+
+
+def _is_unasked_search(sheet: Sheet, found: Found, at: int) -> bool:
+    """A word that nothing else takes is not thereby a pattern to match, or something to search for."""
+    slot, verb = found.slot, sheet.worded.clause_at[at].verb
+    patterned = bool(slot.words & _MATCHING) and len(slot.words) > 1
+    if patterned and not any(_MATCHING.intersection(stems(sheet.word(n))) for n in sheet.positions):
+        return True
+    if slot.kind != "query" or not sheet.resource.lists or found.kind not in (*_WORDS, "pair", "number"):
+        return False
+    searching = verb is not None and sheet.word(verb) in ("search", "find", "look", "lookup")
+    return not searching and (LABELLED | {"searched"}).isdisjoint(found.evidence)
+
+
+def _is_anothers(sheet: Sheet, slot: Slot, first: int) -> bool:
+    """Whether the noun before a value names another thing or field: issue 17 is no comment's id."""
+    at, resource = first - 1, sheet.resource
+    while sheet.word(at) in _LINKS and first - at < 4:
+        at -= 1
+    said = set(sheet.stems(at))
+    if (
+        not said
+        or sheet.is_verb(at)
+        or at in sheet.spent
+        or sheet.worded.clause_at.get(at) is not sheet.worded.clause_at[first]
+    ):
+        return False
+    if any(sheet.word(n) in ARTICLES for n in range(at + 1, first)) and not any(
+        sheet.word(n) in ("id", "ids") for n in range(at + 1, first)
+    ):
+        return False
+    key = next((key for key in resource.keys if key.slot is slot), None)
+    own = slot.words | slot.described | {other for word in slot.words for other in SAME_FIELD.get(word, ())}
+    own |= {word for noun in key.nouns for word in noun} if key else set(resource.subject)
+    other_words = sheet.reads.family.other_words
+    own = own.union(*(other_words.get(word, ()) for word in slot.words))
+    # "request" in "pull request 7"
+    if not own.isdisjoint(said) or any((word, *said) in resource.pairs for word in own):
+        return False
+    others = {word for each in resource.keys if each is not key for word in each.heads}
+    others |= {
+        w for each in resource.settable if len(core(each.words)) == 1 for w in core(each.words)
+    } - _NAMING
+    if key or wants_id(slot):
+        # A tool may have two words for one thing, but not for two things that its paths tell apart.
+        others |= {word for word in sheet.reads.family.keyed if word not in resource.own or resource.keys}
+        others = others.union(*other_words.values())
+    else:
+        others |= sheet.reads.family.nouns - resource.own
+    return not said.isdisjoint(others)

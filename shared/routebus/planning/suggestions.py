@@ -1,0 +1,89 @@
+"""Routes that a request's structure points to, which its words alone may rank too low to be tried.
+
+"Reopen acme/site#8" shares no word with the route that edits an issue.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+
+from routebus.planning.drafts import Draft
+from routebus.planning.job import Job
+from routebus.planning.placement.changes import could_set
+from routebus.planning.placement.resources import Family, Resource, family_of
+from routebus.planning.placement.sheet import Sheet
+from routebus.ranking.ranking import Ranked
+from routebus.text.actions import Action
+from routebus.text.lexicon import PEOPLE
+from routebus.text.words import is_plural, stem, words
+from routebus_contracts.plans import ScoreComponent
+
+_TOOLS, _MOST = 3, 5
+# How far behind the best score a suggestion starts.
+_BEHIND = 2.5
+
+
+def with_suggested(job: Job, first: Draft, candidates: Sequence[Ranked]) -> list[Ranked]:
+    """All but the first candidate, best first, with the suggested routes raised or added."""
+    sheet, floor = first.fit.sheet, round(first.ranked.score - _BEHIND, 4)
+    tools = list({each.route.tool.key: each.route for each in reversed(candidates[:10])}.values())[::-1]
+    order = {each.route: n for n, each in enumerate(candidates)}
+    found = [
+        (flaws, each.is_variant, order.get(each.route, len(order)), each.route.id, each.route)
+        for route in tools[:_TOOLS]
+        for each in _pointed_to(sheet, family_of(job.index, route))
+        if each.grounded and (job.scope.allowed is None or job.scope.allowed(each.route))
+        if (flaws := _unnamed_keys(sheet, each)) <= 1
+    ]
+    listed = {each.route: each for each in candidates[1:]}
+    for *_, route in sorted(set(found), key=lambda each: each[:-1])[:_MOST]:
+        own = listed.get(route) or Ranked(route, 0.0, [])
+        if route is not first.route and own.score < floor:
+            lift = ScoreComponent(kind="structure", value=round(floor - own.score, 4))
+            listed[route] = replace(own, score=floor, components=list(chain(own.components, [lift])))
+    return sorted(listed.values(), key=lambda each: -each.score)
+
+
+def _pointed_to(sheet: Sheet, family: Family) -> Iterator[Resource]:
+    for clause in sheet.clauses[:3]:
+        things = [m for m in sheet.mentions if clause.first <= m.first <= clause.last and m.role == "thing"]
+        nouns = [
+            word for m in things[:1] for at in range(m.first, m.last + 1) for word in sheet.stems(at)[-1:]
+        ]
+        if clause.verb is not None and not {"list", "read", "count"} & set(clause.asks):
+            word = sheet.word(clause.verb)
+            for each in family.resources.values():
+                named = stem(word) in each.leading and bool(clause.asks) and clause.asks[0] == "other"
+                if each.changes and (named or (each.action is Action.UPDATE and could_set(each, word))):
+                    yield each
+        reading = clause.mood in ("question", "fragment") or not {"list", "read", "count"}.isdisjoint(
+            clause.asks
+        )
+        if sheet.word(clause.first) in ("who", "who's"):
+            nouns = sorted(PEOPLE)
+        several = not things or any(
+            is_plural(sheet.word(at)) for at in range(things[0].first, things[0].last + 1)
+        )
+        for noun in nouns if clause.mood not in ("background", "statement") else ():
+            found = (each for each in family.by_subject.get(noun, ()) if each.changes != reading)
+            yield from (each for each in found if each.changes or each.lists or not several)
+
+
+def _unnamed_keys(sheet: Sheet, resource: Resource) -> float:
+    """Roughly, without placing anything: keys that nothing in the request names, and names with no key."""
+    said = {word for at in sheet.positions for word in sheet.stems(at)}
+    kinds = {value.kind for value in sheet.worded.values.values()}
+    numbered = any(sheet.word(at).startswith("#") for at in sheet.positions)
+    adjacent = {
+        n for a, b in zip(resource.keys, resource.keys[1:], strict=False) if b.at == a.at + 1 for n in (a, b)
+    }
+    flaws = float(("pair" in kinds) and not adjacent and len(resource.keys) < 2)
+    for key in resource.keys:
+        shaped = ("pair" in kinds and key in adjacent) or (
+            numbered and words(key.slot.name)[-1:] in (["index"], ["number"])
+        )
+        flaws += 0 if shaped or not said.isdisjoint(key.heads) else 0.75
+    keyed = said & sheet.reads.family.keyed
+    return flaws + 0.25 * len(
+        keyed - {head for key in resource.keys for head in key.heads} - set(resource.subject)
+    )
