@@ -1,32 +1,13 @@
 """A call's arguments, beginning with those that the caller and then the analyzer gave."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any
 
 from routebus.catalog.routes import Route
 from routebus.planning.job import Job
+from routebus.planning.placement.sheet import Binding
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.plans import ArgumentSource
-from routebus_contracts.selections import Lookup
-
-
-@dataclass(slots=True)
-class Binding:
-    """`spare` names the caller's arguments that have no place here; `refused`, the analyzer's."""
-
-    values: dict[str, Any] = field(default_factory=dict)
-    sources: dict[str, ArgumentSource] = field(default_factory=dict)
-    lookups: list[Lookup] = field(default_factory=list)
-    spare: list[str] = field(default_factory=list)
-    refused: list[str] = field(default_factory=list)
-
-    def put(self, name: str, value: Any, source: ArgumentSource) -> None:
-        self.values[name], self.sources[name] = value, source
-
-    def missing(self, route: Route) -> list[str]:
-        found = {*self.values, *(lookup.argument[0] for lookup in self.lookups if lookup.argument)}
-        return [name for name in route.input_schema["required"] if name not in found]
 
 
 def bind(job: Job, route: Route, *, advised: bool = True) -> Binding:

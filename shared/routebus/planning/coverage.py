@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from routebus.planning.binding import Binding
 from routebus.planning.drafts import Draft
 from routebus.planning.job import Job
+from routebus.planning.placement.sheet import Binding
 from routebus.planning.projection import Need, Said, most_specific, named_fields, words_said
 from routebus.planning.vocabulary import terms_of, vocabulary
 from routebus.ranking.ranking import Ranked

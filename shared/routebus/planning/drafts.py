@@ -7,11 +7,11 @@ from functools import cached_property
 
 from routebus.catalog.evidence import answer_fields, available_evidence, fields_meaning, missing_evidence
 from routebus.catalog.routes import Route
-from routebus.planning.binding import Binding, bind
+from routebus.planning.binding import bind
 from routebus.planning.job import Job
 from routebus.planning.placement.place import Fit, place
 from routebus.planning.placement.resources import Reads, family_of
-from routebus.planning.placement.sheet import Known, Sheet
+from routebus.planning.placement.sheet import Binding, Known, Sheet
 from routebus.planning.projection import Projection, project
 from routebus.planning.vocabulary import vocabulary
 from routebus.ranking.ranking import Ranked

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 from routebus.catalog.evidence import semantic_key
 from routebus.catalog.routes import Route
-from routebus.planning.binding import Binding
 from routebus.planning.job import Job
-from routebus.planning.placement.sheet import Sheet
+from routebus.planning.placement.sheet import Binding, Sheet
 from routebus.planning.vocabulary import FieldWords, Name, Vocabulary, terms_of, vocabulary
 
 Said = dict[str, bool]

@@ -7,13 +7,31 @@ from typing import Any
 
 from routebus.arguments.extract import put
 from routebus.arguments.slots import Slot
-from routebus.planning.binding import Binding
+from routebus.catalog.routes import Route
 from routebus.planning.placement.resources import Noun, Reads, Resource
 from routebus.reading.mentions import DENIALS
 from routebus.reading.worded import Worded
 from routebus_contracts.analysis import Clause, Mention
 from routebus_contracts.plans import ArgumentSource
 from routebus_contracts.selections import Lookup, Select
+
+
+@dataclass(slots=True)
+class Binding:
+    """`spare` names the caller's arguments that have no place here; `refused`, the analyzer's."""
+
+    values: dict[str, Any] = field(default_factory=dict)
+    sources: dict[str, ArgumentSource] = field(default_factory=dict)
+    lookups: list[Lookup] = field(default_factory=list)
+    spare: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+
+    def put(self, name: str, value: Any, source: ArgumentSource) -> None:
+        self.values[name], self.sources[name] = value, source
+
+    def missing(self, route: Route) -> list[str]:
+        found = {*self.values, *(lookup.argument[0] for lookup in self.lookups if lookup.argument)}
+        return [name for name in route.input_schema["required"] if name not in found]
 
 
 @dataclass(frozen=True, slots=True)
