@@ -1,6 +1,7 @@
-"""`tools add`, `list`, `show` and `remove`."""
+"""`tools add`, `import`, `list`, `show` and `remove`."""
 
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
@@ -8,7 +9,7 @@ from typer import Argument, Option, Typer
 from routebus.base.errors import NotFoundError, RegistrationError
 from routebus_services.cli import options, tool_changes
 from routebus_services.cli.command import command
-from routebus_services.cli.output import compact, emit, plain, say, table, warn
+from routebus_services.cli.output import DONE, FAILED, compact, emit, plain, say, table, warn
 from routebus_services.cli.target import Target, open_target
 
 if TYPE_CHECKING:
@@ -63,6 +64,42 @@ async def add(
     return say(
         f"added {added} with {endpoints:,} endpoint{'s' * (endpoints != 1)}; registry version {version}"
     )
+
+
+@app.command("import")
+@command
+async def import_servers(
+    file: Annotated[Path, Argument(metavar="FILE", help="An MCP client's JSON.", show_default=False)],
+    config: options.ConfigFile = None,
+    trust_hints: Annotated[
+        bool, Option("--trust-hints", help="Believe these servers about which of their tools only read.")
+    ] = False,
+    as_json: options.Json = False,
+) -> int:
+    """Add an MCP client's servers to routebus.toml, with their secrets in private files. Runs nothing."""
+    from routebus.sources.clients.declare import declare_servers
+
+    config = config or Path("routebus.toml")
+    outcomes = declare_servers(file.expanduser(), config, trust_hints=trust_hints)
+    states = {outcome.state for outcome in outcomes}
+    for outcome in outcomes:
+        if as_json:
+            emit(outcome)
+        elif outcome.state == "skipped":
+            warn(f"skipped {outcome.server}: {outcome.notes[0]}")
+        elif outcome.state == "present":
+            say(f"kept [tools.{outcome.tool}], which was there already")
+        else:
+            say(f"added [tools.{outcome.tool}]", *(f"\n  secret: {path}" for path in outcome.secrets))
+            for note in outcome.notes:
+                warn(f"{outcome.tool}: {note}")
+    if "added" in states and not as_json:
+        say(
+            f"Nothing has been run. Read {config}, then run `routebus up` or `routebus tools sync --db FILE`."
+        )
+        denied = "Tools that write" if trust_hints else "Without trust_hints, all of their tools"
+        say(f"{denied} are denied until [policy] allows them.")
+    return FAILED if states == {"skipped"} else DONE
 
 
 def _effect(card: "RouteCard") -> str:

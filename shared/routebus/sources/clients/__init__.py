@@ -1,0 +1,1 @@
+"""An MCP client's own configuration, as sections of `routebus.toml`."""
