@@ -1446,7 +1446,9 @@ components:
       description: 'A page of the routes that the caller may see. `schemas` adds self-contained input schemas.
 
 
-        `words` keeps to the routes whose name or description has them all, best match first.'
+        `words` keeps to the routes whose name or description has them all, best match first. `pinned` keeps
+
+        to those that the configuration pins and that policy may let the caller use.'
       type: object
       properties:
         only:
@@ -1459,6 +1461,9 @@ components:
           type: string
           maxLength: 200
           default: ''
+        pinned:
+          type: boolean
+          default: false
         schemas:
           type: boolean
           default: false

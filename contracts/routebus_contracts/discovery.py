@@ -12,11 +12,13 @@ from routebus_contracts.plans import MAX_PATTERNS
 class ToolsRequest(Message, kw_only=True):
     """A page of the routes that the caller may see. `schemas` adds self-contained input schemas.
 
-    `words` keeps to the routes whose name or description has them all, best match first.
+    `words` keeps to the routes whose name or description has them all, best match first. `pinned` keeps
+    to those that the configuration pins and that policy may let the caller use.
     """
 
     only: Annotated[list[str], msgspec.Meta(max_length=MAX_PATTERNS)] = []
     words: Annotated[str, msgspec.Meta(max_length=200)] = ""
+    pinned: bool = False
     schemas: bool = False
     offset: Annotated[int, msgspec.Meta(ge=0)] = 0
     limit: Annotated[int, msgspec.Meta(ge=1, le=1_000)] = 100

@@ -1,11 +1,12 @@
 """Calls to run, their results, and the approvals that some of them wait for."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 
 from routebus_contracts.base import FORMAT, Message
+from routebus_contracts.jsontext import from_json, to_json
 from routebus_contracts.plans import MAX_CALLS, EvidenceRequirements, Unplaced
 from routebus_contracts.selections import MAX_LOOKUPS, Lookup, Select
 
@@ -112,6 +113,15 @@ class CallResult(Message, kw_only=True):
     def served(self) -> bool:
         """Whether the call did as it was asked, which under a false condition is to do nothing."""
         return self.status == "ok" or (self.error is not None and self.error.code == CONDITION_NOT_MET)
+
+    def split(self) -> tuple[Self, bytes]:
+        """Without what may be large, and that as JSON: `data`, or with blocks the pair `[data, content]`."""
+        rest = self.model_copy(update={"data": None, "content": [{"type": "in_parts"}] * bool(self.content)})
+        return rest, to_json([self.data, self.content] if self.content else self.data)
+
+    def join(self, text: bytes) -> None:
+        """Undo `split`."""
+        self.data, self.content = from_json(text) if self.content else (from_json(text), [])
 
 
 class Execution(Message, kw_only=True):

@@ -231,13 +231,14 @@ class Client:
         only: Sequence[str] = (),
         *,
         words: str = "",
+        pinned: bool = False,
         schemas: bool = False,
         offset: int = 0,
         limit: int = 100,
     ) -> Tools:
         """A page of the routes that this caller may see."""
         page = {"only": list(only), "words": words, "schemas": schemas, "offset": offset, "limit": limit}
-        return await self._ask("tools", ToolsRequest, Tools, **page)
+        return await self._ask("tools", ToolsRequest, Tools, pinned=pinned, **page)
 
     async def feedback(self, plan_id: str, *, correct: bool, route: str | None = None) -> None:
         await self._ask("feedback", Feedback, Feedback, plan_id=plan_id, correct=correct, route=route)

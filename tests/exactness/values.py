@@ -45,7 +45,7 @@ class Values:
     def valid(self, schema, *, share, texts=TEXTS, nulls=True):
         """`share` is the chance of each optional property."""
         self._texts, self._nulls = texts, nulls
-        if self.follow(schema).get("type") == "file":
+        if self.follow(schema).get("type") == "file" or self.follow(schema).get("format") == "binary":
             return File()
         for attempt in range(_ATTEMPTS):
             self._share = share * (1 - attempt / _ATTEMPTS)

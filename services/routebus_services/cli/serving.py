@@ -1,9 +1,10 @@
 """`up`, `serve` and `mcp`."""
 
+import sys
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 from typer import Argument, Option
 
@@ -99,6 +100,7 @@ async def serve(
     if service is not ServiceName.gateway and (host or port is not None):
         raise ConfigError("--host and --port are for the gateway; name the NATS server with --server")
     if login := own_login(settings.server):  # a further copy beside `up`
+        settings.executor.registry_login = as_user(settings.server, "registry")
         settings.server = as_user(settings.server, service.value)
         DataFolder.holding(login).extend(settings)
     settings.gateway.listen_on(host, port)
@@ -112,11 +114,12 @@ async def mcp(where: options.Running) -> None:
 
     from routebus.store.logins import as_user, own_login
     from routebus_contracts.subjects import AGENT, RELAY
+    from routebus_services.gateway.mcp_arguments import exact_lines
     from routebus_services.gateway.mcp_server import build_server
 
     if not where.db and own_login(server := read_config(where).server):
         where = replace(where, server=as_user(server, RELAY), caller=where.caller or AGENT)
     async with open_target(where) as target:
         front = build_server(lambda _: target.client)
-        async with stdio_server() as (reading, writing):
+        async with stdio_server(cast(Any, exact_lines(sys.stdin.buffer))) as (reading, writing):
             await front.run(reading, writing, front.create_initialization_options())

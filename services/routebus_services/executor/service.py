@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 
 import nats.errors
 
@@ -18,7 +19,9 @@ from routebus.journal.recorder import Recorder
 from routebus.policy.limits import Limiter
 from routebus.policy.reload import LivePolicy
 from routebus.registry.follow import Follower
+from routebus.registry.jetstream import connected_log
 from routebus.registry.log import CommitLog
+from routebus.registry.watch import AUTHOR, ChangeWatcher
 from routebus.store.kv import KVStore
 from routebus.store.room import Room
 from routebus.store.shelf import KVShelf
@@ -65,8 +68,13 @@ async def _executor(service: Service, stack: AsyncExitStack) -> Executor:
     nc, config, replicas = service.nc, service.config, service.config.bus.replicas
     audit = await open_stream_log(nc, config.audit, "executor", replicas)
     stack.push_async_callback(audit.aclose)
-    invoker = Invoker(config.tools, config.allowed_hosts, read_document, reserved=config.reserved)
+    registering = config.model_copy(update={"server": config.executor.registry_login or config.server})
+    watcher = ChangeWatcher(config, partial(connected_log, registering, AUTHOR))
+    invoker = Invoker(
+        config.tools, config.allowed_hosts, read_document, reserved=config.reserved, on_change=watcher.notice
+    )
     stack.push_async_callback(invoker.aclose)
+    stack.push_async_callback(watcher.aclose)
     policy, keep = LivePolicy(config), config.executor.retention_days * 86_400
     return Executor(
         config,

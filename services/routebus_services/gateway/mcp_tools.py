@@ -14,6 +14,7 @@ from routebus.integrations.shortlist import cards_of
 from routebus_contracts.base import Json
 from routebus_contracts.discovery import RouteCard
 from routebus_contracts.plans import RUN_CALLS
+from routebus_services.gateway.mcp_arguments import may_be_json_text, unquoted
 from routebus_services.gateway.mcp_plans import not_run
 
 MAX_FOUND_CHARS = 12_000
@@ -81,6 +82,9 @@ class CallTool(Tool, kw_only=True):
 
     async def run(self, client: Client) -> Json:
         given = {name: value for name, value in asdict(self).items() if value or name == "route"}
+        if any(map(may_be_json_text, self.arguments.values())):
+            for card in await cards_of(client, [self.route]):
+                given["arguments"] = unquoted(self.arguments, card.input_schema or {})
         return await _completed(client, await outcome(client.call(**given)))
 
 
@@ -125,7 +129,7 @@ class ResultTool(Tool, kw_only=True):
 
     async def run(self, client: Client) -> Json:
         execution = client.result(self.id, wait=self.wait)
-        return await _completed(client, await outcome(execution, self.call or None), self.offset)
+        return await _completed(client, await outcome(execution, self.call or None))
 
 
 TOOLS = {tool.name: tool for tool in (FindTool, CallTool, AskTool, ResultTool)}
@@ -145,8 +149,8 @@ def _shown(card: RouteCard, fields: int | None = _FIELDS_LISTED) -> Json:
     return _brief(card) | {"input_schema": card.input_schema} | outputs
 
 
-async def _completed(client: Client, report: Json, offset: int = 0) -> Json:
-    """Add what the model needs for its next step, and keep a long result from filling its context."""
+async def _completed(client: Client, report: Json) -> Json:
+    """Add what the model needs for its next step."""
     code = report.get("error", {}).get("code") if report["status"] == "not_sent" else None
     if code in ("invalid_arguments", "unknown_field"):
         key = "input_schema" if code == "invalid_arguments" else "output_fields"
@@ -159,8 +163,14 @@ async def _completed(client: Client, report: Json, offset: int = 0) -> Json:
         report["next"] += " Fetch the outcome with get_result and this id."
     elif report.get("page", {}).get("next"):
         report["next"] += " call_tool with this route and page.next as cursor goes on."
+    return report
+
+
+def fitted(report: Json, offset: int) -> Json:
+    """Keep a long result from filling the model's context."""
     for other in report.get("other_calls", ()):
         if len(as_text(other)) > MAX_DATA_CHARS // len(report["other_calls"]):
             other.pop("data", None)
+            other.pop("content", None)
             other["next"] = "Its data is long. get_result with this call's number gives it."
     return part_of(report, offset, MAX_DATA_CHARS)

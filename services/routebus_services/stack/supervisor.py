@@ -157,6 +157,7 @@ class Stack:
             "ROUTEBUS_PLANNER__ENCODER": planner.encoder,
             "ROUTEBUS_EXECUTOR__OWNER": self.config.executor.owner or "",
             "ROUTEBUS_BUS__STORE_DIR": str(self._folder.store),
+            "ROUTEBUS_EXECUTOR__REGISTRY_LOGIN": self._server("registry") if service == "executor" else "",
             "ROUTEBUS_GATEWAY__TOKENS": json.dumps(tokens),
             "ROUTEBUS_GATEWAY__PORT": str(self.config.gateway.port or ""),
         }

@@ -9,7 +9,6 @@ from typing import Any
 
 from routebus.base.errors import RoutebusError, UnavailableError
 from routebus_contracts.executions import Delivery, Execution
-from routebus_contracts.jsontext import from_json
 
 Ask = Callable[..., Awaitable[Delivery]]
 """Sends a `ResultRequest` with these fields."""
@@ -49,7 +48,7 @@ class Courier:
                 text = bytearray()
                 for number in range(count):
                     text += (await ask(id=f"{delivery.id}-{index}", part=number)).part
-                delivery.results[index].data = from_json(bytes(text))
+                delivery.results[index].join(bytes(text))
         if delivery.receipt:
             # Not waited for: a caller that gave up meanwhile would be taken to have its answer.
             self.errand(_receipt(ask, delivery.id), names)

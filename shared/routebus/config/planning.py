@@ -47,6 +47,7 @@ class RouteSettings(StrictModel):
     destructive: bool | None = None
     sensitive: list[str] = []
     paging: PagingSettings | bool | None = None
+    pinned: bool | None = None
 
 
 class DecisionPolicy(StrictModel):

@@ -199,6 +199,14 @@ def hiding_rule(policy: ExecutionPolicy, operation: RouteFacts, caller: Caller) 
     return None
 
 
+def may_pass(policy: ExecutionPolicy, operation: RouteFacts, caller: Caller) -> bool:
+    """Whether some call on the route could be sent, with the right arguments or an approval."""
+    for _, rule in _covering(policy, operation, caller):
+        if not (rule.when and rule.effect == "deny"):
+            return rule.effect != "deny"
+    return _by_default(policy, operation).effect != "deny"
+
+
 def _covering(
     policy: ExecutionPolicy, operation: RouteFacts, caller: Caller
 ) -> Iterator[tuple[str, PolicyRule]]:

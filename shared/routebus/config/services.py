@@ -12,9 +12,11 @@ class ExecutorConfig(StrictModel):
     """`strict` fails a response that strays from its schema. `queue` bounds calls accepted but not begun.
 
     `owner` is the one named caller that may approve its own calls; `routebus up` sets it.
+    It also sets `registry_login`, the server as a user who may register what MCP servers change.
     """
 
     owner: str | None = None
+    registry_login: str | None = None
     concurrency: int = Field(default=64, ge=1, le=10_000)
     queue: int = Field(default=1_000, ge=1)
     strict: bool = False

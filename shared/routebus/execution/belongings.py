@@ -57,13 +57,13 @@ class Belongings:
 
     async def keep(self, result: CallResult, calls: int, seconds: float, scrub: Callable[[Any], Any]) -> Kept:
         """`calls` share one reply. `scrub` takes out the call's sensitive arguments, which tools do echo."""
-        kept, data = Kept(name=new_id("kept")), to_json(result.data)
+        kept, (rest, data) = Kept(name=new_id("kept")), result.split()
         if len(data) > self._inline_bytes // calls:
             for start in range(0, len(data), self._part_bytes):
                 piece = data[start : start + self._part_bytes]
                 await self._shelf.put(f"part.{kept.name}.{kept.parts}", piece, seconds)
                 kept.parts += 1
-            result = msgspec.structs.replace(result, data=None)
+            result = rest
         # A long result is read in stretches, which must all be of one text.
         elif len(data) <= _SEARCHED_BYTES and (masked := _masked(result, scrub)) != result:
             await self._shelf.put(f"secret.{kept.name}", to_json(result), seconds)
@@ -79,7 +79,7 @@ class Belongings:
         result = from_json(stored, CallResult)
         if whole and kept.parts:
             try:
-                result.data = from_json(b"".join([await self.part(kept, n) for n in range(kept.parts)]))
+                result.join(b"".join([await self.part(kept, n) for n in range(kept.parts)]))
             except NotFoundError:
                 return None
         return result
@@ -96,4 +96,6 @@ class Belongings:
 
 def _masked(result: CallResult, scrub: Callable[[Any], Any]) -> CallResult:
     data = mask_names({"": result.data}, set())[0][""] if names_a_secret(result.data) else result.data
-    return msgspec.structs.replace(result, data=scrub(data), error=scrub(result.error))
+    return msgspec.structs.replace(
+        result, data=scrub(data), content=scrub(result.content), error=scrub(result.error)
+    )

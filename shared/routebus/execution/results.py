@@ -49,7 +49,8 @@ class Answer:
         result.headers = _headers(self.route, outcome.headers)
         try:
             await self._fill(result, outcome)
-            self._add_content(result, outcome.content)
+            result.content = outcome.content
+            self.returned_bytes += len(to_json(outcome.content)) if outcome.content else 0
         except ListError as error:
             result.error = error.problem
             if self.reader.is_read(self.route):
@@ -125,18 +126,6 @@ class Answer:
             result.warnings.append(f"only {given:,} of {len(records):,} records fit in one result")
         result.data, self.returned_bytes = data, size
         return given
-
-    def _add_content(self, result: CallResult, blocks: list[Json]) -> None:
-        for block in blocks:
-            size = len(to_json(block)) + 1
-            if self.max_bytes is None or self.returned_bytes + size <= self.max_bytes:
-                result.content.append(block)
-                self.returned_bytes += size
-        if lost := len(blocks) - len(result.content):
-            result.warnings.append(
-                f"{lost:,} of the {len(blocks):,} blocks beside the data do not fit in a message; "
-                "raise max_payload on the NATS server"
-            )
 
     async def _page(self, result: CallResult, listing: Listing, given: int) -> None:
         result.page, onward = listing.page(given)

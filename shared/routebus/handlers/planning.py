@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from routebus.base.errors import InputError, NotFoundError, RoutebusError
 from routebus.base.logs import request_id
 from routebus.catalog.cards import card
+from routebus.catalog.overrides import settings_for
 from routebus.catalog.search import matching
 from routebus.config.planning import PlanningSettings
 from routebus.handlers.planner import Planner
@@ -115,13 +116,19 @@ class Planning:
         snapshot = (await self._index()).snapshot
         authority = self._policy.current
         visible = authority.availability(asking(caller), None)
-        exact = [snapshot.route(name) for name in dict.fromkeys(request.only)]
-        if exact and all(exact):
+        settings = self._planner.settings.routes
+        pins = [pattern for pattern, route in settings.items() if route.pinned]
+        only = request.only or (pins if request.pinned else [])
+        exact = [snapshot.route(name) for name in dict.fromkeys(only)]
+        if (exact or request.pinned) and all(exact):
             routes = [route for route in exact if route]
         else:
-            named = Scope(snapshot, request.only, None).allowed
+            named = Scope(snapshot, only, None).allowed
             routes = list(filter(named, snapshot.routes()))
         routes = [route for route in routes if visible(route)] if visible else routes
+        if request.pinned:
+            pinned = (route for route in routes if settings_for(route, settings).pinned)
+            routes = [route for route in pinned if authority.usable(route, asking(caller))]
         routes = matching(routes, request.words) if request.words.strip() else routes
         page = routes[request.offset : request.offset + request.limit]
         cards = [card(route, schemas=request.schemas) for route in page]

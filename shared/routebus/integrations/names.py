@@ -20,6 +20,12 @@ def argument_name(name: str) -> str:
     return name if _PLAIN_ARGUMENT.fullmatch(name) else _marked(name, name)
 
 
+def real_arguments(schema: Json, given: Json) -> Json:
+    """Arguments that were given for `portable_schema(schema)`, under their own names."""
+    real = {argument_name(name): name for name in schema["properties"]}
+    return {real.get(shown, shown): value for shown, value in given.items()}
+
+
 def _marked(text: str, original: str) -> str:
     # No plain route gives three underscores in a row, so the two kinds of name cannot meet.
     mark = f"___{digest(original)[:10]}"

@@ -7,7 +7,7 @@ import msgspec
 
 from routebus.base.errors import ConfigError, InputError, NotFoundError
 from routebus.client import Client
-from routebus.integrations.names import argument_name, portable_schema, tool_name
+from routebus.integrations.names import portable_schema, real_arguments, tool_name
 from routebus.integrations.reports import outcome
 from routebus_contracts import codec
 from routebus_contracts.base import Json, new_id
@@ -86,12 +86,11 @@ class Shortlist:
             codec.check_json(given := dict(given))
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"the arguments must be a JSON object: {error}") from None
-        real = {argument_name(name): name for name in (card.input_schema or {})["properties"]}
         call = ToolCall(
             tool=card.tool,
             endpoint=card.route.removeprefix(f"{card.tool}."),
             schema_fingerprint=card.schema_fingerprint,
-            arguments={real.get(shown, shown): value for shown, value in given.items()},
+            arguments=real_arguments(card.input_schema or {}, given),
         )
         # Without a key of its own, a second call like the first would get the first one's result.
         plan = self.plan.model_copy(update={"calls": [call]})

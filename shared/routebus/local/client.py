@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 from routebus.base.errors import ConfigError, InputError, RoutebusError
 from routebus.client import Client
@@ -31,6 +31,8 @@ from routebus.ranking.index import Index
 from routebus.registry.follow import Follower, IndexFollower
 from routebus.registry.local import InMemoryRegistry, SQLiteRegistry
 from routebus.registry.log import Commit, CommitLog
+from routebus.registry.sync import Synced, sync_tools
+from routebus.registry.watch import AUTHOR, ChangeWatcher, log_synced
 from routebus.store.shelf import SQLiteShelf
 from routebus.store.slots import SQLiteSlots
 from routebus.store.sqlite import Database, SQLiteStore
@@ -50,7 +52,8 @@ Functions = Mapping[str, Sequence[Callable[..., Any]]]
 class LocalClient(Client):
     """`Client`'s methods on a local registry. With a SQLite one, claims, approvals and events go in its file.
 
-    `config` is a `routebus.toml`, whose policy `policy` replaces. `functions` holds, by tool, the Python
+    `config` is a `routebus.toml`, whose policy `policy` replaces. Given its path, the client syncs the tools
+    that it declares on opening, and `synced` says how that went. `functions` holds, by tool, the Python
     functions that may be called. `approve(tool, endpoint, call)` decides in place of parking the call.
     """
 
@@ -73,19 +76,24 @@ class LocalClient(Client):
                 field.name: getattr(policy, field.name) for field in dataclasses.fields(ExecutionPolicy)
             }
             settings.policy = PolicyConfig(**switches, limits=settings.policy.limits)
-        self._registry = registry
+        self.synced: list[Synced] = []
+        self._to_sync = None if isinstance(config, Config) else settings
         self._local = _InProcess(registry, settings, functions, approve)
         self._bind(self._local, caller, timeout)
 
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as opening:
+            await super().__aenter__()
+            opening.push_async_exit(self.__aexit__)
+            if self._to_sync and self._to_sync.tools:
+                self.synced = await sync_tools(self.audited_log(), self._to_sync)
+                log_synced(self.synced)
+            opening.pop_all()
+        return self
+
     def audited_log(self, author: str | None = None) -> CommitLog:
         """The registry's commit log. Each commit made through it is also an audit event."""
-
-        async def record(commit: Commit) -> None:
-            await self._local.recorder.record(commit.event())
-
-        log = self._registry.log
-        log.author, log.on_commit = author, record
-        return log
+        return self._local.audited_log(author)
 
 
 class _InProcess:
@@ -102,6 +110,12 @@ class _InProcess:
         self._approve = approve
         self._stack: AsyncExitStack | None = None
 
+    def audited_log(self, author: str | None) -> CommitLog:
+        async def record(commit: Commit) -> None:
+            await self.recorder.record(commit.event())
+
+        return CommitLog(self._registry.log.store, author, record)
+
     async def open(self) -> None:
         config, log = self._config, self._registry.log
         path = self._registry.path if isinstance(self._registry, SQLiteRegistry) else None
@@ -113,8 +127,17 @@ class _InProcess:
         self.recorder = Recorder(audit, policy)
         if audit:
             stack.push_async_callback(audit.aclose)
-        invoker = Invoker(config.tools, config.allowed_hosts, read_document, self._functions, config.reserved)
+        watcher = ChangeWatcher(config, lambda: nullcontext(self.audited_log(AUTHOR)))
+        invoker = Invoker(
+            config.tools,
+            config.allowed_hosts,
+            read_document,
+            self._functions,
+            config.reserved,
+            watcher.notice,
+        )
         stack.push_async_callback(invoker.aclose)
+        stack.push_async_callback(watcher.aclose)
         self._claims = ledger = SQLiteStore(database, "ledger")
         if "retention_days" in config.executor.model_fields_set:
             ledger.retain(config.executor.retention_days * 86_400)

@@ -11,7 +11,7 @@ from routebus.config.groups import any_names, groups_named, with_groups
 from routebus.config.load import Config
 from routebus.config.planning import RouteSettings
 from routebus.config.policy import PolicyConfig
-from routebus.config.rules import PolicyDecision, RouteFacts, decide, hiding_rule
+from routebus.config.rules import PolicyDecision, RouteFacts, decide, hiding_rule, may_pass
 from routebus_contracts.base import Json, StrictModel, digest
 from routebus_contracts.callers import Caller
 from routebus_contracts.discovery import Reach
@@ -91,6 +91,10 @@ class Authority:
             approvers=list(decision.approvers),
             policy_version=self.version,
         )
+
+    def usable(self, route: Route, caller: Caller) -> bool:
+        admitted = self.admits(route.tool.key, caller)
+        return admitted and may_pass(self.policy, self.operation(route), self.with_groups(caller))
 
     def hidden_by(self, route: Route, caller: Caller) -> str | None:
         if not self.hides:

@@ -38,10 +38,11 @@ async def open_log(nc: Client, config: Config, author: str | None = None) -> Asy
 
 
 @asynccontextmanager
-async def _connected(url: str) -> AsyncIterator[CommitLog]:
-    nc = await connect(url)
+async def connected_log(config: Config, author: str | None = None) -> AsyncIterator[CommitLog]:
+    """`open_log`, on a connection of its own."""
+    nc = await connect(config.server)
     try:
-        async with open_log(nc, Config(server=url)) as log:
+        async with open_log(nc, config, author) as log:
             yield log
     finally:
         await nc.close()
@@ -54,7 +55,11 @@ class JetStreamRegistry(Registry):
         url = server or os.environ.get("ROUTEBUS_SERVER") or DEFAULT_SERVER
         with ExitStack() as stack:
             self._portal = stack.enter_context(start_blocking_portal())
-            super().__init__(stack.enter_context(self._portal.wrap_async_context_manager(_connected(url))))
+            super().__init__(
+                stack.enter_context(
+                    self._portal.wrap_async_context_manager(connected_log(Config(server=url)))
+                )
+            )
             self._open = stack.pop_all()
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Literal
 
-from routebus.base.errors import ConfigError, RoutebusError
+from routebus.base.errors import ConfigError, RegistrationError, RoutebusError
 from routebus.catalog.changes import REWORDED, SchemaDiffReport
 from routebus.catalog.completion import with_supplied
 from routebus.catalog.diff import compare_tool_specs
@@ -13,7 +13,9 @@ from routebus.config.load import Config
 from routebus.config.tools import ToolConfig
 from routebus.registry.held import HeldChange, note_held
 from routebus.registry.log import CommitLog
+from routebus.registry.log import State as RegistryState
 from routebus.sources.load import load_declared
+from routebus.transports.call import Announcer
 from routebus_contracts.base import Message
 from routebus_contracts.specs import ToolSpec
 
@@ -32,15 +34,43 @@ class Synced(Message, kw_only=True):
     report: SchemaDiffReport | None = None
 
 
+_Loaded = list[tuple[Synced, ToolSpec | None]]
+
+
 async def sync_tools(
-    log: CommitLog, config: Config, names: Collection[str] = (), *, accept: bool = False, only_if: str = ""
+    log: CommitLog,
+    config: Config,
+    names: Collection[str] = (),
+    *,
+    accept: bool = False,
+    only_if: str = "",
+    announcer: Announcer | None = None,
 ) -> list[Synced]:
-    """All that passes is one version. `only_if` narrows `accept` to the fingerprint that was reviewed."""
+    """All that passes is one version. `only_if` narrows `accept` to the fingerprint that was reviewed.
+
+    `announcer` goes with one name.
+    """
     if undeclared := set(names) - set(config.tools):
         raise ConfigError(f"the configuration has no [tools.{min(undeclared)}]")
     declared = {key: tool for key, tool in config.tools.items() if not names or key in names}
-    loaded = await asyncio.gather(*(_load(key, tool) for key, tool in declared.items()))
-    head = await log.head()
+    loaded = await asyncio.gather(*(_load(key, tool, announcer) for key, tool in declared.items()))
+    while True:
+        head = await log.head()
+        try:
+            return await _register(log, head, declared, loaded, only_if if accept else None)
+        except RegistrationError:
+            # Another process may be making the same sync. What it wrote has to be judged afresh.
+            if accept or (await log.head()).version == head.version:
+                raise
+
+
+async def _register(
+    log: CommitLog,
+    head: RegistryState,
+    declared: dict[str, ToolConfig],
+    loaded: list[_Loaded],
+    accepted: str | None,
+) -> list[Synced]:
     outcomes, passed = [], []
     for (key, source), found in zip(declared.items(), loaded, strict=True):
         if not found and key in head.manifest:  # added by hand; its section may supply parameters
@@ -49,10 +79,16 @@ async def sync_tools(
                 passed.append(marked)
                 outcomes.append(_synced(marked, "updated", []))
         for outcome, tool in found:
-            outcomes.append(outcome)
+            outcomes.append(outcome := outcome.model_copy())
             if tool and tool.key in head.manifest:
                 (old,) = await log.load([head.manifest[tool.key]])
-                _judge(outcome, old, tool, source, accept and outcome.fingerprint.startswith(only_if))
+                _judge(
+                    outcome,
+                    old,
+                    tool,
+                    source,
+                    accepted is not None and outcome.fingerprint.startswith(accepted),
+                )
             if tool and outcome.state in ("added", "updated"):
                 passed.append(tool)
     await log.put(passed, replace=True, expected_version=head.version if passed else None)
@@ -72,9 +108,9 @@ def _held(outcome: Synced, report: SchemaDiffReport, registered: str) -> HeldCha
     )
 
 
-async def _load(key: str, source: ToolConfig) -> list[tuple[Synced, ToolSpec | None]]:
+async def _load(key: str, source: ToolConfig, announcer: Announcer | None) -> _Loaded:
     try:
-        imported = await load_declared(key, source)
+        imported = await load_declared(key, source, announcer)
     except RoutebusError as error:
         return [(Synced(tool=key, state="failed", reason=str(error)), None)]
     notes = [*(f"skipped {line}" for line in imported.skipped), *imported.warnings]

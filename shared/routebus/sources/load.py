@@ -24,6 +24,7 @@ from routebus.sources.python import tool_from_functions
 from routebus.sources.references import References
 from routebus.sources.serialised import import_specs
 from routebus.sources.urls import base_address, is_url, public
+from routebus.transports.call import Announcer
 
 __all__ = ["Imported", "load_declared", "load_tools"]
 
@@ -51,7 +52,7 @@ async def load_tools(
     return await asyncio.to_thread(_load, str(source), options, Fetcher())
 
 
-async def load_declared(key: str, config: ToolConfig) -> Imported:
+async def load_declared(key: str, config: ToolConfig, announcer: Announcer | None = None) -> Imported:
     """The tool that `[tools.KEY]` declares; nothing where it only says how to reach one added by hand."""
     imported = Imported()
     with _naming(f"tools.{key}"):
@@ -60,18 +61,21 @@ async def load_declared(key: str, config: ToolConfig) -> Imported:
             imported = await asyncio.to_thread(_load, config.openapi, options, Fetcher(for_import(config)))
             imported.tools = [with_supplied(tool, config) for tool in imported.tools]
         elif config.mcp:
-            offer = await _listed(config, imported.warnings)
+            offer = await _listed(config, imported.warnings, announcer)
             import_mcp(offer, imported, name=key, trust_hints=config.trust_hints)
         elif config.python:
             imported.tools.append(tool_from_functions(key, load_functions(config.python)))
     return imported
 
 
-async def _listed(config: ToolConfig, warnings: list[str]) -> Offer:
+async def _listed(config: ToolConfig, warnings: list[str], announcer: Announcer | None) -> Offer:
     from routebus.sources.mcp_server import list_offer
 
     try:
-        return await list_offer(for_import(config), warnings)
+        # What one caller's credential shows is not the list for everyone.
+        return await list_offer(
+            for_import(config), warnings, None if personal_references(config) else announcer
+        )
     except UnavailableError as error:
         if config.import_as or not personal_references(config):
             raise
@@ -121,6 +125,8 @@ def _import(document: Any, references: References, imported: Imported, options: 
     top = mapping(document)
     if "openapi" in top or "swagger" in top:
         return import_openapi(top, references, imported, name=name, base_url=options.base_url)
+    if "mcpServers" in top or isinstance(top.get("servers"), dict):
+        raise SchemaSourceError("it is an MCP client's configuration; use `routebus tools import`")
     result = mapping(top.get("result")) or top
     entries = result.get("tools", [top] if "endpoints" in top else document)
     objects = [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []

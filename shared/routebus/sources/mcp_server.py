@@ -1,6 +1,7 @@
 """Asking a running MCP server for all that it offers. Importing this module imports the MCP SDK."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
 import mcp
@@ -11,12 +12,19 @@ from routebus.config.tools import ToolConfig
 from routebus.sources.decode import check_depth
 from routebus.sources.limits import MAX_BYTES, MAX_ENDPOINTS, MAX_MCP_PAGES
 from routebus.sources.mcp_tools import Offer
+from routebus.transports.call import Announcer
 from routebus.transports.mcp.lists import pages
+from routebus.transports.mcp.remote import CarriedError
 from routebus.transports.mcp.session import link_to, session_over
 from routebus.transports.secrecy import Secrets
 
 
-async def list_offer(config: ToolConfig, warnings: list[str]) -> Offer:
+async def list_offer(config: ToolConfig, warnings: list[str], announcer: Announcer | None = None) -> Offer:
+    """A change may exist only in the session that announced it, so that one is asked while it lasts."""
+    if announcer:
+        with suppress(UnavailableError, mcp.MCPError, CarriedError, TimeoutError, ValueError):
+            async with asyncio.timeout(config.timeout):
+                return await _offer(await announcer(), warnings)
     link = link_to(config, secrets := Secrets())
     try:
         async with asyncio.timeout(config.timeout), session_over(link, secrets) as client:

@@ -1,9 +1,9 @@
 """One call in flight, and the rule that turns what is known about it into a truthful outcome."""
 
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from routebus.catalog.routes import Route
 from routebus.config.tools import ToolConfig
@@ -11,10 +11,16 @@ from routebus.transports.outcome import Outcome
 from routebus_contracts.executions import Problem
 from routebus_contracts.specs import ToolSpec
 
+if TYPE_CHECKING:
+    import mcp
+
 MAX_RESPONSE_BYTES = 32 * 2**20
 
 ReadDocument = Callable[[str, ToolConfig], Coroutine[Any, Any, list[ToolSpec]]]
 """Imports a declared tool's own document, to learn the address that it gives."""
+
+Announcer = Callable[[], Awaitable["mcp.Client"]]
+"""Gives the session on which an MCP server said that its lists have changed."""
 
 
 class CallError(Exception):

@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from routebus.catalog.completion import completed
 from routebus.catalog.routes import Route
 from routebus.config import personal
 from routebus.config.tools import ToolConfig
-from routebus.transports.call import Call, CallError, Onward, ReadDocument, Transport
+from routebus.transports.call import Announcer, Call, CallError, Onward, ReadDocument, Transport
 from routebus.transports.channel import Channel
 from routebus.transports.outcome import Outcome
 from routebus.transports.secrecy import Secrets
@@ -21,7 +22,10 @@ _CREDENTIALS_KEPT = 256
 
 
 class Invoker:
-    """The configuration decides how a tool is reached; a registry entry only describes its endpoints."""
+    """The configuration decides how a tool is reached; a registry entry only describes its endpoints.
+
+    `on_change` hears a tool's key when its MCP server announces a change.
+    """
 
     def __init__(
         self,
@@ -30,9 +34,10 @@ class Invoker:
         read_document: ReadDocument,
         functions: Mapping[str, Sequence[Callable[..., Any]]] | None = None,
         reserved: personal.Reserved | None = None,
+        on_change: Callable[[str, Announcer], None] | None = None,
     ) -> None:
         self._tools, self._allowed_hosts = dict(tools), list(allowed_hosts)
-        self._read_document = read_document
+        self._read_document, self._on_change = read_document, on_change
         self._functions = dict(functions or {})
         self._personal = {key: personal.personal_references(tool) for key, tool in tools.items()}
         self._reserved = reserved or personal.Reserved()
@@ -94,7 +99,7 @@ class Invoker:
         if config and config.mcp:
             from routebus.transports.mcp.transport import McpTransport
 
-            return McpTransport(config, secrets)
+            return McpTransport(config, secrets, partial(self._on_change, key) if self._on_change else None)
         from routebus.transports.http.transport import HttpTransport
 
         return HttpTransport(config, self._allowed_hosts, secrets, self._read_document)

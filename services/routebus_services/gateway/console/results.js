@@ -45,7 +45,7 @@ export function data(value) {
   return [records(list), whole];
 }
 
-export function outcome({ route, status, error, warnings, data: value, page, arguments: sent }, ...controls) {
+export function outcome({ route, status, error, warnings, data: value, content = [], page, arguments: sent }, ...controls) {
   return el("div.outcome",
     el("p", badge(status), " ", el("code", route)),
     sent && Object.keys(sent).length > 0 && el("p.muted.mono.sent", JSON.stringify(sent)),
@@ -53,6 +53,7 @@ export function outcome({ route, status, error, warnings, data: value, page, arg
     warnings.map((warning) => el("p.notice.wait", warning)),
     error?.body != null && data(error.body),
     value != null && data(value),
+    content.length > 0 && json(content),
     page?.more && el("div.row.notice.wait",
       el("span.wide", `This is part of the list${page.total == null ? "" : `, which has ${page.total} records`}.`), controls));
 }

@@ -1,13 +1,15 @@
 """Sessions that stay open: one for each caller, so that none sees another's state."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import mcp
 
 from routebus.base.errors import RoutebusError, UnavailableError
 from routebus.config.tools import ToolConfig
+from routebus.transports.call import Announcer
 from routebus.transports.mcp.lists import pages
 from routebus.transports.mcp.remote import Remote
 from routebus.transports.mcp.session import OnChange, link_to, session_over
@@ -18,14 +20,19 @@ _ACKNOWLEDGE_SECONDS = 2.0
 _RELISTEN_SECONDS = 30.0
 _CLOSE_SECONDS = 8.0
 
+Notice = Callable[[Announcer], None]
+
 
 class Session:
     """A task of its own holds the client: the SDK must be entered and left by the same task."""
 
     def __init__(
-        self, config: ToolConfig, secrets: Secrets, on_change: OnChange | None, *, replaces: bool
+        self, config: ToolConfig, secrets: Secrets, notice: Notice | None, *, replaces: bool
     ) -> None:
-        self.link, self._on_change = link_to(config, secrets), on_change
+        self.link, self._on_change = (
+            link_to(config, secrets),
+            partial(notice, self.client) if notice else None,
+        )
         self.users = 0
         self.replaces = replaces
         self._client: mcp.Client | None = None
@@ -124,8 +131,8 @@ async def _listening(client: mcp.Client, on_change: OnChange | None) -> AsyncIte
 class Pool:
     """Past `config.sessions`, the session that has been idle longest makes room."""
 
-    def __init__(self, config: ToolConfig, secrets: Secrets, on_change: OnChange | None = None) -> None:
-        self._config, self._secrets, self._on_change = config, secrets, on_change
+    def __init__(self, config: ToolConfig, secrets: Secrets, notice: Notice | None = None) -> None:
+        self._config, self._secrets, self._notice = config, secrets, notice
         self._older = False
         self._sessions: dict[str, Session] = {}
         self._tasks: set[asyncio.Task[None]] = set()
@@ -153,7 +160,7 @@ class Pool:
         if previous:
             previous.close()
         replaces = previous is not None and (previous.started or previous.replaces)
-        session = Session(self._config, self._secrets, self._on_change, replaces=replaces)
+        session = Session(self._config, self._secrets, self._notice, replaces=replaces)
         session.link.older = self._older
         self._tasks.add(session.task)
         session.task.add_done_callback(self._tasks.discard)

@@ -23,9 +23,13 @@ _SHOWN_CHARACTERS = 400
 _TETHERED = '( (read -r _ <&2; kill -s KILL 0) >/dev/null & ); exec "$@"'
 
 
-def find_command(name: str) -> str:
+def find_command(name: str, path: str | None = None) -> str:
     """A server installed with Routebus is found even when that environment is not activated."""
-    found = shutil.which(name) or shutil.which(name, path=Path(sys.executable).parent)
+    found = (
+        shutil.which(name, path=path)
+        or shutil.which(name)
+        or shutil.which(name, path=Path(sys.executable).parent)
+    )
     if found is None:
         raise ConfigError(f"the command {name} was not found; install it, or give its full path in mcp")
     return found
@@ -57,7 +61,10 @@ class Child:
     @asynccontextmanager
     async def streams(self) -> AsyncIterator[Any]:
         env = {name: self._secrets.value_of(setting) for name, setting in self._config.env.items()}
-        command = [find_command(self._command[0]), *map(self._secrets.fill, self._command[1:])]
+        command = [
+            find_command(self._command[0], env.get("PATH")),
+            *map(self._secrets.fill, self._command[1:]),
+        ]
         if (cwd := self._config.cwd) and not Path(cwd).is_dir():
             raise ConfigError(f"cwd names {cwd}, which is no folder")
         server = StdioServerParameters(

@@ -13,11 +13,10 @@ from mcp.shared.exceptions import SessionNotFoundError
 from routebus.base.errors import UnavailableError
 from routebus.config.tools import ToolConfig
 from routebus.transports.call import ArgumentError, Call, CallError
-from routebus.transports.mcp.pool import Pool, Session
+from routebus.transports.mcp.pool import Notice, Pool, Session
 from routebus.transports.mcp.remote import CarriedError, carried_by, current_call
 from routebus.transports.mcp.resources import uri_of
 from routebus.transports.mcp.results import read_result
-from routebus.transports.mcp.session import OnChange
 from routebus.transports.mcp.stdio import Child
 from routebus.transports.outcome import Outcome
 from routebus.transports.secrecy import Secrets
@@ -29,8 +28,8 @@ _RESTARTED = "the MCP session had ended and a new one was opened; state from ear
 
 
 class McpTransport:
-    def __init__(self, config: ToolConfig, secrets: Secrets, on_change: OnChange | None = None) -> None:
-        self._pool = Pool(config, secrets, on_change)
+    def __init__(self, config: ToolConfig, secrets: Secrets, notice: Notice | None = None) -> None:
+        self._pool = Pool(config, secrets, notice)
 
     async def send(self, call: Call) -> Outcome:
         async with self._pool.lease(call.caller) as session:
