@@ -1063,7 +1063,7 @@ components:
 
         got. `asked` is a digest of the words that were planned. `cancel` calls off the same request, sent before.
 
-        `wait` and `whole` are as in a `ResultRequest`.'
+        `made_at`, `wait` and `whole` are as in a `ResultRequest`.'
       type: object
       properties:
         calls:
@@ -1108,6 +1108,11 @@ components:
         cancel:
           type: boolean
           default: false
+        made_at:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
         wait:
           anyOf:
           - type: number
@@ -1358,6 +1363,8 @@ components:
 
         `part` asks for one piece of a call''s large data, and `receipt` says that the answer reached the caller.
 
+        `made_at` is when the caller asked for that answer: its tries from before then are not new calls.
+
         After `wait` seconds the answer is `in_progress`. With `whole`, the answer is a `Delivery`.'
       type: object
       properties:
@@ -1389,6 +1396,11 @@ components:
         receipt:
           type: boolean
           default: false
+        made_at:
+          anyOf:
+          - type: number
+          - type: 'null'
+          default: null
         wait:
           anyOf:
           - type: number

@@ -64,7 +64,7 @@ class ExecutionRequest(Message, kw_only=True, omit_defaults=True):
 
     `keyless` says that the caller gave no key of its own, so this may repeat a write whose answer it never
     got. `asked` is a digest of the words that were planned. `cancel` calls off the same request, sent before.
-    `wait` and `whole` are as in a `ResultRequest`.
+    `made_at`, `wait` and `whole` are as in a `ResultRequest`.
     """
 
     calls: Annotated[list[CallRequest], msgspec.Meta(min_length=1, max_length=MAX_CALLS)]
@@ -75,6 +75,7 @@ class ExecutionRequest(Message, kw_only=True, omit_defaults=True):
     keyless: bool = False
     asked: Id | None = None
     cancel: bool = False
+    made_at: float | None = None
     wait: Annotated[float, msgspec.Meta(gt=0)] | None = None
     whole: bool = False
     deadline: float | None = None
@@ -176,6 +177,7 @@ class ResultRequest(Message, kw_only=True, omit_defaults=True):
     """Names an execution or a call by `id`, or by `asked` and any key, as in the request that made it.
 
     `part` asks for one piece of a call's large data, and `receipt` says that the answer reached the caller.
+    `made_at` is when the caller asked for that answer: its tries from before then are not new calls.
     After `wait` seconds the answer is `in_progress`. With `whole`, the answer is a `Delivery`.
     """
 
@@ -184,6 +186,7 @@ class ResultRequest(Message, kw_only=True, omit_defaults=True):
     idempotency_key: Annotated[str, msgspec.Meta(min_length=1, max_length=512)] | None = None
     part: Annotated[int, msgspec.Meta(ge=0)] | None = None
     receipt: bool = False
+    made_at: float | None = None
     wait: Annotated[float, msgspec.Meta(gt=0)] | None = None
     whole: bool = False
     deadline: float | None = None

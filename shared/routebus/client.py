@@ -72,7 +72,8 @@ class Client:
             raise InputError(f"caller {error}") from None
         self.timeout = timeout
         self.carrier = carrier
-        self._courier, self._retries_blindly = Courier(), False
+        self._courier = Courier()
+        self._agent_asked_at: float | None = None
 
     def as_caller(self, caller: str) -> "Client":
         """A view that shares this connection and speaks for another caller, if NATS permits that."""
@@ -82,9 +83,9 @@ class Client:
         return view
 
     def for_agent(self) -> "Client":
-        """A view for a caller that may give up without a word, so that any repeat may be a retry."""
+        """A view for one request by a caller that may give up silently, so a repeat may be a retry."""
         view = copy.copy(self)
-        view._retries_blindly = True
+        view._agent_asked_at = time.time()
         return view
 
     def vouching_for(self, caller: Caller) -> "Client":
@@ -135,8 +136,8 @@ class Client:
         self, query: str, asked: object, idempotency_key: str | None
     ) -> tuple[ExecutionPlan, Execution] | None:
         """What the same request led to, under this key or with its answer never got. Ask before planning."""
-        names = [f"{self.caller} {(name := _digest(asked))}"]
-        if not idempotency_key and await self._courier.is_awaited(names) and not self._retries_blindly:
+        names, now = [f"{self.caller} {(name := _digest(asked))}"], time.time()
+        if not idempotency_key and await self._courier.is_awaited(names) and not self._agent_asked_at:
             return None
         found = await self._fetch(asked=name, idempotency_key=idempotency_key)
         if not found.id:
@@ -147,7 +148,7 @@ class Client:
             plan.calls.append(
                 msgspec.convert(call.model_dump() | {"tool": tool, "endpoint": endpoint}, ToolCall)
             )
-        return plan, await self._courier.hand_over(found, self._fetch, names)
+        return plan, await self._courier.hand_over(found, self._fetch, now, names)
 
     async def execute_calls(
         self, calls: list[CallRequest], *, plan_id: str | None = None, idempotency_key: str | None = None
@@ -215,11 +216,11 @@ class Client:
 
     async def result(self, id: str, *, wait: float = 0) -> Execution:
         """An execution's state, by its id or an approval's; waits up to `wait` seconds on approvals."""
-        give_up = time.monotonic() + wait
+        give_up, now = time.monotonic() + wait, time.time()
         while True:
             execution = await self._fetch(id=id)
             if time.monotonic() >= give_up or all(r.status != "pending_approval" for r in execution.results):
-                return await self._courier.hand_over(execution, self._fetch)
+                return await self._courier.hand_over(execution, self._fetch, now)
             await asyncio.sleep(_POLL_SECONDS)
 
     async def explain(self, route: str, arguments: Mapping[str, Any] | None = None) -> Ruling:
@@ -306,11 +307,12 @@ class Client:
             "plan_id": plan_id,
             "idempotency_key": new_id("request") if key is None and plan_id is None else key,
             "asked": asked,
+            "made_at": (made_at := self._agent_asked_at or time.time()),
             "whole": True,
         }
         async with self._courier.awaiting([] if key else sent) as alongside:
             request |= {
-                "keyless": key is None and (self._retries_blindly or not alongside),
+                "keyless": key is None and bool(self._agent_asked_at or not alongside),
                 "deadline": time.time() + self.timeout,
             }
             try:
@@ -318,7 +320,7 @@ class Client:
             except asyncio.CancelledError:
                 self._courier.errand(self._cancel(request), sent)
                 raise
-            return await self._courier.hand_over(delivery, self._fetch, sent)
+            return await self._courier.hand_over(delivery, self._fetch, made_at, sent)
 
     async def _cancel(self, request: dict[str, Any]) -> None:
         with suppress(TimeoutError):

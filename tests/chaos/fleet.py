@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -109,14 +110,24 @@ class Fleet:
         await asyncio.sleep(seconds)
         self.cluster.set_room(-1)
 
+    async def fill_disk(self, nc, seconds):
+        """The kernel refuses every write of the ledger's leader. NATS needs a restart after that."""
+        server = await self._leader(nc)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, (0, 0))
+        await asyncio.sleep(seconds)
+        await asyncio.to_thread(server.restart)
+
     async def kill_leader(self, nc):
+        server = await self._leader(nc)
+        server.kill()
+        await asyncio.sleep(1)
+        await asyncio.to_thread(server.start)
+
+    async def _leader(self, nc):
         """The server that leads the claims, once all three replicas are current: a quorum must survive."""
 
         async def leader():
             group = (await persistently(nc.jetstream().stream_info, f"KV_{LEDGER_BUCKET}")).cluster
             return [peer.current for peer in group.replicas or ()] == [True, True] and group.leader
 
-        server = self.cluster.servers[await eventually(leader, 180)]
-        server.kill()
-        await asyncio.sleep(1)
-        await asyncio.to_thread(server.start)
+        return self.cluster.servers[await eventually(leader, 180)]

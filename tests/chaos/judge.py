@@ -27,6 +27,8 @@ async def judge(traffic, shop, bus):
             broken["more than one final result"].append(item)
         if status != "unknown" and (status == "ok") != bool(seen[item]):
             broken["status contradicts the tool"].append((item, status))
+        if f"{final.id}-0" in traffic.parked and status == "ok":
+            traffic.approved.add(f"{final.id}-0")
         if status == "ok" and final.results[0].data != {"ordered": item}:
             statuses["ok, without its response"] += 1
         ends = [event for event in events[final.id] if isinstance(event, Finished)]
@@ -40,7 +42,8 @@ async def judge(traffic, shop, bus):
 
     everything = [event for mine in events.values() for event in mine]
     approved = {e.approval_id for e in everything if isinstance(e, ApprovalChanged) and e.state == "approved"}
-    broken["approval lost"] = sorted((traffic.parked | traffic.approved) - approved)
+    broken["approval lost"] = sorted(traffic.approved - approved)
+    broken["approval left waiting"] = [approval.id for approval in await insist(traffic.approver.approvals)]
     broken["plan event lost"] = sorted(
         set(traffic.plans) - {e.id for e in everything if isinstance(e, Planned)}
     )

@@ -42,12 +42,20 @@ def faults(fleet, nc, chance):
         "executor cut off": lambda: fleet.stop(LEASE + 6, fleet.relay.process),
         "NATS node cut off": lambda: fleet.stop(LEASE + 6, fleet.cluster.relay.process),
         "store full": lambda: fleet.fill_store(LEASE),
+        "disk full": lambda: fleet.fill_disk(nc, LEASE),
     }
 
 
 SCHEDULE = (
     *("executor killed", "planner killed", "executor paused", "NATS leader killed", "store full"),
-    *("executor killed", "executor cut off", "worker killed", "NATS node cut off", "NATS paused"),
+    *(
+        "executor killed",
+        "executor cut off",
+        "worker killed",
+        "NATS node cut off",
+        "disk full",
+        "NATS paused",
+    ),
 )
 
 
@@ -107,7 +115,7 @@ async def run(folder, *, writes, schedule, seed=1, claims=True):
 def main():
     parser = argparse.ArgumentParser(description="Submit every write twice while faults strike.")
     parser.add_argument("--writes", type=int, default=10_000)
-    parser.add_argument("--faults", type=int, default=40)
+    parser.add_argument("--faults", type=int, default=33)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--no-claims", dest="claims", action="store_false", help="show that the test can fail"

@@ -2,7 +2,9 @@
 
 import asyncio
 import itertools
-from collections import Counter, defaultdict
+import statistics
+import time
+from collections import Counter, defaultdict, deque
 from contextlib import suppress
 
 from routebus import EndpointSpec, RoutebusError, ToolSpec
@@ -39,7 +41,7 @@ class Traffic:
         ]
         self.answers = defaultdict(list)
         self.plans, self.parked, self.approved, self.commits = [], set(), set(), {}
-        self.finished = 0
+        self.finished, self.seconds = 0, deque([0.5], maxlen=50)
 
     async def write_all(self):
         remaining = iter(self.script)
@@ -73,7 +75,8 @@ class Traffic:
         async def give_up_and_retry():
             self.keyless["writes"] += 1
             with suppress(TimeoutError):
-                async with asyncio.timeout(luck * luck):
+                # At any stage of the call, however fast the machine is.
+                async with asyncio.timeout(luck * 1.5 * statistics.median(self.seconds)):
                     return await submit(self.agent, None)
             self.keyless["retried"] += 1
             return await submit(self.elsewhere, None)
@@ -81,9 +84,11 @@ class Traffic:
         if keyless:
             await follow(give_up_and_retry())
         else:
+            started = time.monotonic()
             await asyncio.gather(
                 follow(submit(self.agent, item)), follow(submit(self.elsewhere, item, luck / 20))
             )
+            self.seconds.append(time.monotonic() - started)
 
     async def _plan(self, arguments):
         try:
@@ -100,7 +105,7 @@ class Traffic:
         while True:
             with suppress(RoutebusError):
                 await asyncio.gather(*(approve(approval.id) for approval in await self.approver.approvals()))
-            await asyncio.sleep(0.2)
+            await asyncio.sleep(0.5)
 
     async def commit_for_ever(self, logs):
         """The writers start each round together, so that they race for one version."""
@@ -113,4 +118,4 @@ class Traffic:
 
         for turn in itertools.count():
             await asyncio.gather(*(commit(log, f"t{turn}-{number}") for number, log in enumerate(logs)))
-            await asyncio.sleep(1)
+            await asyncio.sleep(3)

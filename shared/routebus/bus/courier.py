@@ -42,7 +42,9 @@ class Courier:
         finally:
             self._awaited -= Counter(names)
 
-    async def hand_over(self, delivery: Delivery, ask: Ask, names: Sequence[str] = ()) -> Execution:
+    async def hand_over(
+        self, delivery: Delivery, ask: Ask, made_at: float, names: Sequence[str] = ()
+    ) -> Execution:
         for index, count in enumerate(delivery.parts):
             if count:
                 text = bytearray()
@@ -51,7 +53,7 @@ class Courier:
                 delivery.results[index].join(bytes(text))
         if delivery.receipt:
             # Not waited for: a caller that gave up meanwhile would be taken to have its answer.
-            self.errand(_receipt(ask, delivery.id), names)
+            self.errand(_receipt(ask, delivery.id, made_at), names)
         return delivery.execution
 
     def errand(self, work: Coroutine[Any, Any, object], names: Sequence[str]) -> None:
@@ -68,8 +70,8 @@ class Courier:
         await asyncio.gather(*self._errands, return_exceptions=True)
 
 
-async def _receipt(ask: Ask, id: str) -> None:
+async def _receipt(ask: Ask, id: str, made_at: float) -> None:
     for _ in range(2):
         with suppress(UnavailableError):
-            await ask(id=id, receipt=True, deadline=time.time() + ERRAND_SECONDS / 2)
+            await ask(id=id, receipt=True, made_at=made_at, deadline=time.time() + ERRAND_SECONDS / 2)
             return

@@ -98,8 +98,11 @@ class QueueRunner:
         finally:
             self._waiting_on -= Counter([_tool(job)])
 
-    def admit(self, job: Job) -> None:
+    def require_room(self) -> None:
         self._room.require()
+
+    def admit(self, job: Job) -> None:
+        self.require_room()
         # A tool may take as much of the queue as is left, so hanging tools always leave room for the others.
         if self._waiting_on[tool := _tool(job)] > max(self._queue_size - self._waiting_on.total(), 1):
             raise BusyError(

@@ -47,6 +47,13 @@ class ApprovalBook:
             )
         return _with_verdict(approval, mine)
 
+    async def lapse(self, approval_id: str) -> Approval | None:
+        """For a call that has ended without this approval. `None` if it was never parked."""
+        if not (parked := await self._ledger.get("approval", approval_id, Parked)):
+            return None
+        mine = Verdict(state="expired", note="its call had ended", at=datetime.now(UTC))
+        return _with_verdict(parked.approval, await self._ledger.create("verdict", approval_id, mine))
+
     async def pending(self) -> list[Approval]:
         """Oldest first, with long arguments abridged. Each is read from the ledger only once."""
         await self._catch_up()

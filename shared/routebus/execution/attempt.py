@@ -18,7 +18,7 @@ from routebus.execution.checks import Refusal
 from routebus.execution.ledger import Claim, Ended, Job, Ledger, LedgerRecord
 from routebus.journal.recorder import Recorder
 from routebus.store.streams import NoAnswerError
-from routebus_contracts.events import AnyEvent, Finished
+from routebus_contracts.events import AnyEvent, ApprovalChanged, Finished
 from routebus_contracts.executions import CallResult, Problem
 
 T = TypeVar("T")
@@ -26,6 +26,7 @@ T = TypeVar("T")
 _RECHECK_SECONDS = 1.0
 _LAST_WORD_SECONDS = 3.0
 _LOST = "executor_lost"
+_NOT_KEPT = Kept(name="lost")
 
 
 class NotYet(Exception):
@@ -76,11 +77,12 @@ class Attempt:
 
     async def record(self, *events: AnyEvent) -> None:
         """Put the policy, what is unrecorded and these on record before acting, or refuse the call."""
-        events, self.unrecorded = (*self.unrecorded, *events), []
+        earlier, self.unrecorded = self.unrecorded, []
         try:
             await self._recorder.policy()
-            await self._recorder.record(*events)
+            await self._recorder.record(*earlier, *events)
         except AuditUnavailableError as error:
+            self.unrecorded += [event for event in earlier if isinstance(event, ApprovalChanged)]
             raise Refusal("not_sent", error.code, str(error)) from None
 
     async def audit_again(self) -> None:
@@ -112,9 +114,16 @@ class Attempt:
         return ended.result
 
     async def end_claimed(self, ended: Ended) -> CallResult:
-        mine = await self._shelved(ended)
-        standing = await self._insist(lambda: self._store_outcome(mine), UnavailableError)
-        if standing is mine:
+        mine = replace(ended, kept=_NOT_KEPT)
+
+        async def store() -> Ended:
+            nonlocal mine
+            if mine.kept == _NOT_KEPT:  # room for the outcome may have come with room for the response
+                mine = await self._shelved(ended)
+            return await self._store_outcome(mine)
+
+        standing = await self._insist(store, UnavailableError)
+        if standing.token == ended.token:
             await self._audit(ended.event)
             return ended.result
         # Someone gave up on us and declared it unknown. What we know settles that.
@@ -164,7 +173,7 @@ class Attempt:
     async def _shelved(self, ended: Ended) -> Ended:
         """What the ledger keeps for days: no more than the log does."""
         result, event = ended.result, ended.event
-        bare = replace(result, data=None, headers={}, error=event.error, warnings=event.warnings)
+        bare = replace(result, data=None, content=[], headers={}, error=event.error, warnings=event.warnings)
         if bare == result:
             return ended
         calls, belongings = len(self.job.calls), self._ledger.belongings
@@ -173,7 +182,7 @@ class Attempt:
                 lambda: belongings.keep(result, calls, self.keep_seconds, self.scrub), NoAnswerError
             )
         except StoreFullError:
-            kept = Kept(name="lost")
+            kept = _NOT_KEPT
         return replace(ended, result=bare, kept=kept)
 
     async def _store_outcome(self, ended: Ended) -> Ended:
@@ -182,12 +191,13 @@ class Attempt:
         return await self._ledger.create("outcome", self.id, ended)
 
     async def _audit(self, event: Finished) -> None:
-        if event.error and event.error.code == AuditUnavailableError.code:
+        if event.error and event.error.code == AuditUnavailableError.code and not self.unrecorded:
             # A call refused because the log is full cannot have that refusal logged.
             with suppress(AuditUnavailableError):
                 await self._recorder.record(event)
         else:
-            await self._insist(lambda: self._recorder.record(event), AuditUnavailableError)
+            await self._insist(lambda: self._recorder.record(*self.unrecorded, event), AuditUnavailableError)
+            self.unrecorded = []
 
     async def _insist(self, store: Callable[[], Awaitable[T]], passing: type[Exception]) -> T:
         while True:

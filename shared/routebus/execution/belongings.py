@@ -26,7 +26,7 @@ _MASKED = "secrets in this result were given to its caller once, and are not kep
 
 
 class Kept(Message, kw_only=True, omit_defaults=True):
-    """Where a result is. With `parts`, its data is in that many pieces of JSON text."""
+    """Where a result is. With `parts`, its data and content are in that many pieces of JSON."""
 
     name: str
     parts: int = 0
@@ -96,6 +96,6 @@ class Belongings:
 
 def _masked(result: CallResult, scrub: Callable[[Any], Any]) -> CallResult:
     data = mask_names({"": result.data}, set())[0][""] if names_a_secret(result.data) else result.data
-    return msgspec.structs.replace(
-        result, data=scrub(data), content=scrub(result.content), error=scrub(result.error)
-    )
+    # An MCP tool's text may say again whatever its data holds.
+    content = scrub(result.content) if data is result.data else []
+    return msgspec.structs.replace(result, data=scrub(data), content=content, error=scrub(result.error))

@@ -159,7 +159,7 @@ class Executor:
         self, attempt: Attempt, authority: Authority, deadline: float, earlier: list[CallResult]
     ) -> CallResult | None:
         """`None` while the call is parked."""
-        route = None
+        route = approval = None
         try:
             approval = await self.approvals.get(attempt.id)
             if approval and approval.state == "pending":
@@ -188,6 +188,7 @@ class Executor:
                 await self._check_later_calls(attempt, authority, deadline, earlier)
             if parking:
                 await self._park(attempt, call)
+                await self._close_stray_approval(attempt)
                 return await self._try(attempt, authority, deadline, earlier) if self.approver else None
             try:
                 return await self._send(attempt, call, authority, deadline, read_only)
@@ -198,7 +199,17 @@ class Executor:
                     "not_sent", "expired", f"{route.tool.key} was too busy to take it in time"
                 ) from None
         except Refusal as refusal:
-            return await self._refuse(attempt, route, authority, refusal)
+            result = await self._refuse(attempt, route, authority, refusal)
+        if not approval:
+            await self._close_stray_approval(attempt)
+        return result
+
+    async def _close_stray_approval(self, attempt: Attempt) -> None:
+        """One executor can park a call while another refuses or withdraws it. Each looks for the other."""
+        claim = await self.ledger.get("claim", attempt.id, Claim)
+        if claim and claim.ended and (approval := await self.approvals.lapse(attempt.id)):
+            attempt.unrecorded = [_changed(attempt, approval)]
+            await attempt.audit_again()
 
     async def _check_later_calls(
         self, first: Attempt, authority: Authority, deadline: float, earlier: list[CallResult]

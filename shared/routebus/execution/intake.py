@@ -1,7 +1,8 @@
 """Which job a request stands for: a new one, the one that its key names, or one whose answer was never got.
 
 A write with no key leaves marks on the shelf, under digests of what was called and of what was asked. Until
-its caller sends a receipt, an identical request finds the marks and joins that job.
+its caller sends a receipt, an identical request finds the marks and joins that job. So does one that
+was made before the request that got the answer, however late it arrives.
 """
 
 import asyncio
@@ -84,9 +85,11 @@ class Intake:
     def joined(self, job: Job) -> bool:
         return job.origin not in (None, self.name)
 
-    def start_over(self, job: Job, execution: Execution, deadline: float) -> bool:
+    async def start_over(self, job: Job, execution: Execution, deadline: float) -> bool:
         """An earlier request that sent nothing is no answer to this one. A resend has its job's deadline."""
         again = unsent(execution) if self.joined(job) else unsent(execution, *WITHDRAWN)
+        if again and self.joined(job):
+            again = not _overtaken(self._request.made_at, await _receipt(self._ledger, job.id))
         if again := again and job.deadline != deadline:
             self.name = _name(self.name)
         return again
@@ -96,7 +99,7 @@ class Intake:
         for what in filter(None, (self._identity, self._request.asked)):
             mark, stale = _mark(self._account, what), None
             while (found := await shelf.swap(mark, stale, id.encode(), seconds)) != id.encode():
-                if await _unanswered(self._ledger, found.decode()):
+                if await _unanswered(self._ledger, found.decode(), self._request.made_at):
                     id = found.decode()
                     break
                 stale = found
@@ -107,9 +110,19 @@ def _mark(account: str, what: str) -> str:
     return f"unanswered.{digest([account, what])[:32]}"
 
 
-async def _unanswered(ledger: Ledger, id: str) -> bool:
-    if await ledger.shelf.get(f"answered.{id}"):
-        return False
+async def _receipt(ledger: Ledger, id: str) -> float | None:
+    """When the request was made that got the job's answer."""
+    return float(stored) if (stored := await ledger.shelf.get(f"answered.{id}")) else None
+
+
+def _overtaken(made_at: float | None, receipt: float | None) -> bool:
+    return made_at is not None and receipt is not None and made_at < receipt
+
+
+async def _unanswered(ledger: Ledger, id: str, made_at: float | None = None) -> bool:
+    """Whether the caller lacked the job's answer when it made a request."""
+    if (receipt := await _receipt(ledger, id)) is not None:
+        return _overtaken(made_at, receipt)
     job = await ledger.get("job", id, Job)
     if not (state := job and await ledger.state(job)):
         return True
@@ -118,8 +131,8 @@ async def _unanswered(ledger: Ledger, id: str) -> bool:
     # A receipt is sent after the answer, so a quick repeat from elsewhere can overtake it.
     for pause in _PAUSES_FOR_RECEIPT:
         await asyncio.sleep(pause)
-        if await ledger.shelf.get(f"answered.{id}"):
-            return False
+        if (receipt := await _receipt(ledger, id)) is not None:
+            return _overtaken(made_at, receipt)
     return True
 
 
@@ -136,6 +149,6 @@ async def earlier_job(ledger: Ledger, account: str, key: str | None, asked: str)
     return None
 
 
-async def note_receipt(ledger: Ledger, job: Job) -> None:
+async def note_receipt(ledger: Ledger, job: Job, made_at: float | None) -> None:
     if job.awaited:
-        await ledger.shelf.put(f"answered.{job.id}", b"1", _RECEIPT_SECONDS)
+        await ledger.shelf.swap(f"answered.{job.id}", None, repr(made_at or 0.0).encode(), _RECEIPT_SECONDS)

@@ -68,6 +68,9 @@ class Runner(Protocol):
     def waiting_for(self, job: Job) -> AbstractContextManager[None]:
         """Counts a caller among those who wait on the job's tool."""
 
+    def require_room(self) -> None:
+        """Raises if the store is full."""
+
     def admit(self, job: Job) -> None:
         """Raises if there is no room for a new job."""
 
@@ -149,7 +152,7 @@ class Executing:
                     state = await self._begin(job, until)
                 else:
                     state = await self._state(job, deadline, until)
-                if not state or not intake.start_over(job, state, deadline):
+                if not state or not await intake.start_over(job, state, deadline):
                     break
         if request.cancel or not state:
             return Delivery(id=job.id)
@@ -167,7 +170,7 @@ class Executing:
         if job is None or not (own or await self._decided(caller, job)):
             raise NotFoundError(f"{caller} has no execution {request.id}; it may be past its retention")
         if own and request.receipt:
-            await self._receive(job)
+            await self._receive(job, request.made_at)
             return Delivery(id=job.id)
         if own and request.part is not None:
             if not ((ended := await self._ledger.standing(job.call_id(index))) and ended.kept):
@@ -192,8 +195,8 @@ class Executing:
         state.registry_version = job.registry_version
         return delivered(state, job, whole=request.whole, repeated=key is None)
 
-    async def _receive(self, job: Job) -> None:
-        await note_receipt(self._ledger, job)
+    async def _receive(self, job: Job, made_at: float | None) -> None:
+        await note_receipt(self._ledger, job, made_at)
         ends = [await self._ledger.standing(job.call_id(index)) for index in range(len(job.calls))]
         for ended in ends if all(ends) else ():
             if ended and ended.kept:
@@ -246,6 +249,8 @@ class Executing:
             return Approvals(
                 approvals=[oversight.shown(approval)], execution=state and self._seen_by(caller, job, state)
             )
+        if approved:
+            self._runner.require_room()
         approval = await book.decide(request.id, "approved" if approved else "rejected", caller, request.note)
         request_id.set(approval.execution_id)
         job = await self._job(approval.execution_id)

@@ -13,7 +13,7 @@ from routebus.base.errors import AuditUnavailableError, InputError
 from routebus.journal.chain import Chain
 from routebus.journal.reader import AuditReader
 from routebus.journal.store import Extent, NotStoredError, RecordStore, Retention, full, ids_of, key_of
-from routebus_contracts.events import AnyEvent, Configured, Finished
+from routebus_contracts.events import AnyEvent, ApprovalChanged, Configured, Finished
 from routebus_contracts.jsontext import to_json
 
 RESERVE = 1 / 16
@@ -84,7 +84,7 @@ class AuditLog:
             raise AuditUnavailableError("the audit log is closed; the service is stopping")
         if not events:
             return
-        outcome = all(isinstance(event, Finished) for event in events)
+        outcome = all(map(_ends_something, events))
         events = self._with_configuration(events)
         try:
             encoded = [msgspec.Raw(to_json(event)) for event in events]
@@ -164,6 +164,10 @@ class AuditLog:
             self._chain = chain
             raise
         chain.head, self._chain = link, chain
+
+
+def _ends_something(event: AnyEvent) -> bool:
+    return isinstance(event, Finished) or (isinstance(event, ApprovalChanged) and event.state != "pending")
 
 
 def _settle(batch: list[_Waiting], error: Exception | None) -> None:

@@ -204,6 +204,9 @@ class _InProcess:
     def waiting_for(self, job: Job) -> AbstractContextManager[None]:
         return nullcontext()
 
+    def require_room(self) -> None:
+        """SQLite refuses at once by itself."""
+
     def admit(self, job: Job) -> None:
         """A file that has no retention yet takes that of the first configuration to make a call."""
         if not self._retained:
