@@ -9,7 +9,11 @@ from contextlib import closing
 import pytest
 
 from routebus.base.errors import ConflictError
+from routebus.execution.executor import Executor
+from routebus.journal.log import Capacity
+from routebus.journal.store import full
 from routebus.store.kv import bucket_retention
+from routebus_contracts.events import ApprovalChanged
 from routebus_contracts.subjects import LEDGER_BUCKET
 from tests.support.bus import eventually
 from tests.support.http import Reply
@@ -173,3 +177,40 @@ async def test_large_parked_calls_are_listed_whole_in_pages(world):
     assert [approval.arguments["item"] for approval in await client.approvals()] == items
     first = await client.approvals_page()
     assert (len(first.approvals), first.total) == (1, 3)
+
+
+async def test_a_try_that_arrives_after_its_retry_was_answered_is_no_new_call(world, shop):
+    client = await world.start(WRITES)
+    delayed = client.for_agent()
+    await client.call(*ORDER)
+    assert (await delayed.call(*ORDER)).repeated and len(shop.orders) == 1
+    assert not (await client.for_agent().call(*ORDER)).repeated and len(shop.orders) == 2
+
+
+@pytest.mark.parametrize("world", ["local"], indirect=True)
+async def test_a_call_that_ends_while_it_is_being_parked_leaves_no_approval(world, shop, monkeypatch):
+    client, park = await world.start(APPROVED), Executor._park
+
+    async def outrun(executor, attempt, call):
+        await executor.withdraw(attempt.job, "cancelled", "by another executor")
+        await park(executor, attempt, call)
+
+    monkeypatch.setattr(Executor, "_park", outrun)
+    execution = await client.call(*ORDER)
+    assert (execution.results[0].status, await client.approvals()) == ("not_sent", [])
+    states = [event.state for event in await world.events(execution.id) if isinstance(event, ApprovalChanged)]
+    assert states == ["pending", "expired"]
+
+
+@pytest.mark.parametrize("world", ["local"], indirect=True)
+async def test_a_verdict_is_logged_although_the_log_has_no_room_for_new_work(world, shop, monkeypatch):
+    client = await world.start(APPROVED)
+    parked = await client.call(*ORDER)
+
+    async def nearly_full(capacity, size, *, outcomes):
+        return None if outcomes else full("nearly")
+
+    monkeypatch.setattr(Capacity, "refusal", nearly_full)
+    assert (await client.approve(parked.results[0].approval_id)).results[0].status == "not_sent"
+    *_, verdict, finished = await world.events(parked.id)
+    assert (verdict.state, finished.status, shop.orders) == ("approved", "not_sent", [])
