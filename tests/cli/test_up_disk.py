@@ -22,7 +22,7 @@ def until(probe):
         time.sleep(0.3)
 
 
-def test_a_full_disk_is_refused_by_name_and_work_resumes_once_there_is_room(tmp_path):
+def test_a_full_disk_is_refused_by_name_and_work_resumes_once_there_is_room(tmp_path, monkeypatch):
     needs.program("nats-server")
     (store := tmp_path / ".routebus/nats").mkdir(parents=True)
     confined = [needs.program("unshare"), "--map-root-user", "--mount", "sh", "-c", MOUNT, "sh"]
@@ -46,7 +46,9 @@ def test_a_full_disk_is_refused_by_name_and_work_resumes_once_there_is_room(tmp_
         refused = order("during")
         assert refused.code == 1 and "the store is full, so nothing was sent" in refused.err
         # The registry is not guarded, so this write meets the full disk itself.
-        routebus("tools", "add", shop.file, "--name", "depot", "--server", stack.url)
+        with monkeypatch.context() as patch:
+            patch.setattr("routebus.store.streams.PATIENCE", 1)
+            assert "disk" in routebus("tools", "add", shop.file, "--name", "depot", "--server", stack.url).err
         ballast.unlink()
         until(lambda: order("during").code == 0)
         assert order("before").code == 0 and shop.orders == [{"item": "before"}, {"item": "during"}]

@@ -58,7 +58,8 @@ async def persistently(call: Callable[P, Awaitable[T]], *args: P.args, **kwargs:
                 raise
             if time.monotonic() > deadline:
                 raise NoAnswerError(
-                    "JetStream does not answer; check that the server runs with -js and this user may use it"
+                    "JetStream does not answer; check that the server runs with -js, that its disk has room, "
+                    "and that this user may use it"
                 ) from error
             await asyncio.sleep(pause)
             pause = min(pause * 2, 0.2)
