@@ -197,6 +197,24 @@ async def test_multipart_is_chosen_over_json_for_a_file(send):
     assert "url" in (await call(url="u", scan=HI)).error.message
 
 
+@pytest.mark.parametrize(
+    ("kind", "schema", "value", "sent"),
+    [
+        ("application/json-patch+json", many(record(op=TEXT)), [{"op": "test"}], b'[{"op":"test"}]'),
+        ("image/png", FILE, HI, b"hi"),
+    ],
+)
+async def test_a_body_of_another_shape_goes_in_its_own_type(send, kind, schema, value, sent):
+    offered = {kind: {"schema": schema}, "application/json": {"schema": record(name=TEXT)}}
+    call = await send("patch /a", body={"content": offered})
+    requests = [await call(body=value), await call(name="a")]
+    assert [(r.headers["Content-Type"], r.body) for r in requests] == [
+        (kind, sent),
+        ("application/json", b'{"name":"a"}'),
+    ]
+    assert (await call(body=value, name="a")).status == "not_sent"
+
+
 async def test_methods_of_openapi_3_2(tool, server, client_for):
     source = document({"query /a": operation("find", takes=record(port=TEXT))}, openapi="3.2.0")
     source["paths"]["/a"]["additionalOperations"] = {"M-COPY": operation("copy")}

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from urllib.parse import parse_qs
 
 import psutil
 import pytest
@@ -224,6 +225,13 @@ async def test_over_http_a_server_that_has_gone_is_not_sent(server, hosted, conn
     await call(BUMP)
     server.close()
     assert [(await call(BUMP, caller=who)).status for who in ("ada", "bob")] == ["not_sent", "not_sent"]
+
+
+async def test_over_http_a_grant_names_the_server_as_its_resource(hosted, other, connect, secret):
+    other.reply(Reply(json={"access_token": KEY, "token_type": "Bearer"}))
+    grant = {"token_url": other.url, "client_id": "me", "client_secret": secret("opensesame")}
+    assert (await connect(mcp=f"{hosted.url}?team=web", credentials={"any": grant})(BUMP)).status == "ok"
+    assert parse_qs(other.requests[0].body.decode())["resource"] == [hosted.url]
 
 
 async def test_over_http_credentials_do_not_follow_a_redirect(server, other, connect, secret):

@@ -1,6 +1,7 @@
 """A request body as arguments."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,7 +66,7 @@ def read_body(raw: Json, convert: Callable[[Any], Json], shared: Mapping[str, Js
     body = _read(raw, kind, convert, shared)
     multipart = next((other for other in content if media.essence(other) == media.MULTIPART), kind)
     if multipart == kind:
-        return body
+        return _with_other_shape(body, raw, convert, shared)
     try:
         upload = _read(raw, multipart, convert, shared)
     except SchemaSourceError:
@@ -100,6 +101,28 @@ def _read(raw: Json, kind: str, convert: Callable[[Any], Json], shared: Mapping[
         body.facts["encoding"] = encoding
     facts = {"required": required, "location": "body_root", "description": text(raw.get("description"))}
     body.parameters = [parameter("body", schema, shared, **facts)]
+    return body
+
+
+def _with_other_shape(
+    body: Body, raw: Json, convert: Callable[[Any], Json], shared: Mapping[str, Json]
+) -> Body:
+    """Beside an object of optional members, `body` is what only another type carries: a list, or bytes."""
+    if not body.parameters or body.rules.keys() & {"anyOf", "oneOf"}:
+        return body
+    if any(p.required or p.name == "body" for p in body.parameters):
+        return body
+    own = mapping(raw["content"][media.best(raw["content"])]).get("schema")
+    for kind, described in raw["content"].items():
+        with suppress(SchemaSourceError):
+            if "*" in kind or media.is_text(kind) or mapping(described).get("schema") == own:
+                continue
+            found = _read(raw, kind, convert, shared).parameters
+            if [p.location for p in found] == ["body_root"]:
+                description = f"In place of the body's other arguments: the whole body, as {kind}."
+                facts = {"required": False, "content_type": kind, "description": description}
+                body.parameters.append(found[0].model_copy(update=facts))
+                break
     return body
 
 

@@ -40,7 +40,7 @@ def import_openapi(
             elsewhere[facts["server"]] += 1
         endpoints.add(operation.label, reader.endpoint, own, operation, prefix, facts)
     imported.warnings += [
-        f"{count} operations are served at {server}; to call them, list it in `servers` of [tools.{name}]"
+        f"{server} serves {count} of the operations; to call it, list it in `servers` of [tools.{name}]"
         for server, count in elsewhere.most_common(MAX_WARNINGS)
     ]
     found, info = endpoints.at_least_one(), mapping(document.get("info"))

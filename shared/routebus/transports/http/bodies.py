@@ -49,8 +49,8 @@ def write_body(route: Route, values: Values, omissions: Omissions) -> tuple[byte
     if whole := next((pair for pair in values if pair[0].location == "body_root"), None):
         if len(values) > 1:
             raise ArgumentError(whole[0].name, "it is the whole body, so no other argument can go there")
-        if not (has_fields and isinstance(whole[1], dict)):
-            return _whole(route, *whole, media_type)
+        if whole[0].content_type or not (has_fields and isinstance(whole[1], dict)):
+            return _whole(route, *whole, whole[0].content_type or media_type)
         values = members(route, *whole, facts.get("encoding", {}))
     elif not values and not _sent_when_empty(route, kind):
         return None
@@ -75,7 +75,7 @@ def _sent_when_empty(route: Route, kind: str) -> bool:
         str(endpoint.method).upper() in ("GET", "HEAD")
         or endpoint.execution_metadata.get("never_empty")
         or any(name in needed for name, needed in needs.items())  # so a body's required members are marked
-        or any(parameter.location == "body_root" for parameter in endpoint.parameters)
+        or any(p.location == "body_root" and not p.content_type for p in endpoint.parameters)
     )
 
 
