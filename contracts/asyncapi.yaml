@@ -150,6 +150,11 @@ channels:
     messages:
       ServiceStatus:
         $ref: '#/components/messages/ServiceStatus'
+  searched:
+    address: routebus.searched
+    messages:
+      Searched:
+        $ref: '#/components/messages/Searched'
   analyze:
     address: routebus.analyze
     messages:
@@ -336,6 +341,15 @@ operations:
       $ref: '#/channels/status'
     messages:
     - $ref: '#/channels/status/messages/ServiceStatus'
+  searched:
+    action: receive
+    summary: A planner tells the executors of a search.
+    tags:
+    - $ref: '#/components/tags/internal'
+    channel:
+      $ref: '#/channels/searched'
+    messages:
+    - $ref: '#/channels/searched/messages/Searched'
   analyze:
     action: receive
     summary: A planner has a request read.
@@ -476,6 +490,11 @@ components:
         $ref: '#/components/schemas/Headers'
       payload:
         $ref: '#/components/schemas/ServiceStatus'
+    Searched:
+      headers:
+        $ref: '#/components/schemas/Headers'
+      payload:
+        $ref: '#/components/schemas/Searched'
     AnalysisRequest:
       headers:
         $ref: '#/components/schemas/Headers'
@@ -1063,7 +1082,11 @@ components:
 
         got. `asked` is a digest of the words that were planned. `cancel` calls off the same request, sent before.
 
-        `made_at`, `wait` and `whole` are as in a `ResultRequest`.'
+        `made_at`, `wait` and `whole` are as in a `ResultRequest`.
+
+        `search` is the id of the search that offered the route. Any other text, such as `latest`, stands for the
+
+        caller''s last search that did.'
       type: object
       properties:
         calls:
@@ -1089,6 +1112,10 @@ components:
             pattern: ^[A-Za-z0-9_-]{1,80}$
           - type: 'null'
           default: null
+        search:
+          type: string
+          maxLength: 100
+          default: ''
         idempotency_key:
           anyOf:
           - type: string
@@ -1877,6 +1904,27 @@ components:
             type: string
           default: []
       required: []
+    Searched:
+      title: Searched
+      description: The plan `id` offered these routes to a caller that will choose among them.
+      type: object
+      properties:
+        id:
+          type: string
+          pattern: ^[A-Za-z0-9_-]{1,80}$
+        caller:
+          type: string
+        routes:
+          type: array
+          items:
+            type: string
+        format:
+          type: integer
+          default: 1
+      required:
+      - id
+      - caller
+      - routes
     AnalysisRequest:
       title: AnalysisRequest
       description: '`shortlist` is for a language model: the only endpoints that it is shown, as self-contained

@@ -15,7 +15,7 @@ from routebus_contracts import codec, subjects
 from routebus_contracts.analysis import AnalysisRequest, QueryIntent
 from routebus_contracts.base import FORMAT, Json
 from routebus_contracts.decisions import DecisionJob, DecisionReply
-from routebus_contracts.discovery import Feedback, ServiceStatus, Tools, ToolsRequest
+from routebus_contracts.discovery import Feedback, Searched, ServiceStatus, Tools, ToolsRequest
 from routebus_contracts.events import AnyEvent
 from routebus_contracts.executions import (
     Approvals,
@@ -60,6 +60,7 @@ CHANNELS = {
     "unknown": Channel("List or settle unknown writes.", UnknownRequest, (UnknownCalls, ErrorReply)),
     "ping": Channel("Every service that is up answers.", None, (ServiceStatus,), subjects.PING),
     "status": Channel("An executor says what it can reach.", ServiceStatus, (), subjects.STATUS),
+    "searched": Channel("A planner tells the executors of a search.", Searched, (), subjects.SEARCHED),
     "analyze": Channel(
         "A planner has a request read.", AnalysisRequest, (QueryIntent, ErrorReply), subjects.ANALYZE
     ),

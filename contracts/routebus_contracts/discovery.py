@@ -64,6 +64,15 @@ class Reach(Message, kw_only=True, omit_defaults=True):
     tripped: list[str] = []
 
 
+class Searched(Message, kw_only=True):
+    """The plan `id` offered these routes to a caller that will choose among them."""
+
+    id: Id
+    caller: str
+    routes: list[str]
+    format: int = FORMAT
+
+
 class ServiceStatus(Message, kw_only=True):
     service: str
     id: str

@@ -45,9 +45,10 @@ class Refused(Event, kw_only=True, tag="refused"):
 
 
 class CallEvent(Event, kw_only=True):
-    """About call number `index` of an execution."""
+    """About call number `index` of an execution. `search` is the plan that had offered a call's route."""
 
     plan_id: str | None = None
+    search: str | None = None
     index: int = 0
     route: str
 

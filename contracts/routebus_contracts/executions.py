@@ -65,12 +65,15 @@ class ExecutionRequest(Message, kw_only=True, omit_defaults=True):
     `keyless` says that the caller gave no key of its own, so this may repeat a write whose answer it never
     got. `asked` is a digest of the words that were planned. `cancel` calls off the same request, sent before.
     `made_at`, `wait` and `whole` are as in a `ResultRequest`.
+    `search` is the id of the search that offered the route. Any other text, such as `latest`, stands for the
+    caller's last search that did.
     """
 
     calls: Annotated[list[CallRequest], msgspec.Meta(min_length=1, max_length=MAX_CALLS)]
     unplaced: list[Unplaced] = []
     id: Id | None = None
     plan_id: Id | None = None
+    search: Annotated[str, msgspec.Meta(max_length=100)] = ""
     idempotency_key: Annotated[str, msgspec.Meta(min_length=1, max_length=512)] | None = None
     keyless: bool = False
     asked: Id | None = None

@@ -193,12 +193,14 @@ class Client:
         cursor: str | None = None,
         lookups: Sequence[Lookup | Mapping[str, Any]] = (),
         condition: Lookup | Mapping[str, Any] | None = None,
+        search: str = "",
         idempotency_key: str | None = None,
     ) -> Execution:
         """Call one route by name. The same key returns that call's current state, and sends nothing.
 
         `where`, `order`, `limit` and `count` apply to all pages of a list; a plan has them in `select`.
         `where` is `{"state": "open"}`, or tests such as `"comments>3"`. `cursor` is a result's `page.next`.
+        `search` is the id of the plan, made with `search=True`, that offered the route; or else `"latest"`.
         """
         try:
             chosen = {"where": _tests(where), "order": _names(order), "limit": limit, "count": count}
@@ -212,7 +214,7 @@ class Client:
             call = CallRequest.model_validate(plain | steps | {"all": all, "cursor": cursor})
         except ValueError as error:
             raise InputError(str(error)) from None
-        return await self._execute([call], None, idempotency_key)
+        return await self._execute([call], None, idempotency_key, search=search)
 
     async def result(self, id: str, *, wait: float = 0) -> Execution:
         """An execution's state, by its id or an approval's; waits up to `wait` seconds on approvals."""

@@ -48,6 +48,19 @@ async def test_the_catalog_is_searched_by_words_and_follows_changes(desk, page):
     await expect(held).to_have_count(0)
 
 
+async def test_gaps_show_requests_as_text_and_lead_to_their_timeline(desk, page):
+    for city in ("Oslo", "Lima"):
+        await desk.agent.plan(f"weather forecast, weather outlook for {city}")
+    plan = await desk.agent.plan(f"list the issues {MARKUP}")
+    await desk.agent.feedback(plan.id, correct=False, route="desk.refund")
+    await desk.open(page, "operator", "gaps")
+    await expect(page.locator("tr", has_text="Oslo")).to_contain_text("Add a tool")
+    await expect(page.locator("main")).to_contain_text(MARKUP)
+    assert await page.locator("main img, main script").count() == 0
+    await page.locator("tr", has_text="desk.refund").last.get_by_role("link", name="Timeline").first.click()
+    await expect(page.locator(".card.open")).to_contain_text("list the issues")
+
+
 async def test_every_event_can_be_reached_and_the_address_keeps_the_search(desk, page):
     busy = desk.bus.client.as_caller("busy-1")
     await asyncio.gather(*(busy.call("desk.absent") for _ in range(130)))

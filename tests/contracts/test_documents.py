@@ -131,7 +131,7 @@ async def use_every_channel(bus, shop):
     client = bus.client
     plan, _ = await client.run(QUERY)
     await client.feedback(plan.id, correct=True)
-    await client.plan("get bike 7")
+    await client.plan("get bike 7", search=True)
     await client.plan("zebra xylophone")
     await client.tools(schemas=True)
     await client.explain("shop.deleteBike", {"id": 7})

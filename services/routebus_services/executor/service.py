@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 
 import nats.errors
+from nats.aio.msg import Msg
 
 from routebus.bus.serving import Responder
 from routebus.bus.work import QueueRunner, QueueWorker, ensure_queue
@@ -13,6 +14,7 @@ from routebus.execution.declared import read_document
 from routebus.execution.executor import Executor
 from routebus.execution.ledger import Ledger
 from routebus.execution.notifier import SOURCES, Notifier
+from routebus.execution.searches import Searches
 from routebus.handlers.execution import Executing
 from routebus.journal.open import open_stream_log
 from routebus.journal.recorder import Recorder
@@ -28,6 +30,7 @@ from routebus.store.shelf import KVShelf
 from routebus.store.slots import KVSlots
 from routebus.transports.invoker import Invoker
 from routebus_contracts import codec, subjects
+from routebus_contracts.discovery import Searched
 from routebus_services.background import repeating, watching
 from routebus_services.instance import Service
 
@@ -49,6 +52,7 @@ async def running(service: Service) -> AsyncIterator[None]:
         )
         await runner.listen()
         executing = Executing(executor, runner)
+        await _hear_searches(service, executing.searches)
         await stack.enter_async_context(repeating(executor.recorder.follow_policy, 1))
         notifiers = await _notifiers(service, executor, stack)
 
@@ -88,6 +92,14 @@ async def _executor(service: Service, stack: AsyncExitStack) -> Executor:
         Recorder(audit, policy),
         persistent=True,
     )
+
+
+async def _hear_searches(service: Service, searches: Searches) -> None:
+    async def hear(message: Msg) -> None:
+        with suppress(codec.CodecError):
+            await searches.note(codec.decode(message.data, Searched))
+
+    await service.nc.subscribe(subjects.SEARCHED, cb=hear)
 
 
 async def _notifiers(service: Service, executor: Executor, stack: AsyncExitStack) -> list[Notifier]:

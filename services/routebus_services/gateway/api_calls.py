@@ -58,6 +58,7 @@ class CallBody(ExplainBody, kw_only=True):
     cursor: str | None = None
     lookups: Annotated[list[Lookup], Meta(max_length=MAX_LOOKUPS)] = []
     condition: Lookup | None = None
+    search: Annotated[str, Meta(max_length=100, description="The id of a plan, or `latest`.")] = ""
     idempotency_key: _Key | None = None
 
 

@@ -47,7 +47,7 @@ class FindTool(Tool, kw_only=True):
         words = self.query.split()
         if len(words) == 1 and "." in words[0] and (named := await cards_of(client, words)):
             return {"tools": [_shown(named[0], fields=None)]}
-        plan = await client.plan(self.query, top_k=self.limit)
+        plan = await client.plan(self.query, top_k=self.limit, search=True)
         tools: list[Json] = []
         room = MAX_FOUND_CHARS
         for card in await cards_of(client, [candidate.route for candidate in plan.candidates]):
@@ -59,7 +59,7 @@ class FindTool(Tool, kw_only=True):
         if not tools:
             return {"tools": [], "next": "No route matches. Try other words, or tell the user."}
         doubt = {"next": "None is a clear match. Use one only if it fits; else try other words."}
-        return {"tools": tools} | (doubt if plan.no_route else {})
+        return {"search": plan.id, "tools": tools} | (doubt if plan.no_route else {})
 
 
 class CallTool(Tool, kw_only=True):
@@ -69,6 +69,7 @@ class CallTool(Tool, kw_only=True):
 
     route: str
     arguments: dict[str, Any] = {}
+    search: Annotated[str, Meta(description="As find_tools gave it.")] = ""
     fields: _Fields = []
     where: _Tests = []
     order: Annotated[list[str], Meta(description="Sort all pages; -field reverses.")] = []
@@ -85,6 +86,7 @@ class CallTool(Tool, kw_only=True):
         if any(map(may_be_json_text, self.arguments.values())):
             for card in await cards_of(client, [self.route]):
                 given["arguments"] = unquoted(self.arguments, card.input_schema or {})
+        given["search"] = self.search[:100] or "latest"
         return await _completed(client, await outcome(client.call(**given)))
 
 

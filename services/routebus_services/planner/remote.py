@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
+import nats.errors
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
@@ -16,7 +17,7 @@ from routebus.planning.drivers import Analyzing, Deciding
 from routebus_contracts import codec, subjects
 from routebus_contracts.analysis import AnalysisRequest, QueryIntent
 from routebus_contracts.base import Json
-from routebus_contracts.discovery import Reach, ServiceStatus
+from routebus_contracts.discovery import Reach, Searched, ServiceStatus
 from routebus_contracts.plans import PlanRequest
 
 _MARGIN = 0.1
@@ -51,6 +52,11 @@ class Executors:
                 self._note(codec.decode(message.data, ServiceStatus))
 
         await self._nc.subscribe(subjects.STATUS, cb=hear)
+
+    async def tell(self, search: Searched) -> None:
+        """Sent before the plan's reply, so that it reaches each executor before the caller's call does."""
+        with suppress(nats.errors.Error):
+            await self._nc.publish(subjects.SEARCHED, codec.encode(search))
 
     async def reach(self) -> Reach:
         if not self._present():

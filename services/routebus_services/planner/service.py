@@ -63,7 +63,13 @@ async def running(service: Service) -> AsyncIterator[None]:
             await _keep_embedded(service, planner, indexes, stack)
         shadows = {name: remote(name) for name in decision.shadow}
         planning = Planning(
-            planner, policy, recorder, index=indexes.recent, reach=executors.reach, shadows=shadows
+            planner,
+            policy,
+            recorder,
+            index=indexes.recent,
+            reach=executors.reach,
+            searched=executors.tell,
+            shadows=shadows,
         )
         stack.push_async_callback(planning.drain)
         responder = Responder(nc, "planner", CAPACITY, recorder.refusal)

@@ -63,6 +63,7 @@ class Attempt:
             "id": job.id,
             "caller": job.caller,
             "plan_id": job.plan_id,
+            "search": job.search,
             "index": index,
             "route": self.call.route[:1_000],
             "policy_version": policy_version,

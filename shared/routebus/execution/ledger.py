@@ -56,6 +56,7 @@ class Job(LedgerRecord, kw_only=True):
     caller: str
     groups: tuple[str, ...] = ()
     plan_id: str | None = None
+    search: str | None = None
     calls: list[CallRequest]
     accepted_at: datetime
     deadline: float

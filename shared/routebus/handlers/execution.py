@@ -27,6 +27,7 @@ from routebus.execution.executor import Executor
 from routebus.execution.intake import WITHDRAWN, Intake, earlier_job, note_receipt, steps, unsent
 from routebus.execution.ledger import Ended, Job
 from routebus.execution.oversight import Oversight
+from routebus.execution.searches import Searches
 from routebus.handlers.delivery import delivered, without_data
 from routebus.handlers.protocol import Handler, Handlers
 from routebus.journal.abridged import abridged
@@ -96,6 +97,7 @@ class Executing:
         self._executor = executor
         self._ledger = executor.ledger
         self._runner = runner
+        self.searches = Searches()
 
     @property
     def handlers(self) -> Handlers:
@@ -131,6 +133,7 @@ class Executing:
             caller=caller,
             groups=asking(caller).groups,
             plan_id=request.plan_id,
+            search=self.searches.link(caller, request.calls[0].route, request.search),
             calls=request.calls,
             accepted_at=datetime.now(UTC),
             deadline=deadline,

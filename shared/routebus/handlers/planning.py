@@ -23,7 +23,7 @@ from routebus.policy.reload import LivePolicy
 from routebus.ranking.index import Index
 from routebus_contracts.base import digest, new_id
 from routebus_contracts.codec import CodecError, check_json
-from routebus_contracts.discovery import Feedback, Reach, Tools, ToolsRequest
+from routebus_contracts.discovery import Feedback, Reach, Searched, Tools, ToolsRequest
 from routebus_contracts.events import FeedbackGiven, Planned
 from routebus_contracts.plans import ExecutionPlan, PlanRequest
 
@@ -47,6 +47,7 @@ class Planning:
         *,
         index: Callable[[], Awaitable[Index]],
         reach: Callable[[], Awaitable[Reach]],
+        searched: Callable[[Searched], Awaitable[None]],
         shadows: Mapping[str, Deciding] | None = None,
     ) -> None:
         self._planner = planner
@@ -55,6 +56,7 @@ class Planning:
         self._recorder = recorder
         self._index = index
         self._reach = reach
+        self._searched = searched
         self._shadows = [Shadow(name, ask, recorder) for name, ask in (shadows or {}).items()]
 
     @property
@@ -108,6 +110,9 @@ class Planning:
             event.seconds = time.perf_counter() - started
             if self._recorder.log and (event.plan or event.error):
                 await self._recorder.record(redact_planned(event, index.snapshot, authority.routes))
+        if request.search:
+            offered = [candidate.route for candidate in plan.candidates]
+            await self._searched(Searched(id=plan.id, caller=caller, routes=offered))
         for shadow in self._shadows:
             shadow.follow(event)
         return plan

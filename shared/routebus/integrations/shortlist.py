@@ -92,6 +92,7 @@ class Shortlist:
             schema_fingerprint=card.schema_fingerprint,
             arguments=real_arguments(card.input_schema or {}, given),
         )
+        # What the router's own call left unplaced says nothing of the model's.
         # Without a key of its own, a second call like the first would get the first one's result.
-        plan = self.plan.model_copy(update={"calls": [call]})
+        plan = self.plan.model_copy(update={"calls": [call], "unplaced": []})
         return await self._client.execute(plan, idempotency_key=key or new_id("request"))

@@ -153,7 +153,8 @@ class _InProcess:
             self.recorder,
             approver=self._approve,
         )
-        self._executing = Executing(self._executor, self).handlers
+        executing = Executing(self._executor, self)
+        self._executing, self._searches = executing.handlers, executing.searches
         self._running: set[asyncio.Task[None]] = set()
 
     async def close(self) -> None:
@@ -199,7 +200,9 @@ class _InProcess:
         async def reach() -> Reach:
             return executor.invoker.reach()
 
-        return Planning(planner, executor.policy, self.recorder, index=index, reach=reach).handlers
+        return Planning(
+            planner, executor.policy, self.recorder, index=index, reach=reach, searched=self._searches.note
+        ).handlers
 
     def waiting_for(self, job: Job) -> AbstractContextManager[None]:
         return nullcontext()

@@ -17,8 +17,6 @@ Floats = NDArray[np.float64]
 
 MINOR = 0.5
 """What a pair of terms or a prefix counts, beside a term."""
-# As if more routes had examples, so that a word is not common for being in two of three.
-_UNSEEN_ROUTES = 20
 # Beyond its strongest routes a word says next to nothing, and would cost every plan its whole list.
 _MOST_ROUTES = 200
 # Among many examples, one has little say in the whole. A request in its very words is still like it.
@@ -34,19 +32,19 @@ class Familiar:
     def __init__(self, examples: Mapping[str, Sequence[str]]) -> None:
         self.examples = examples
         hashes, values, sizes = array("I"), array("f"), []
-        wordings = array("q")
-        for texts in examples.values():
+        self._worded: dict[int, tuple[int, ...]] = {}
+        for position, texts in enumerate(examples.values()):
             for text in texts:
                 found = _keys(text)
                 hashes.extend(map(_hash, found))
-                wordings.append(sum(_hash(k) for k, v in found.items() if v == 1 and not k.isdigit()))
+                wording = sum(_hash(key) for key, value in found.items() if value == 1 and not key.isdigit())
+                if wording and len(owners := self._worded.get(wording, ())) < _MOST_ROUTES:
+                    self._worded[wording] = (*owners, position)
                 values.extend(found.values())
                 sizes.append(len(found))
         size = len(examples)
         example = np.arange(len(sizes)).repeat(sizes)
         owner = np.arange(size).repeat([len(texts) for texts in examples.values()])
-        by_wording = np.argsort(wordings, kind="stable")
-        self._wordings, self._owners = np.frombuffer(wordings, np.int64)[by_wording], owner[by_wording]
         # The last key is in no route, and stands for every key that is not found.
         known, key = np.unique(np.append(np.frombuffer(hashes, np.uint32), 1 << 32), return_inverse=True)
         cells, cell = np.unique(key[:-1] * size + owner[example], return_inverse=True)
@@ -56,7 +54,7 @@ class Familiar:
         spread = np.bincount(cell_key, uses, len(known)) ** 2 / np.bincount(
             cell_key, uses**2, len(known)
         ).clip(1)
-        self._rarity = np.log((size + _UNSEEN_ROUTES) / spread.clip(1))
+        self._rarity = 1 - np.log(spread.clip(1)) / np.log(size + 1)
         weighted = np.frombuffer(values, np.float32) * self._rarity[key[:-1]]
         weighted /= np.sqrt(np.bincount(example, weighted**2))[example]
         squares = np.bincount(cell, weighted) * self._rarity[cell_key]
@@ -89,13 +87,13 @@ class Familiar:
         rows += np.arange(len(rows))
         routes, weights = self._routes.take(rows), self._weights.take(rows)
         found = np.zeros((len(strengths), len(self.examples)))
-        for row, vector in zip(found, strengths * self._rarity[at], strict=True):
+        for row, vector, wording in zip(
+            found, strengths * self._rarity[at], (said @ wanted).tolist(), strict=True
+        ):
             if length := float(vector @ vector) ** 0.5:
                 row += np.bincount(routes, (vector / length).repeat(counts) * weights, len(row))
-        for row, wording in zip(found, (said @ wanted).tolist(), strict=True):
-            first, last = self._wordings.searchsorted((wording, wording + 1)).tolist()
-            if wording and first < last:
-                row[self._owners[first:last]] = row[self._owners[first:last]].clip(_REPEATED)
+            for position in self._worded.get(wording, ()):
+                row[position] = max(row[position], _REPEATED)
         return found
 
 

@@ -63,7 +63,11 @@ def like_examples(matches: Matches) -> Floats | None:
         return None
     found = np.zeros((len(matches.asks), len(index.ids)))
     strengths = _STRENGTH[matches.roles] * (matches.rarity / FULL_RARITY)
-    found[:, index.taught] = index.familiar.likeness(matches.keys, strengths, matches.roles <= Role.COMMON)
+    said = matches.roles <= Role.COMMON
+    # A phrase of small words is one key, and the terms beside it are only what it was taken to mean.
+    if phrases := [at for at, key in enumerate(matches.keys) if " " in key and said[0, at]]:
+        said[0] = np.isin(np.arange(len(matches.keys)), phrases)
+    found[:, index.taught] = index.familiar.likeness(matches.keys, strengths, said)
     return found
 
 

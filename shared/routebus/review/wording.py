@@ -88,6 +88,7 @@ def details(event: AnyEvent, planned: Planned | None) -> Iterator[tuple[str, str
             yield "rule", event.rule or "none matched, so the policy's switches decided"
             yield "reason", event.reason
             yield "arguments", as_json(event.arguments)
+            yield "found by", event.search or ""
             yield "versions", f"registry {event.registry_version}, {event.policy_version}"
         case ApprovalChanged():
             yield "approval", event.approval_id

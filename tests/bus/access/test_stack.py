@@ -45,6 +45,12 @@ async def test_a_request_goes_from_plan_through_approval_to_the_log(secured):
     assert any("bob" in event.values() for event in events)
 
 
+async def test_a_search_is_linked_to_its_call(secured):
+    alice = await secured.client("alice")
+    plan, done = await alice.plan(QUERY, search=True), await alice.call("shop.listBikes", search="latest")
+    assert {entry.event.search for entry in await secured.audit.find(done.id)} == {plan.id}
+
+
 async def test_the_roll_call_reaches_every_worker_in_their_account(secured):
     await secured.serve("decision-worker")
     found = await roll_call(secured.admin, 30, lambda found: len(found) == 5)

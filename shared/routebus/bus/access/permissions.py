@@ -63,7 +63,7 @@ def permissions(name: str, role: Role) -> Permissions:
             return Permissions([f"$KV.{s.REGISTRY_BUCKET}.>", s.PING, *_recording(role)], [inbox])
         case "planner":
             return Permissions(
-                [s.ANALYZE, s.PING, f"{s.DECIDE}.*", *_serving(role)],
+                [s.ANALYZE, s.PING, s.SEARCHED, f"{s.DECIDE}.*", *_serving(role)],
                 [
                     *(f"routebus.{op}.*" for op in _OF_PLANNER),
                     *(s.PING, s.STATUS, f"{s.DECIDED}.>", f"$KV.{s.REGISTRY_BUCKET}.v.*", inbox),
@@ -79,7 +79,10 @@ def permissions(name: str, role: Role) -> Permissions:
                     *(f"$JS.API.STREAM.MSG.DELETE.{stream}" for stream in (_SLOTS, _SHELF)),
                     *_pull(s.WORK_STREAM),
                 ],
-                [*(f"routebus.{op}.*" for op in OPERATIONS if op not in _OF_PLANNER), s.PING, s.DONE, inbox],
+                [
+                    *(f"routebus.{op}.*" for op in OPERATIONS if op not in _OF_PLANNER),
+                    *(s.PING, s.DONE, s.SEARCHED, inbox),
+                ],
             )
         case "gateway":
             return Permissions(

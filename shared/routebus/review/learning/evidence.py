@@ -42,6 +42,7 @@ class Asked:
 async def read_requests(reader: AuditReader, snapshot: Snapshot, where: Filter = EVERYTHING) -> list[Asked]:
     """Oldest first, in one pass. The last verdict on a plan outweighs what was called."""
     found: dict[str, Asked] = {}
+    searching: dict[str, Asked] = {}
     async with aclosing(reader.entries(Filter(since=where.since))) as entries:
         async for entry in entries:
             match event := entry.event:
@@ -57,11 +58,17 @@ async def read_requests(reader: AuditReader, snapshot: Snapshot, where: Filter =
                         planned=tuple(dict.fromkeys(routes_of(event))),
                         offered=candidates if event.request.search else (),
                     )
-                case Checked(plan_id=str(plan_id)) if event.redacted and (asked := found.get(plan_id)):
+                    if event.request.search:
+                        searching[event.caller] = found[event.id]
+                case Checked() if event.redacted and (
+                    asked := found.get(event.search or event.plan_id or "")
+                ):
                     # A search has no arguments, so only its call shows that it may have named a secret.
                     asked.redacted |= asked.caller == event.caller
-                case Finished(plan_id=str(plan_id)) if asked := found.get(plan_id):
-                    _called(asked, event, snapshot)
+                case Finished() if asked := found.get(event.search or event.plan_id or ""):
+                    # Once a caller has used a search and made another, a call by name says no more of it.
+                    if not (event.search and asked.label) or searching.get(event.caller) is asked:
+                        _called(asked, event, snapshot)
                 case FeedbackGiven() if asked := found.get(event.id):
                     _judged(asked, event)
     return list(found.values())

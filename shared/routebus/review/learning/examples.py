@@ -61,11 +61,11 @@ def wording(text: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Settled:
-    """One wording, with the label that most callers gave it. `recurs` if the log has it more than once."""
+    """One wording, with the label that most callers gave it. The log has it so many `times`."""
 
     label: Label
     example: Example
-    recurs: bool
+    times: int
 
 
 def settle(labels: Iterable[Label]) -> dict[str, Settled]:
@@ -89,7 +89,7 @@ def settle(labels: Iterable[Label]) -> dict[str, Settled]:
         label, text = max(
             reversed(cast.values()), key=lambda v: (v[0].source == "case", tally[v[0].routes], _rank(v[0]))
         )
-        settled[key] = Settled(label, Example(text, label.caller), times[key] > 1)
+        settled[key] = Settled(label, Example(text, label.caller), times[key])
     return settled
 
 

@@ -13,7 +13,8 @@ from routebus_contracts.plans import ExecutionPlan
 
 # Standard deviations of a sign test: a change this large is chance one time in twenty.
 _BEYOND_CHANCE = 1.64
-_REJECTION_LOSS = 0.05
+_SURELY = 2.0
+_REJECTION_LOSS = 0.08
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,9 +116,9 @@ class Measured(Message, kw_only=True):
         if self.would_run_wrongly.change >= _BEYOND_CHANCE:
             return "more requests would run the wrong route"
         lost = rejection.before - rejection.after
-        if rejection.change <= -_BEYOND_CHANCE and lost > _REJECTION_LOSS * rejection.of:
+        if rejection.change <= -_SURELY and lost > _REJECTION_LOSS * rejection.of:
             return "more requests that have no route would get one"
-        if any(figure.change <= -1 for figure in gains):
+        if any(figure.change <= -_BEYOND_CHANCE for figure in gains):
             return "fewer requests would find their route"
         if all(figure.change < _BEYOND_CHANCE for figure in gains):
             return "the evidence shows no gain beyond chance; collect more, and learn again"

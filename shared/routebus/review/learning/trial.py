@@ -4,6 +4,8 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
+from statistics import fmean
 
 from routebus.catalog.lessons import Example, Lessons
 from routebus.catalog.snapshot import Snapshot
@@ -21,12 +23,15 @@ from routebus_contracts.base import Message
 
 FOLDS = 5
 MOST_TRIED = 2_000
-"""Half are for fitting and half for measuring. More would cost time, and tell no more."""
-LEAST_FITTED = 50
-"""With fewer requests to fit on, the weights stay as they are and every request is measured."""
+"""Half are for fitting and half for measuring; where there are few, the halves then change places."""
+LEAST_FITTED = 4
+"""With fewer requests to fit on, the weights stay as they are."""
+
+_MOST_REPEATS = 3
 
 Progress = Callable[[str, int, int], None]
 """Told the stage, how much of it is done, and its size."""
+_Rounds = Sequence[tuple[Lessons, list[Label]]]
 
 
 class Learned(Message, kw_only=True):
@@ -39,7 +44,6 @@ class Learned(Message, kw_only=True):
     evidence: dict[str, int]
     unregistered: int
     new: int
-    fitted_on: int = 0
     examples: int
     routes: int
     measured: Measured | None = None
@@ -50,12 +54,19 @@ class Learned(Message, kw_only=True):
 
 @dataclass(frozen=True, slots=True)
 class _Fold:
-    """Requests, and all the examples but theirs."""
+    """Two halves of some requests, and all the examples but theirs."""
 
     examples: dict[str, list[Example]]
     fitted: list[Label]
     measured: list[Label]
-    labels: list[Label]
+
+    def swapped(self) -> "_Fold":
+        return _Fold(self.examples, self.measured, self.fitted)
+
+    @property
+    def telling(self) -> list[Label]:
+        """A route's only example, held out, would teach that the routes with examples are the wrong ones."""
+        return [each for each in self.fitted if not each.routes or any(map(self.examples.get, each.routes))]
 
 
 def learn(
@@ -85,13 +96,19 @@ def learn(
 
     trial = _Trial(Bench(snapshot, settings, encoder), snapshot, progress)
     folds = _folds(new, [each.label for each in settled.values() if not each.label.routes], examples)
-    weights = known.weights
-    if fitted := sum(len(fold.fitted) for fold in folds):
-        weights = weights | {mode: trial.fit(folds)}
-    lessons = Lessons(examples=examples, weights=weights)
-    recurring = [each.label for each in new.values() if each.recurs][: MOST_TRIED // 4]
-    report.measured = trial.measure(folds, lessons, recurring)
-    report.fitted_on, report.objection = fitted, report.measured.objection()
+    turns = [folds] if len(new) >= MOST_TRIED // 2 else [folds, [fold.swapped() for fold in folds]]
+    fits = [trial.fit(turn) for turn in turns]
+    mean = {name: round(fmean(fit.get(name, 0.0) for fit in fits), 3) for fit in fits for name in fit}
+    lessons = Lessons(examples=examples, weights=known.weights | {mode: mean})
+    tried = [
+        (Lessons(examples=fold.examples, weights={mode: fit}), fold.measured)
+        for turn, fit in zip(turns, fits, strict=True)
+        for fold in turn
+    ]
+    repeats = ([each.label] * min(each.times - 1, _MOST_REPEATS) for each in new.values() if each.times)
+    recurring = list(islice(chain.from_iterable(repeats), MOST_TRIED // 4))
+    report.measured = trial.measure(tried, lessons, recurring)
+    report.objection = report.measured.objection()
     return lessons, report
 
 
@@ -134,11 +151,8 @@ def _folds(
         held = {each.example for each in own}
         rest = {route: [e for e in found if e not in held] for route, found in examples.items()}
         labels = [each.label for each in own] + off_topic[-MOST_TRIED // 2 :][number::count]
-        # A route's only example, held out, would teach that the routes with examples are the wrong ones.
-        fitted = [label for label in labels[::2] if not label.routes or any(map(rest.get, label.routes))]
-        folds.append(_Fold(rest, fitted, labels[1::2], labels))
-    if sum(bool(label.routes) for fold in folds for label in fold.fitted) < LEAST_FITTED:
-        return [replace(fold, fitted=[], measured=fold.labels) for fold in folds]
+        first = number % 2
+        folds.append(_Fold(rest, labels[first::2], labels[1 - first :: 2]))
     return folds
 
 
@@ -148,29 +162,31 @@ class _Trial:
 
     def fit(self, folds: Sequence[_Fold]) -> dict[str, float]:
         planner, known = self._bench.settings.planner, self._snapshot.lessons
-        mode = planner.retrieval
+        mode, told = planner.retrieval, [label for fold in folds for label in fold.telling]
+        start = known.weights.get(mode, DEFAULTS[mode])
+        if sum(bool(label.routes) for label in told) < LEAST_FITTED:
+            return start
         contests = [
             contest
-            for label in self._each("fitting", [(Lessons(examples=f.examples), f.fitted) for f in folds])
+            for label in self._each("fitting", [(Lessons(examples=f.examples), f.telling) for f in folds])
             if (contest := Contest.of(self._bench.contenders(label.query), label.routes))
         ]
         share = len(folds[0].examples) / sum(1 for _ in self._snapshot.routes())
-        weights = fit_weights(contests, DEFAULTS[mode], share) if contests else DEFAULTS[mode]
-        before = self._choices("calibrating: before", [(known, [x for f in folds for x in f.fitted])])
-        taught = [(Lessons(examples=f.examples, weights={mode: weights}), f.fitted) for f in folds]
+        weights = fit_weights(contests, start, share) if contests else start
+        before = self._choices("calibrating: before", [(known, told)])
+        taught = [(Lessons(examples=f.examples, weights={mode: weights}), f.telling) for f in folds]
         threshold = THRESHOLD[mode] if planner.threshold is None else planner.threshold
         return fit_confidence(before, self._choices("calibrating: after", taught), weights, threshold)
 
-    def measure(self, folds: Sequence[_Fold], lessons: Lessons, recurring: list[Label]) -> Measured:
-        known, held = self._snapshot.lessons, [label for fold in folds for label in fold.measured]
-        taught = [(Lessons(examples=f.examples, weights=lessons.weights), f.measured) for f in folds]
+    def measure(self, tried: _Rounds, lessons: Lessons, recurring: list[Label]) -> Measured:
+        known, held = self._snapshot.lessons, [label for _, labels in tried for label in labels]
         before = self._outcomes("measuring: before", [(known, held)])
-        after = self._outcomes("measuring: after", taught)
+        after = self._outcomes("measuring: after", tried)
         routable, unroutable = (list(zip(*sides, strict=True)) for sides in zip(before, after, strict=True))
         again = (self._outcomes("measuring repeats", [(each, recurring)])[0] for each in (known, lessons))
         return Measured.of(routable, unroutable, list(zip(*again, strict=True)))
 
-    def _choices(self, stage: str, rounds: Sequence[tuple[Lessons, list[Label]]]) -> Choices:
+    def _choices(self, stage: str, rounds: _Rounds) -> Choices:
         routable, unroutable = [], []
         for label in self._each(stage, rounds):
             if label.routes:
@@ -178,9 +194,7 @@ class _Trial:
             unroutable.append(Choice.of(self._bench.contenders(label.query, label.routes), ()))
         return Choices(routable, unroutable)
 
-    def _outcomes(
-        self, stage: str, rounds: Sequence[tuple[Lessons, list[Label]]]
-    ) -> tuple[list[Outcome], list[Outcome]]:
+    def _outcomes(self, stage: str, rounds: _Rounds) -> tuple[list[Outcome], list[Outcome]]:
         """A request whose route is hidden stands for the off-topic ones, which nobody labels."""
         routable, unroutable, routes = [], [], self._bench.settings.routes
         for label in self._each(stage, rounds):
@@ -193,7 +207,7 @@ class _Trial:
             )
         return routable, unroutable
 
-    def _each(self, stage: str, rounds: Sequence[tuple[Lessons, list[Label]]]) -> Iterator[Label]:
+    def _each(self, stage: str, rounds: _Rounds) -> Iterator[Label]:
         """Each round's labels, with its lessons on the bench."""
         done, size = 0, sum(len(labels) for _, labels in rounds)
         for lessons, labels in rounds:
