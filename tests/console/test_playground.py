@@ -98,6 +98,7 @@ async def test_the_form_takes_missing_and_nested_values_for_a_route_from_the_cat
 
 
 async def test_a_chosen_candidate_stays_while_its_value_is_supplied(desk, page):
+    await answer_with(page, lambda plan: plan.update(unplaced=[]))
     await desk.open(page, "agent")
     await ask(page, "list issues")
     await page.get_by_role("button", name="desk.getIssue").click()

@@ -22,6 +22,7 @@ async def test_signing_in_and_roles(desk, page):
         await page.get_by_label("Token").fill(token)
         await page.get_by_role("button", name="Sign in").click()
         await expect(page.locator("main")).to_contain_text(shown)
+    await expect(page.locator("nav a:visible")).to_have_text(["Playground", "Catalog"])
     await page.get_by_role("button", name="Sign out").click()
     await expect(page.get_by_label("Token")).to_be_visible()
 
@@ -128,7 +129,7 @@ async def test_every_view_fits_a_phone_and_names_its_controls(desk, page):
         await expect(page.locator(ready).first).to_be_visible()
         assert await page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], view
         assert await page.evaluate(
-            "[...document.querySelectorAll('.trail')].every(n => n.scrollWidth <= n.clientWidth)"
+            "[...document.querySelectorAll('.trail, nav')].every(n => n.scrollWidth <= n.clientWidth)"
         ), view
         tree = await page.locator("body").aria_snapshot()
         assert not re.search(r"- (button|textbox|combobox|searchbox|link)(:|$)", tree, re.MULTILINE), view

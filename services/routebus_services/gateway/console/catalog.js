@@ -57,7 +57,9 @@ function folded(summary, build, open = false) {
 /** `rows` holds those already made, so that a live update leaves an open one open. */
 async function page(words, offset, turnTo, rows) {
   const { routes, total, registry_version } = await get("tools", { words, offset, limit: PAGE });
-  if (!total) return empty(words ? "No route matches." : ["No tools yet. Add some with ", el("code", "routebus tools add FILE")]);
+  if (!total && words) return empty("No route matches.");
+  if (!total && registry_version) return empty("No tool is open to you. A tool's ", el("code", "callers"), " say who may see it.");
+  if (!total) return empty("No tools yet. Add some with ", el("code", "routebus tools add FILE"));
   if (!routes.length) return page(words, Math.floor((total - 1) / PAGE) * PAGE, turnTo, rows);
   const turn = (label, to) => el("button", { onclick: () => turnTo(to), disabled: to < 0 || to >= total }, label);
   const row = (route) => {

@@ -34,9 +34,13 @@ function show(me) {
   const [, asked, id, query] = location.hash.match(/^#?([^/?]*)\/?([^?]*)\??(.*)/s);
   const name = VIEWS.has(asked) ? asked : "playground";
   const [view, role] = VIEWS.get(name);
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+  const may = (wanted) => [undefined, ...me.roles].includes(VIEWS.get(wanted)[1]);
+  for (const link of document.querySelectorAll("nav a")) {
+    link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
+    link.hidden = !may(link.hash.slice(1));
+  }
   const place = { me, id: decoded(id), query: Object.fromEntries(new URLSearchParams(query)), signal: leaving.signal };
-  fill(main, !role || me.roles.includes(role) ? view(place) : empty(`This view needs the ${role} role.`));
+  fill(main, may(name) ? view(place) : empty(`This view needs the ${role} role.`));
 }
 
 /** Nothing of the old session stays in view, where it would pass for current. */

@@ -121,7 +121,8 @@ function reading({ query, calls, unplaced = [], warnings }, anyway) {
     at = end;
   }
   return el("section.card", el("p.quote", parts, text(at)),
-    warnings.map((warning) => el("p.notice.wait", warning)),
+    // The form says what is missing, and stops saying so once it is supplied.
+    warnings.filter((warning) => !warning.includes(" is missing required arguments: ")).map((warning) => el("p.notice.wait", warning)),
     left.length > 0 && calls.length > 0 && el("div.notice.bad",
       el("p", `No call serves ${left.map(({ start, end }) => `“${text(start, end)}”`).join(" or ")}. Reword the request, or fill in the form.`),
       el("label.row", anyway, "Run what the form shows, though it may not be all that was asked")));
