@@ -147,7 +147,7 @@ class PolicyDecision:
     operation: str
     rule_name: str | None = None
     reason: str = ""
-    approvers: tuple[str, ...] = ()
+    approvers: tuple[str, ...] = dataclasses.field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True, config=_STRICT)

@@ -20,7 +20,7 @@ SURE = 0.8
 """The confidence of a route that is named, and serves every word."""
 
 # What each flaw costs, in the units of a ranking's score.
-_LEFTOVER, _MISSING, _UNSAID, _DOUBT, _UNASKED = 5.0, 1.5, 2.5, 1.0, 12.0
+_LEFTOVER, _MISSING, _UNSAID, _DOUBT, _UNASKED = 5.0, 2.0, 2.5, 1.0, 12.0
 _RIVALRY = 4.0
 _MOST_TRIED = 16
 
@@ -58,7 +58,9 @@ def best_fit(
     tried = [(merit(job, first), first)]
     best = tried[0]
     for ranked in (
-        candidates[1:WIDTH] if is_sure(first) or implied else with_suggested(job, first, candidates[:WIDTH])
+        candidates[1:WIDTH]
+        if implied or (is_sure(first) and not first.binding.missing(first.route))
+        else with_suggested(job, first, candidates[:WIDTH])
     ):
         if ranked.score <= best[0] - _RIVALRY * _is_guessed_write(best[1]) or len(tried) == _MOST_TRIED:
             break
@@ -144,4 +146,10 @@ def _is_rival(made: Draft, other: Draft) -> bool:
     differs = one.subject != two.subject or (
         Action.DELETE in (one.action, two.action) and one.action != two.action
     )
-    return differs and two.changes and other.fit.is_clean and not other.binding.missing(other.route)
+    return (
+        differs
+        and two.changes
+        and other.fit.is_clean
+        and other.fit.is_named
+        and not other.binding.missing(other.route)
+    )

@@ -10,6 +10,7 @@ from itertools import chain
 from routebus.planning.drafts import Draft
 from routebus.planning.job import Job
 from routebus.planning.placement.changes import could_set
+from routebus.planning.placement.records import core
 from routebus.planning.placement.resources import Family, Resource, family_of
 from routebus.planning.placement.sheet import Sheet
 from routebus.ranking.ranking import Ranked
@@ -38,7 +39,7 @@ def with_suggested(job: Job, first: Draft, candidates: Sequence[Ranked]) -> list
     listed = {each.route: each for each in candidates[1:]}
     for *_, route in sorted(set(found), key=lambda each: each[:-1])[:_MOST]:
         own = listed.get(route) or Ranked(route, 0.0, [])
-        if route is not first.route and own.score < floor:
+        if route is not first.route and (own.score < floor or route not in listed):
             lift = ScoreComponent(kind="structure", value=round(floor - own.score, 4))
             listed[route] = replace(own, score=floor, components=list(chain(own.components, [lift])))
     return sorted(listed.values(), key=lambda each: -each.score)
@@ -54,11 +55,32 @@ def _pointed_to(sheet: Sheet, family: Family) -> Iterator[Resource]:
             word = sheet.word(clause.verb)
             for each in family.resources.values():
                 named = stem(word) in each.leading and bool(clause.asks) and clause.asks[0] == "other"
-                if each.changes and (named or (each.action is Action.UPDATE and could_set(each, word))):
+                settles = each.action is Action.UPDATE or (
+                    each.action is Action.CREATE and clause.asks == ["other"] and bool(each.keys)
+                )
+                if each.changes and (named or (settles and _is_near(sheet, each) and could_set(each, word))):
                     yield each
         reading = clause.mood in ("question", "fragment") or not {"list", "read", "count"}.isdisjoint(
             clause.asks
         )
+        if clause.mood == "question":
+            said = {word for at in range(clause.first, clause.last + 1) for word in sheet.stems(at)}
+            items = (
+                each
+                for each in family.resources.values()
+                if each.reads and each.target and _is_near(sheet, each)
+            )
+            yield from (
+                each
+                for each in items
+                if any(core(f.words) <= said - each.naming for f in each.records.fields)
+            )
+        elif clause.verb is not None and sheet.word(clause.verb) in ("add", "remove"):
+            whole = [m for m in sheet.mentions if sheet.word(m.lead) in ("to", "from")]
+            nouns += [
+                word for m in whole[:1] for at in range(m.first, m.last + 1) for word in sheet.stems(at)[-1:]
+            ]
+            yield from (each for each in family.resources.values() if _holds_members(each, nouns))
         if sheet.word(clause.first) in ("who", "who's"):
             nouns = sorted(PEOPLE)
         several = not things or any(
@@ -67,6 +89,16 @@ def _pointed_to(sheet: Sheet, family: Family) -> Iterator[Resource]:
         for noun in nouns if clause.mood not in ("background", "statement") else ():
             found = (each for each in family.by_subject.get(noun, ()) if each.changes != reading)
             yield from (each for each in found if each.changes or each.lists or not several)
+
+
+def _holds_members(resource: Resource, nouns: Sequence[str]) -> bool:
+    """Whether it changes who is in one of these things."""
+    of_people = not PEOPLE.isdisjoint(resource.subject[-1:])
+    return resource.changes and of_people and any(not key.heads.isdisjoint(nouns) for key in resource.keys)
+
+
+def _is_near(sheet: Sheet, resource: Resource) -> bool:
+    return _unnamed_keys(sheet, resource) <= 1
 
 
 def _unnamed_keys(sheet: Sheet, resource: Resource) -> float:

@@ -169,7 +169,7 @@ def _opens(sentence: Sentence, at: int) -> bool:
     if word in ("open", "start", "set", "stop", "lock", "view", "clear", "close", "transfer"):
         # "open and closed", "with start 3": nouns and adjectives, unless an object follows.
         return following.lower in _OBJECTS or (following.kind == "word" and word not in ("open", "start"))
-    if word in _OPENERS:
+    if word in _OPENERS or word in ("need", "want"):
         return following.lower not in ("=", ":")
     if word == "comment":
         return following.kind == "quoted" or following.lower in ("on", "that", "saying", ":", "with")

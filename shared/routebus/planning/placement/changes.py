@@ -51,7 +51,7 @@ def _state(sheet: Sheet, at: int) -> bool:
     word, resource = sheet.word(at), sheet.resource
     creates = resource.action is Action.CREATE
     # To close a milestone is not to make a closed one, but to approve a change is to make its review.
-    if creates and (not resource.keys or any(True for _ in sheet.find([resource.subject or ("",)]))):
+    if creates and (not resource.keys or any(True for _ in sheet.find([resource.subject[-1:] or ("",)]))):
         return False
     for slot in _open_slots(sheet):
         value = _state_for(slot, word) if slot.options or not creates else None

@@ -13,6 +13,8 @@ _EMPTY = word_set("it its still currently already only")
 def place_condition(sheet: Sheet) -> None:
     mentions = [mention for mention in sheet.mentions if mention.role == "condition"]
     tokens = [at for mention in mentions for at in range(mention.lead, mention.last + 1)]
+    if tokens and (sheet.word(tokens[-1] + 1), sheet.word(tokens[-1] + 2)) in (("is", "on"), ("is", "off")):
+        tokens += [tokens[-1] + 1, tokens[-1] + 2]
     if not tokens or len({sheet.worded.clause_at[at].first for at in tokens}) > 1:
         return
     said = [

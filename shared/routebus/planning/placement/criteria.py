@@ -29,6 +29,7 @@ _LINKS = (
     word_set("is are was were = : of to equal equals set has 's be been being still currently") | ARTICLES
 )
 _PAST = word_set("made sent written held due")
+_EXCEPTING = ("other than", "except", "except for", "apart from", "besides", "excluding")
 _WORDING = word_set("query text word words term phrase string keyword")
 _INCLUSIVE = re.compile(r"\b(?:show|includ\w+|return)\b(?!.*\bonly\b)", re.IGNORECASE)
 _OF_CALLER = re.compile(r"\b(?:authenticated|current|logged.in|signed.in) user|\b(?:me|you)\b", re.IGNORECASE)
@@ -71,7 +72,7 @@ class Narrowing:
         """Without `labelled`, what has the form "label value" waits for the reader of stated values."""
         steps: list[Callable[[int], bool]] = [self._topic, self._relation, self._possessor]
         steps += [self._compared, self._labelled, self._label_after] if labelled else [self._denied_label]
-        for step in (*steps, self._state, *([self._presence] if labelled else [])):
+        for step in (*steps, self._state, *([self._presence, self._excepted] if labelled else [])):
             for at in self.scope:
                 if self.is_free(at):
                     step(at)
@@ -357,6 +358,8 @@ class Narrowing:
         )
         if self._member(at, said, denial):
             return True
+        if self.is_call and said <= set(self.read.subject):
+            return False
         participle = sheet.word(at).endswith("ed")
         for words, holds in _senses(sheet.word(at)):
             if self._flag(at, words, holds != bool(denial), denial, by_presence=participle or not holds):
@@ -433,13 +436,32 @@ class Narrowing:
             return False
         lead = set(sheet.worded.sentence.lowers[mention.lead : at])
         had = lead & {"has", "have", "having"} or ("with" in lead and lead & {"a", "an", "any"})
-        if not (lead & DENIALS or had):
+        if not (lead & DENIALS or had) or (self.noun and self.noun[0] <= at <= self.noun[1]):
             return False
         paths = [
             f.path for f in self.records.fields if core(f.words) == core(label.field.words) and not f.inner
         ]
         self._where(paths or [label.field.path], "not_empty", denied=bool(denial := sheet.denial(at)))
         return self._done(at, label.last, denial)
+
+    def _excepted(self, at: int) -> bool:
+        """ "other than main", "except alpha and beta"."""
+        sheet = self.sheet
+        last = at + (sheet.word(at + 1) in ("than", "for", "from"))
+        if " ".join(sheet.worded.sentence.lowers[at : last + 1]) not in _EXCEPTING or not self.noun:
+            return False
+        name, paths = (
+            self._name(last + 1),
+            self.records.naming(self.read.subject[-1] if self.read.subject else ""),
+        )
+        if not (name and paths) or name.kind in ("me", "number") or at < self.noun[1]:
+            return False
+        names = and_others(sheet, name, plural=True)
+        if names[-1].last < sheet.worded.mention_at[names[-1].last].last:
+            return False
+        for each in names:
+            self._where(paths, "is_not", each.text).expected = True
+        return self._done(at, names[-1].last)
 
     def guess(self) -> None:
         """An unknown word before the noun may be a label or a kind. The records must then bear that out."""

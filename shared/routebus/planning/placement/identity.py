@@ -6,11 +6,11 @@ from routebus.planning.placement.criteria import Narrowing
 from routebus.planning.placement.names import Name, and_others, name_after, name_at
 from routebus.planning.placement.ordering import order
 from routebus.planning.placement.references import assign, identity_field, reading, wants_id
-from routebus.planning.placement.resources import Key
+from routebus.planning.placement.resources import Key, Resource
 from routebus.planning.placement.sheet import Known, Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
-from routebus.text.lexicon import DESCRIPTIVE
+from routebus.text.lexicon import DESCRIPTIVE, PEOPLE
 from routebus.text.words import is_plural, word_set, words
 from routebus_contracts.plans import ArgumentSource
 from routebus_contracts.selections import Lookup
@@ -43,7 +43,8 @@ def _pair(sheet: Sheet) -> None:
     own = outer.heads | inner.heads
 
     def labelled_otherwise(at: int) -> bool:
-        before = set(sheet.stems(at - 1)) if not sheet.is_verb(at - 1) else set()
+        verbal = sheet.is_verb(at - 1) or sheet.word(at - 1).endswith(("ed", "ing"))
+        before = set() if verbal else set(sheet.stems(at - 1))
         return bool(before - own) and not before.isdisjoint(sheet.reads.family.nouns | sheet.resource.labels)
 
     pairs = [at for at in pairs if not labelled_otherwise(at) and sheet.role(at) != "condition"]
@@ -204,7 +205,11 @@ def _by_criteria(sheet: Sheet, key: Key, first: int, last: int) -> bool:
         narrowing = Narrowing(sheet, read, scope, (first, last))
         narrowing.apply()
         order(narrowing)
-        modifiers = [at for at in scope if at < first and at in sheet.free and sheet.kind(at) != "filler"]
+        modifiers = [
+            at
+            for at in scope
+            if at < first and at in sheet.free and (sheet.kind(at) != "filler" or _is_whose(sheet, read, at))
+        ]
         # An order picks one record only when one is asked for.
         select = narrowing.select
         picks = select.limit == 1 if select.order else bool(select.where)
@@ -216,10 +221,15 @@ def _by_criteria(sheet: Sheet, key: Key, first: int, last: int) -> bool:
     return False
 
 
+def _is_whose(sheet: Sheet, read: Resource, at: int) -> bool:
+    """Whether "my" tells some of these records from the rest."""
+    return sheet.word(at) == "my" and not read.is_own and not PEOPLE.isdisjoint(read.records.words)
+
+
 def _scope(sheet: Sheet, first: int, last: int) -> list[int]:
     """The tokens that may describe the noun: its own phrase, an owner before it, and the phrases after it."""
     mention, clause = sheet.worded.mention_at[last], sheet.worded.clause_at[last]
-    start = mention.first
+    start = mention.first - (sheet.word(mention.first - 1) == "my")
     if sheet.word(start - 1) == "'s":
         start = sheet.worded.mention_at[start - 2].first if start - 2 in sheet.worded.mention_at else start
     end = mention.last
@@ -335,6 +345,8 @@ def _may_be(sheet: Sheet, key: Key, name: Name, role: str, acted_on: bool) -> bo
     if value and value.kind == "path" and key.slot.kind != "path":
         return False
     lead = {sheet.word(at) for at in range(sheet.worded.mention_at[name.first].lead, name.first)}
+    if key.is_person and "in" in lead and key.heads <= PEOPLE:
+        return False
     if role in ("value", "filter") and not (key.is_person and lead & {"by", "to", "does", "did", "is"}):
         return (not sheet.resource.changes and bool(lead & {"does", "did", "is"})) or (
             lead == {"to"} and not sheet.resource.target

@@ -100,7 +100,7 @@ class Accounting:
         told = (
             clause.mood in ("statement", "fragment")
             and not clause.negated
-            and clause.verb not in self.sheet.served
+            and not (clause.verb in self.sheet.served and self.resource.changes)
         )
         return told and bool(asking) and clause.last < asking[0].first and not self._says_what(clause)
 
@@ -121,9 +121,8 @@ class Accounting:
                 if changing and (self.resource.grounded or self.resource.reads):
                     yield Leftover(verb, verb, "negation" if clause.negated else "action", not self.vouched)
                 elif not asked and stem(sheet.word(verb)) not in self._own | self._described | EVERYDAY_VERBS:
-                    foreign = self._is_foreign_order(clause)
-                    yield Leftover(verb, clause.last if foreign else verb, "action", foreign)
-        if self._asks_something_else(clause):
+                    yield Leftover(verb, verb, "action", False)
+        if self._asks_something_else(clause) or self._is_foreign_order(clause):
             yield Leftover(clause.first, clause.last, "action", True)
         if sheet.word(clause.first) in ("who", "who's") and not self._tells_who(clause):
             yield Leftover(clause.first, clause.first, "thing", False)
@@ -136,7 +135,9 @@ class Accounting:
         """A further order, of which no word has anything to do with the route."""
         tokens, known = range(clause.first, clause.last + 1), self._own | self._described
         related = any(at in self.sheet.spent or not known.isdisjoint(self.sheet.stems(at)) for at in tokens)
-        return clause is not self.sheet.clauses[0] and not (related or self.vouched)
+        unknown = clause.mood == "order" and not clause.asks and clause.verb is not None
+        unknown = unknown and stem(self.sheet.word(clause.verb or 0)) not in EVERYDAY_VERBS | COMMON
+        return unknown and clause is not self.sheet.clauses[0] and not (related or self.vouched)
 
     def _asks_something_else(self, clause: Clause) -> bool:
         """A write answers no request to see something, and a read does not say whether to write."""
@@ -164,12 +165,17 @@ class Accounting:
         resource, records = self.resource, self.resource.records
         if resource.lists:
             return says_subject(self.sheet)
+        if resource.marks & YES_OR_NO:
+            return False
         said = {word for at in range(clause.first, clause.last + 1) for word in self.sheet.stems(at)}
         fields = said - set(resource.subject) - {head for key in resource.keys for head in key.heads}
+        people = resource.returns_people and not (resource.keys and resource.target is None)
         return (
-            (records.open and not resource.marks & YES_OR_NO)
-            or not PEOPLE.isdisjoint(resource.subject)
-            or (bool(fields & (records.words | _CREATING | resource.own)) and not resource.marks & YES_OR_NO)
+            people
+            or not fields.isdisjoint(
+                _CREATING.union(*(f.words for f in records.fields if f.kind not in ("number", "flag")))
+            )
+            or (records.open and bool(resource.target))
         )
 
     def _is_forbidden_elsewhere(self, clause: Clause, mention: Mention | None) -> bool:
@@ -423,29 +429,28 @@ class Accounting:
         return not self.resource.changes and words in (["beginning"], ["first", "page"])
 
     def _is_wanted_instead(self, clause: Clause, mention: Mention, at: int) -> bool:
-        """A list's name may mention other things than it returns: its issues' labels are not issues."""
+        """A route's name may mention other things than it returns: its issues' labels are not issues."""
         sheet, resource = self.sheet, self.resource
-        said = sheet.stems(at)[-1:]
+        said, target = sheet.stems(at)[-1:], resource.target
         if resource.changes or not (
             said and is_plural(sheet.word(at)) and mention is object_of(sheet, clause)
         ):
             return False
         if said == resource.subject[-1:]:
-            return (
-                not resource.lists and resource.target is not None and not sheet.is_set(resource.target.slot)
-            )
-        if said[0] not in sheet.reads.family.keyed:
-            return False
+            named = target is not None and sheet.said_at.get(target.slot) in (at + 1, at + 2)
+            return not (resource.lists or named) and target is not None and sheet.several == 1
+        keyed = said[0] in sheet.reads.family.keyed
         if not resource.lists:
-            return not any(
-                core(f.words) == set(said) and f.kind in ("list", "object", "map")
-                for f in resource.records.fields
-            )
+            fields = [each for each in resource.records.fields if core(each.words) == set(said)]
+            held = any(each.kind in ("list", "object", "map") for each in fields)
+            return not held and (keyed or any(each.kind == "flag" for each in fields))
         named = any(
             sheet.stems(n)[-1:] == resource.subject[-1:] for n in range(mention.first, mention.last + 1)
         )
-        return not named and (
-            any(said[0] in key.heads for key in resource.keys) or said[0] not in resource.returns
+        return (
+            keyed
+            and not named
+            and (any(said[0] in key.heads for key in resource.keys) or said[0] not in resource.returns)
         )
 
     def _object_matters(self, said: set[str], at: int) -> bool | None:
@@ -512,6 +517,17 @@ class Accounting:
             and not sheet.worded.sentence.tokens[at].text.istitle()
         )
 
+    def _names_a_field(self, at: int, said: set[str]) -> bool:
+        """At least half of a field's name must be said, and a plural is no single flag."""
+        sheet, resource = self.sheet, self.resource
+        spoken = {word for n in sheet.positions for word in sheet.stems(n)}
+        several = is_plural(sheet.word(at)) and not resource.lists
+        return any(
+            said <= each.words and 2 * len(core(each.words) & spoken) >= len(core(each.words))
+            for each in resource.records.fields
+            if not (several and each.kind == "flag")
+        )
+
     def _is_field(self, clause: Clause, mention: Mention, at: int, said: set[str]) -> bool:
         """Whether the word asks for a part of the answer."""
         sheet, resource, records = self.sheet, self.resource, self.resource.records
@@ -519,7 +535,7 @@ class Accounting:
             return False
         asks_who = "who" in sheet.worded.sentence.lowers[clause.first : at] and said <= _CREATING
         known = (
-            said <= records.words
+            self._names_a_field(at, said)
             or any(o in records.words for w in said for o in SAME_FIELD.get(w, ()))
             or asks_who
         )

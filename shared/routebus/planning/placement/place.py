@@ -46,7 +46,7 @@ class Fit:
         chosen = sheet.resource.changes and any(slot.options for slot in sheet.filled) and not self.loose
         return (
             self.says_subject
-            or (sheet.answers and not sheet.guessed)
+            or (sheet.answers and not sheet.weak - sheet.free)
             or bool(sheet.spent & sheet.served)
             or chosen
         )
@@ -232,7 +232,9 @@ def _other_thing(sheet: Sheet, leftovers: list[Leftover]) -> str | None:
         *resource.labels,
         *(h for k in resource.keys for h in k.heads),
     }
-    if any(not nouns.isdisjoint(sheet.stems(at)[-1:]) for at in in_object):
+    # "The milestone from issue 4" is not one to delete, whichever id is supplied.
+    lacking = resource.action is Action.DELETE and resource.target and not sheet.is_set(resource.target.slot)
+    if any(not nouns.isdisjoint(sheet.stems(at)[-1:]) for at in (left if lacking else in_object)):
         return f"{resource.route.id} changes something other than what the request names"
     unnamed = (
         resource.keys

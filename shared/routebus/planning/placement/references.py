@@ -72,7 +72,7 @@ def resolve(sheet: Sheet, slot: Slot, name: Name, key: Key | None = None) -> Any
         return int(name.text)
     if wants_id(slot) and (slot.type == "integer" or not name.is_id) and name.by != "id":
         nouns = key.heads if key else core(slot.words) | (PEOPLE if is_person(slot) else frozenset())
-        for read in sheet.reads.collections(sheet.resource, nouns, key)[:3]:
+        for read in where_to_look(sheet, nouns, key):
             fields = _naming(read, slot, name, min(nouns & PEOPLE or nouns, default=""))
             taken = identity_field(read, slot, key)
             if taken and set(fields) - {taken} and (lookup := reading(sheet, read, key, name.text)):
@@ -82,6 +82,13 @@ def resolve(sheet: Sheet, slot: Slot, name: Name, key: Key | None = None) -> Any
                 return lookup
     spaced = " " in name.text and (wants_id(slot) or (key is not None and name.kind == "word"))
     return name.text if slot.type == "string" and not spaced else None
+
+
+def where_to_look(sheet: Sheet, nouns: frozenset[str], key: Key | None) -> list[Resource]:
+    """The caller's own list comes last when the request says where else the thing is."""
+    found = sheet.reads.collections(sheet.resource, nouns, key)[:4]
+    placed = any(m.role == "place" and m.first == m.last and m.first in sheet.free for m in sheet.mentions)
+    return sorted(found, key=lambda read: placed and read.is_own)
 
 
 def _naming(read: Resource, slot: Slot, name: Name, noun: str) -> list[str]:
@@ -132,7 +139,7 @@ def reading(sheet: Sheet, read: Resource, key: Key | None = None, sought: str = 
     It has no filter of the tool's, so a list that hides some records unless asked is asked for all.
     """
     lookup, route = Lookup(route=read.route.id), sheet.resource.route
-    keys = [each for each in sheet.resource.keys if each is not key]
+    keys = sheet.resource.around(key)
     for name in read.route.input_schema["required"]:
         wanted = next((each for each in read.keys if each.slot.name == name), None)
         same = [k for k in keys if wanted and (k.at, k.nouns[:1]) == (wanted.at, wanted.nouns[:1])]

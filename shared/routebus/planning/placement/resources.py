@@ -106,12 +106,8 @@ class Resource:
 
     @property
     def returns_people(self) -> bool:
-        subject = self.subject[-1:]
-        return (
-            not PEOPLE.isdisjoint(subject)
-            or bool(self.records.called("login", "username"))
-            or (self.is_own and not subject)
-        )
+        said = (*self.subject[-1:], *terms(self.records.title)[-1:])
+        return not PEOPLE.isdisjoint(said) or bool(self.records.called("login")) or (self.is_own and not said)
 
     @property
     def is_variant(self) -> bool:
@@ -207,6 +203,10 @@ class Resource:
             if noun and slot.required and identifies and self.action is not Action.CREATE:
                 others = sorted(self.other_words().get(noun[-1], ()))
                 yield Key(slot, (noun, *((other,) for other in others)), -1)
+
+    def around(self, key: Key | None) -> list[Key]:
+        """The keys that say where the thing of `key` is."""
+        return [each for each in self.keys if each is not key and (key is None or each.at <= key.at)]
 
     @cached_property
     def target(self) -> Key | None:
@@ -322,7 +322,7 @@ class Reads:
         """The lists of such things, likeliest first: one whose place `of` names, and where they are made."""
         beside = of.segments[: key.at] if key and key.at > 0 and of.method != "PUT" else None
         found = [r for noun in sorted(nouns) for r in self._usable(self.family.by_subject.get(noun, []))]
-        own = {head for each in of.keys if each is not key for head in each.heads}
+        own = {head for each in of.around(key) for head in each.heads}
 
         def unlikeliness(each: Resource) -> tuple[bool, bool, int, bool, bool, int]:
             unknown = sum(own.isdisjoint(k.heads) for k in each.keys)
@@ -337,7 +337,7 @@ class Reads:
                 -len(each.keys),
             )
 
-        listing = [r for r in found if r.lists and not r.target and r is not of]
+        listing = [r for r in found if r.lists and not r.target and r is not of and _is_a_collection(r)]
         return sorted(
             (r for r in listing if all(nouns.isdisjoint(k.heads) for k in r.keys)), key=unlikeliness
         )
@@ -355,6 +355,16 @@ class Reads:
 
 
 _SELF = (["me"], ["whoami"], ["myself"])
+
+
+def _is_a_collection(read: Resource) -> bool:
+    """Some settings, with a list among them, are none."""
+    named = [*words("".join(read.segments[-1:])), *words(read.route.endpoint.name)]
+    return (
+        not read.records.open
+        or read.action is Action.LIST
+        or any(map(is_plural, named[:1] if read.segments else named))
+    )
 
 
 def _needs_no_more(read: Resource, call: Resource) -> bool:

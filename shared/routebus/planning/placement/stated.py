@@ -58,6 +58,9 @@ def _tokens(sheet: Sheet, found: Found) -> list[int]:
 
 def _place(sheet: Sheet, found: Found) -> None:
     slot, tokens = found.slot, _tokens(sheet, found)
+    guessed = found.kind not in ("option", "flag") and _CONVINCING.isdisjoint(found.evidence)
+    if guessed and found.kind == "phrase" and slot.path[0] in sheet.given:
+        return
     key = next((key for key in sheet.resource.keys if key.slot is slot), None)
     if key and key is sheet.resource.keys[-1] and not any(True for _ in sheet.find(key.nouns)):
         sheet.guessed |= LABELLED.isdisjoint(found.evidence) and not slot.halved and slot.kind != "path"
@@ -68,7 +71,7 @@ def _place(sheet: Sheet, found: Found) -> None:
         name = Name(tokens[0], tokens[-1], found.value, "quoted", "id" if labelled or slot.joined else "")
         if found.kind in (*_WORDS, "text") and not name.is_id and assign(sheet, slot, [name], key):
             return
-    if found.kind not in ("option", "flag") and _CONVINCING.isdisjoint(found.evidence):
+    if guessed:
         sheet.weak.update(tokens[:1] if found.kind in _WORDS or not slot.required else ())
     sheet.set(slot, found.value, ArgumentSource(origin="request", start=found.start, end=found.end))
     for at in tokens:
@@ -128,7 +131,12 @@ def _allows(sheet: Sheet, found: Found) -> bool:
             return False
     if not slot.required and _is_unasked_search(sheet, found, first):
         return False
-    if found.kind == "number" and resource.lists and lead & _BOUNDS and not (slot.side or slot.counts):
+    if (
+        found.kind == "number"
+        and resource.lists
+        and lead & _BOUNDS
+        and not (slot.side or (slot.counts and "more" not in lead))
+    ):
         return False
     clause = sheet.worded.clause_at[first]
     if "by" in lead and clause.verb is not None and sheet.word(clause.verb) in _RELATIVE:

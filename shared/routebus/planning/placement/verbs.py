@@ -19,6 +19,7 @@ _MAKING = word_set(
     "give grant put attach set leave write log record generate spin provision invite fire raise"
 )
 _CREATING = word_set("create make new open add register")
+_SENDING = word_set("send post upload submit insert put give grant attach set leave write log record book")
 _DELETING = word_set("expire retire unset")
 # These add detail to another order: "Name it ada.", "Use the default region."
 DETAILING = word_set(
@@ -96,6 +97,13 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
         return False
     if not resource.verbs.isdisjoint((said, *SAME_VERB.get(said, ()))):
         return True
+    exists = (
+        thing is not None
+        and sheet.word(thing.first - 1) in ("the", "that", "my", "our")
+        and _names_subject(sheet, thing)
+    )
+    if action is Action.CREATE and exists and word not in _CREATING | _SENDING:
+        return False
     if action is Action.DELETE:
         undone = word.startswith("un") and stem(word[2:]) in resource.own
         return (
@@ -201,7 +209,16 @@ def says_subject(sheet: Sheet) -> bool:
         if at not in sheet.spent or sheet.is_verb(at)
         for word in (*sheet.stems(at), stem(sheet.word(at).removeprefix("un")))
     }
-    if "who" in map(sheet.word, sheet.positions) and resource.returns_people:
+    if resource.returns_people and not {"who", "who's"}.isdisjoint(map(sheet.word, sheet.positions)):
+        return True
+    # To add bob to a team is to add a member, though that goes without saying.
+    if (
+        target
+        and target.is_person
+        and sheet.is_set(target.slot)
+        and len(resource.keys) > 1
+        and _names_its_place(sheet)
+    ):
         return True
     places = {word for key in resource.keys for noun in key.nouns for word in noun}
     telling = (
@@ -214,6 +231,14 @@ def says_subject(sheet: Sheet) -> bool:
     return not said.isdisjoint(
         (*resource.subject[-1:], "".join(resource.subject) or "?")
     ) or not telling.isdisjoint(said)
+
+
+def _names_its_place(sheet: Sheet) -> bool:
+    holder = sheet.resource.keys[-2].heads
+    led = (m for m in sheet.mentions if sheet.word(m.lead) in ("to", "from"))
+    return sheet.resource.subject[-1:] == (stem("member"),) and any(
+        not holder.isdisjoint(sheet.stems(at)) for m in led for at in range(m.first, m.last + 1)
+    )
 
 
 _GENERAL = frozenset(
