@@ -52,6 +52,7 @@ def as_run():
         {"context_servers": {"notes": {"command": {"path": "npx", "args": PLAIN["args"]}}}},
         {"mcp": {"notes": {"type": "local", "command": ["npx", *PLAIN["args"]]}}},
         {"mcpServers": {"notes": {"command": "npx -y @acme/notes@1.2.3"}}},
+        {"mcpServers": {"notes": {"command": " npx -y ", "args": ["@acme/notes@1.2.3"]}}},
         '\ufeff// mine\r\n{"mcpServers": { /* "old": {} */ "notes": '
         + json.dumps(PLAIN)
         + ", // last\r\n},}",

@@ -48,7 +48,7 @@ async def test_blocks_reach_the_caller_and_leave_as_the_same_kinds(tmp_path):
     async with through(Shelf(tmp_path).offer(*map(listed, answers), **answers).config) as (local, agent):
         found = await result(local, "shelf.both")
         assert (found.data, found.content) == (structured, beside)
-        for name, expected in {"both": beside, "plain": beside[1:], "one": [IMAGE]}.items():
+        for name, expected in {"both": beside, "plain": beside, "one": [IMAGE]}.items():
             answer = await agent.call_tool("call_tool", {"route": f"shelf.{name}"})
             assert blocks(answer) == expected and len(answer.content[0].text) < 1_000
             assert name == "one" or "Turn left." in answer.content[0].text

@@ -110,7 +110,7 @@ async def test_a_list_that_never_ends_is_refused(server):
     ("command", "seconds", "says"),
     [
         (["no-such-mcp-server"], 30, "no-such-mcp-server"),
-        ([sys.executable, "-c", "exit('no chart')"], 30, "no chart"),
+        ([sys.executable, "-c", "exit('no chart' + '\\n    at main.js:1' * 99)"], 30, "no chart$"),
         ([sys.executable, "-c", "import sys; sys.stdin.read()"], 0.3, "did not list its tools in 0.3 s"),
     ],
 )

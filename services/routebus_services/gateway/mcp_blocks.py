@@ -12,66 +12,74 @@ from routebus_contracts.base import Json
 
 _MEDIA = re.compile(r"data:((image|audio)/[^,]+);base64,")
 _BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
+_KINDS = ("image", "audio", "resource", "resource_link")
 _SHORTEST_REPEAT = 64
 
 
-def lifted(report: Json, room: int) -> tuple[Json, list[types.ContentBlock]]:
-    """The report with a pointer in place of each payload, and the blocks that follow it.
+class Blocks:
+    """Gathers in `found` the blocks that follow an answer's JSON.
 
-    Texts and links stay in the report too, since some clients show a model nothing else. Past `room`
-    characters they are only there, joined to `data`, which comes in parts.
+    Texts and links stay in the JSON too, since some clients show a model nothing else. Past `room`
+    characters they are only there, within `data`, which comes in parts.
     """
-    blocks: list[types.ContentBlock] = []
 
-    def lift(value: Any, readable: bool) -> Any:
-        if (block := _block(value)) and (payload := _payload(block)) is not None:
-            blocks.append(block)
-            pointers[payload] = pointer = f"[{block.type}: block {len(blocks) + 1} of this answer]"
-            return pointer
-        if block and readable:
-            blocks.append(block)
-        return value
+    def __init__(self, room: int) -> None:
+        self.found: list[types.ContentBlock] = []
+        self._room = room
+        self._pointers: dict[str, str] = {}
 
-    def shortened(call: Json) -> Json:
-        data, content = call.get("data"), call.get("content", [])
-        items = data if isinstance(data, list) else [data]
-        read = [b for b in (*content, *items) if (found := _block(b)) and _payload(found) is None]
-        fits = len(as_text(read)) <= room
-        if not content:
-            # With no structured content, the data is the blocks. Its texts are plain strings by now.
-            kept = [item if _is_text(item) else lift(item, fits) for item in items]
-            return call | ({"data": kept if isinstance(data, list) else kept[0]} if "data" in call else {})
-        content = [lift(block, fits) for block in content]
-        data, rest = _without(data, pointers), {key: v for key, v in call.items() if key != "content"}
-        both = {"data": data, "content": content}
-        return rest | (both if fits else {"data": both})
+    def lifted(self, report: Json) -> Json:
+        """The report, with a pointer in place of each block that holds Base64."""
+        report = dict(report)
+        data, content = report.get("data"), report.pop("content", None)
+        if content:
+            content, fits = self._lift(content, [_valid(item) for item in content])
+            both = {"data": self._without_repeats(data), "content": content}
+            report |= both if fits else {"data": both}
+        elif any(blocks := list(map(_in_data, items := data if isinstance(data, list) else [data]))):
+            # With no structured content the data is the blocks, and its texts are plain strings.
+            texts = (types.TextContent(text=item) if isinstance(item, str) else None for item in items)
+            items, _ = self._lift(items, [block or text for block, text in zip(blocks, texts, strict=True)])
+            report["data"] = items if isinstance(data, list) else items[0]
+        if "other_calls" in report:
+            report["other_calls"] = list(map(self.lifted, report["other_calls"]))
+        return report
 
-    pointers: dict[str, str] = {}
-    report = shortened(report)
-    if "other_calls" in report:
-        report["other_calls"] = [shortened(call) for call in report["other_calls"]]
-    return report, blocks
+    def _lift(self, items: list[Any], blocks: list[types.ContentBlock | None]) -> tuple[list[Any], bool]:
+        pairs = list(zip(items, blocks, strict=True))
+        size = len(as_text([item for item, block in pairs if block and not _payload(block)]))
+        fits, kept = size <= self._room, []
+        self._room -= size * fits
+        for item, block in pairs:
+            if block and (fits or _payload(block)):
+                self.found.append(block)
+            if block and (payload := _payload(block)):
+                item = self._pointers[payload] = f"[{block.type}: block {len(self.found) + 1} of this answer]"
+            kept.append(item)
+        return kept, fits
+
+    def _without_repeats(self, value: Any) -> Any:
+        """Some servers repeat a payload in their structured content."""
+        if self._pointers and isinstance(value, dict):
+            return {key: self._without_repeats(member) for key, member in value.items()}
+        if self._pointers and isinstance(value, list):
+            return list(map(self._without_repeats, value))
+        is_long = isinstance(value, str) and len(value) >= _SHORTEST_REPEAT
+        return self._pointers.get(value, value) if is_long else value
 
 
-def _is_text(item: Any) -> bool:
-    return isinstance(item, dict) and item.get("type") == "text"
-
-
-def _block(value: Any) -> types.ContentBlock | None:
-    if isinstance(value, str) and (found := _MEDIA.match(value)):
-        value = {"type": found[2], "mimeType": found[1], "data": value[found.end() :]}
-    if isinstance(value, dict) and value.get("type") in (
-        "text",
-        "image",
-        "audio",
-        "resource",
-        "resource_link",
-    ):
-        with suppress(ValidationError):
-            block = _BLOCK.validate_python(value)
-            # A record that only looks like a block, and has more to it, stays a record.
-            return block if value.keys() <= block.model_dump(by_alias=True).keys() else None
+def _valid(value: Json) -> types.ContentBlock | None:
+    with suppress(ValidationError):
+        return _BLOCK.validate_python(value)
     return None
+
+
+def _in_data(value: Any) -> types.ContentBlock | None:
+    if isinstance(value, str) and (found := _MEDIA.match(value)):
+        return _valid({"type": found[2], "mimeType": found[1], "data": value[found.end() :]})
+    block = _valid(value) if isinstance(value, dict) and value.get("type") in _KINDS else None
+    # A record that only looks like a block, and has more to it, stays a record.
+    return block if block and value.keys() <= block.model_dump(by_alias=True).keys() else None
 
 
 def _payload(block: types.ContentBlock) -> str | None:
@@ -79,14 +87,3 @@ def _payload(block: types.ContentBlock) -> str | None:
     if isinstance(block, types.ImageContent | types.AudioContent):
         return block.data
     return getattr(block.resource, "blob", None) if isinstance(block, types.EmbeddedResource) else None
-
-
-def _without(value: Any, pointers: dict[str, str]) -> Any:
-    """Some servers repeat a payload in their structured content."""
-    if not pointers:
-        return value
-    if isinstance(value, dict):
-        return {key: _without(member, pointers) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_without(member, pointers) for member in value]
-    return pointers.get(value, value) if isinstance(value, str) and len(value) >= _SHORTEST_REPEAT else value

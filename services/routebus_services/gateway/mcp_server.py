@@ -20,7 +20,7 @@ from routebus_contracts.discovery import RouteCard
 from routebus_contracts.jsontext import from_json
 from routebus_services.gateway.hangups import unless_gone
 from routebus_services.gateway.mcp_arguments import AS_WRITTEN, unquoted, with_long_numbers
-from routebus_services.gateway.mcp_blocks import lifted
+from routebus_services.gateway.mcp_blocks import Blocks
 from routebus_services.gateway.mcp_tools import MAX_DATA_CHARS, TOOLS, CallTool, Tool, fitted
 from routebus_services.instance import VERSION
 
@@ -112,9 +112,9 @@ def build_server(client_for: Callable[[Context], Client]) -> Server[Any]:
             report = await (unless_gone(context.request.state.gone, answer) if context.request else answer)
         except RoutebusError as error:
             report, offset = refusal(error), 0
-        report, blocks = lifted(report, MAX_DATA_CHARS // 4)
-        report = fitted(report, offset)
-        content = [types.TextContent(text=as_text(report)), *([] if offset else blocks)]
+        blocks = Blocks(MAX_DATA_CHARS)
+        report = fitted(blocks.lifted(report), offset)
+        content = [types.TextContent(text=as_text(report)), *([] if offset else blocks.found)]
         return types.CallToolResult(content=content, structured_content=report, is_error=is_error(report))
 
     return Server(

@@ -137,4 +137,6 @@ def _judge(outcome: Synced, old: ToolSpec, new: ToolSpec, source: ToolConfig, ac
         outcome.reason = "it breaks existing calls"
     elif source.mcp and any(change.kind == REWORDED for change in report.changes):
         outcome.reason = "its server reworded a description, which models read as instructions"
+    elif source.mcp and not source.trust_hints and len(new.endpoints) > len(old.endpoints):
+        outcome.reason = "its server added resources, which callers could read at once"
     outcome.state = "held" if outcome.reason and not accepted else "updated"

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 import re
 import shlex
 from pathlib import Path
@@ -63,8 +64,9 @@ def _words(given: Json) -> list[str]:
     command, args = given["command"], given.get("args") or []
     if not isinstance(args, list):
         raise SchemaSourceError("its args is not a list")
-    if isinstance(command, str) and not args and not Path(command[:255]).expanduser().exists():
-        try:  # some clients take a whole command line here
+    # Some clients take a whole command line here, but a program's path may hold spaces too.
+    if isinstance(command, str) and not (os.path.isfile(command) or (args and command.startswith("/"))):  # noqa: PTH113 (never raises)
+        try:
             command = shlex.split(command) or [command]
         except ValueError:
             raise SchemaSourceError("its command has a quote that is not closed") from None

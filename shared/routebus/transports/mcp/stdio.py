@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 import socket
 import sys
@@ -18,6 +19,8 @@ from routebus.transports.secrecy import Secrets
 
 _KEPT_BYTES = 65_536
 _SHOWN_CHARACTERS = 400
+# Colours, and the stack frames that Node and Java print after the cause.
+_NOISE = re.compile(r"\x1b\[[\d;]*m|^[ \t]+at .*", re.MULTILINE)
 # The server's stderr is a socket whose other end only we hold. However we end, even by SIGKILL, the
 # watcher then reads the end of it, and takes the server's whole process group down.
 _TETHERED = '( (read -r _ <&2; kill -s KILL 0) >/dev/null & ); exec "$@"'
@@ -55,7 +58,7 @@ class Child:
 
     @property
     def last_words(self) -> str:
-        text = " ".join(self._secrets.scrub(self._stderr.decode(errors="replace")).split())
+        text = " ".join(_NOISE.sub("", self._secrets.scrub(self._stderr.decode(errors="replace"))).split())
         return f"; it last wrote: {text[-_SHOWN_CHARACTERS:]}" if text else ""
 
     @asynccontextmanager
