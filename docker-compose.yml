@@ -19,6 +19,7 @@ x-environment: &environment
   ROUTEBUS_SERVER: file:/run/secrets/login?address=nats:4222
   ROUTEBUS_CONFIG: /etc/routebus/routebus.toml
   ROUTEBUS_MONITORING__PORT: "9464"
+  ROUTEBUS_BUS__STORE_DIR: /var/lib/routebus # every volume is on the disk that NATS's is on
 
 x-config: &config ./deploy/config:/etc/routebus:ro
 

@@ -34,7 +34,7 @@ class ExecutorConfig(StrictModel):
 class BusConfig(StrictModel):
     """`replicas` applies when a stream is first created. `max_bytes` bounds all streams together.
 
-    `store_dir` is NATS's folder, where it is on this machine; `routebus up` sets it.
+    `store_dir` is a folder on the disk that NATS stores on; `routebus up` and Compose set it.
     """
 
     replicas: int = Field(default=1, ge=1, le=5)
