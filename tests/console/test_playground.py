@@ -154,6 +154,19 @@ async def test_unplaced_words_stop_the_call_and_a_look_up_is_shown(desk, page):
     await expect(latest(page).locator(".sent")).to_have_text('{"number":4}')
 
 
+async def test_a_required_field_may_be_left_to_the_record_that_is_replaced(desk, page):
+    lookup = {"route": "desk.getIssue", "arguments": {"number": 1}, "use": "rest"}
+    await answer_with(page, lambda plan: plan["calls"][0].update(arguments={}, lookups=[lookup]))
+    await desk.open(page, "agent")
+    await ask(page, 'create an issue titled "One"')
+    await expect(page.locator(".lookup")).to_have_text(
+        'Fields that are left empty keep their values in the record from desk.getIssue {"number":1}'
+    )
+    await run(page).click()
+    await expect(latest(page).locator(".badge")).to_have_text("ok")
+    assert desk.sent("/issues") == [{"title": "Fault 1"}]
+
+
 async def test_a_write_whose_answer_is_lost_is_not_repeated(desk, page):
     async def lose(route):
         await route.fetch()

@@ -6,14 +6,15 @@ import { argumentsForm } from "./fields.js";
 
 const PAUSE_MS = 200;
 const USES = { set: "Looked up:", member: "The list also gets", keep: "These are added to", drop: "These are taken out of",
-  append: "This goes after", prepend: "This goes before" };
+  append: "This goes after", prepend: "This goes before", rest: "Fields that are left empty keep their values in" };
 const TESTS = { is: "is", is_not: "is not", contains: "contains", lacks: "lacks", empty: "is empty", not_empty: "is not empty" };
 
 const tests = (where) => where.map(({ field, or_fields = [], op = "is", value, lookup }) =>
   [[field, ...or_fields].join(" or "), TESTS[op] ?? `is ${words(op)}`, lookup ? source(lookup) : JSON.stringify(value)]
     .filter(Boolean).join(" ")).join(" and ");
-const origin = ({ route, from_call, order }) =>
-  (from_call == null ? route : `the result of call ${from_call + 1}`) + (order?.length ? `, first by ${order.join(", ")}` : "");
+const fixed = (given = {}) => (Object.keys(given).length ? ` ${JSON.stringify(given)}` : "");
+const origin = ({ route, arguments: given, from_call, order }) =>
+  (from_call == null ? route + fixed(given) : `the result of call ${from_call + 1}`) + (order?.length ? `, first by ${order.join(", ")}` : "");
 const source = (lookup) =>
   `the ${lookup.field || "record"} from ${origin(lookup)}${lookup.where?.length ? ` where ${tests(lookup.where)}` : ""}`;
 
@@ -34,12 +35,12 @@ const valueAt = (value, path) =>
 
 /** One call's card. `read` gives the call as its form now stands. */
 function editor(call, route) {
-  const lookups = call.lookups ?? [], notes = new Map();
+  const lookups = (call.lookups ?? []).map((lookup) => ({ argument: [], ...lookup })), notes = new Map();
   for (const lookup of lookups) notes.set(lookup, el("small.lookup", `${USES[lookup.use ?? "set"]} ${source(lookup)}`));
   const unnoted = new Set(lookups);
   function noteFor(path, supplied) {
     const under = lookups.filter(({ argument }) => path.every((name, n) => argument[n] === name));
-    if (supplied) return under.length > 0;
+    if (supplied) return under.length > 0 || (supplied === "if absent" && lookups.some(({ use }) => use === "rest"));
     const here = under.filter(({ argument }) => argument.length === path.length);
     for (const lookup of here) unnoted.delete(lookup);
     const supplier = path.length === 1 && Object.hasOwn(call.suppliers ?? {}, path[0]) && call.suppliers[path[0]];

@@ -125,7 +125,7 @@ function group(path, schema, initial, needed, noteFor) {
       const set = values.filter(({ value }) => value !== undefined);
       if (!set.length && !needed && !initial) return undefined;
       for (const { at, required, absent } of values) {
-        if (required && absent && !noteFor(at, true)) problems.push(`${at.join(".")} is missing`);
+        if (required && absent && !noteFor(at, "if absent")) problems.push(`${at.join(".")} is missing`);
       }
       return Object.fromEntries(set.map(({ name, value }) => [name, value]));
     },
@@ -134,7 +134,8 @@ function group(path, schema, initial, needed, noteFor) {
 
 /**
  * `read(problems)` gives the arguments, and adds to `problems` whatever is missing or mistyped.
- * `noteFor(path)` may give a note for an argument; `noteFor(path, true)` says whether a look-up supplies it.
+ * `noteFor(path)` may give a note for an argument; `noteFor(path, true)` says whether a look-up supplies it,
+ * and `noteFor(path, "if absent")` whether one would where it is left empty.
  */
 export function argumentsForm(inputSchema, initial, noteFor) {
   const schema = flattened(inputSchema), named = group([], schema, initial, true, noteFor);
