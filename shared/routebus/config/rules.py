@@ -237,7 +237,7 @@ def _by_rule(
             return PolicyDecision("deny", "rule", operation.route, label, reason)
         met = " and ".join(f"{name} is {test}" for name, test in rule.when.items())
         reason = f"rule {label} says {rule.effect}" + (f" when {met}" if met else "")
-        return PolicyDecision(rule.effect, "rule", operation.route, label, reason, rule.approvers)
+        return PolicyDecision(rule.effect, "rule", operation.route, label, reason, approvers=rule.approvers)
     return None
 
 
