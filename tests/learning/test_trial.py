@@ -106,6 +106,15 @@ def test_an_example_keeps_no_value(query, value):
     assert gist(query).startswith(query.split()[0]) and value not in gist(query)
 
 
+def test_only_quotes_around_a_whole_request_are_no_value():
+    assert gist('"open the cafe\u0301"') == "open the caf\u00e9"
+    assert gist('"Falcon" is now called "Osprey"') == "is now called"
+
+
+def test_a_long_request_without_spaces_is_kept():
+    assert gist(query := "请告诉我明天的天气" * 5) == query
+
+
 def test_one_example_among_many_is_still_recognised():
     examples = merged({}, settle(labels()))
     examples["office.getDesk"].append(Example("whereabouts of my swivel throne"))

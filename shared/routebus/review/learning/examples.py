@@ -1,5 +1,6 @@
 """Making examples of labelled requests: without their values, each wording once, and no caller too loud."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -33,8 +34,8 @@ def gist(query: str) -> str:
     """The request with a common noun, or nothing, for each value. The registry keeps it for good."""
     if MASK in query:
         return ""
-    query = query.strip()
-    if query[:1] in _QUOTES and query[-1:] in _QUOTES:
+    query = unicodedata.normalize("NFC", query.strip())
+    if query[:1] in _QUOTES and query[-1:] in _QUOTES and not {query[:1], query[-1:]} & set(query[1:-1]):
         query = query[1:-1]
     worded = Worded(query := query[: 4 * MAX_EXAMPLE_CHARS])
     pieces, start = [], 0
@@ -51,8 +52,11 @@ def gist(query: str) -> str:
 
 
 def _is_plain_name(text: str) -> bool:
-    """`YouTube` and `etl_daily` may name a tool; one with a digit, or a long one, may be a key."""
-    return len(text) <= 16 and text.replace("_", "").isalpha()
+    """`YouTube` and `etl_daily` may name a tool; one with a digit, or a long one, may be a key.
+
+    A sentence in a script without spaces also reads as one long name.
+    """
+    return (len(text) <= 16 or not text.isascii()) and text.replace("_", "").isalpha()
 
 
 def wording(text: str) -> str:
