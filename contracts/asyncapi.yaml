@@ -1252,7 +1252,7 @@ components:
       description: '`arguments` are those that were sent, after look-ups and with sensitive values redacted.
 
 
-        `content` has the MCP blocks that came beside structured `data`, as their server wrote them.'
+        `content` has the MCP blocks that came beside structured `data` or an error''s text, as they were written.'
       type: object
       properties:
         route:

@@ -131,6 +131,18 @@ def test_the_readme_takes_a_reader_to_their_own_api(shop):
     assert any("Tourer" in ran.out for ran in runs)
 
 
+def test_the_readme_takes_a_clients_servers_to_a_first_call(tmp_path):
+    (file := tmp_path / "mcp.json").write_text('{"mcpServers": {"time": {"command": "mcp-server-time"}}}')
+    (block,) = [block for block in blocks(README, "sh") if "tools import" in block]
+    importing, starting = commands(block.replace("~/.cursor/mcp.json", str(file)))
+    assert (routebus(*importing).code, starting) == (0, ["up"])
+    assert routebus("tools", "sync", "--db", "r.db").code == 0  # as `up` does
+    assert (
+        "+09:00"
+        in routebus("call", "time.get_current_time", "--arg", "timezone=Asia/Tokyo", "--db", "r.db").out
+    )
+
+
 def test_the_tutorial_prints_what_it_shows(tmp_path, monkeypatch):
     port = str(needs.free_port())
     text = (DOCS / "tutorial.md").read_text().replace("8000", port)

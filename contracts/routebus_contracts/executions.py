@@ -99,7 +99,7 @@ class Page(Message, kw_only=True, omit_defaults=True):
 class CallResult(Message, kw_only=True):
     """`arguments` are those that were sent, after look-ups and with sensitive values redacted.
 
-    `content` has the MCP blocks that came beside structured `data`, as their server wrote them.
+    `content` has the MCP blocks that came beside structured `data` or an error's text, as they were written.
     """
 
     route: str

@@ -70,6 +70,7 @@ def test_each_clients_way_of_saving(content):
     [
         (["--api-key", "{}", "--token={}"], {"NOTES_PASSWORD": "{}", "apiKey": "{}"}),
         (["postgres://ada:{}@db/shop", "-e", "PGPASSWORD={}"], {"DATABASE_URL": "mysql://ada:{}@db"}),
+        (["postgres://ada:a/{}@db/shop"], {"PASSWORD": "a${b}{}"}),
         (["--header", "Authorization: Bearer {}"], {"HEADERS": '{"X-Api-Key": "{}"}'}),
         (["--config", '{"secret": "{}"}', "https://h/sse?key={}"], {"GITHUB_PAT": "{}"}),
     ],
@@ -107,9 +108,19 @@ def test_plain_values_stay_plain():
         "--local-timezone=Europe/Oslo",
         "@modelcontextprotocol/server-x",
     ]
+    args += ["--no-auth", "/srv/notes", "${1%x}"]
     _, section = one({"command": "run", "args": args, "env": env | {"N": 3, "ON": False}})
     assert section == {"mcp": ["run", *args], "env": env | {"N": "3", "ON": "false"}}
     assert not Path("secrets").exists()
+
+
+def test_a_secret_beside_a_variable_is_kept_apart_too(monkeypatch):
+    monkeypatch.setenv("MINE", "mine")
+    _, section = one(
+        {"url": "http://h/mcp", "headers": {"Cookie": "a=opensesame; b=${MINE}", "Auth": "Bearer ${MINE}"}}
+    )
+    assert "opensesame" not in TOML.read_text() and section["headers"]["Auth"] == "Bearer ${env:MINE}"
+    assert as_run()[1] == {"Cookie": "a=opensesame; b=mine", "Auth": "Bearer mine"}
 
 
 def test_a_value_that_looks_like_a_reference_is_passed_as_it_is():
@@ -160,9 +171,10 @@ def test_the_file_keeps_what_it_had_and_what_is_left_out_is_named():
         "socket": {"url": "ws://h", "headers": {"X-Token": "opensesame"}},
         "odd": {"command": "run", "args": "a"},
         "none": 7,
+        "where": {"url": "${BASE}/mcp"},
     }
     lines = imported({"mcpServers": servers}, "client.json", "--json").lines
-    assert [line["state"] for line in lines] == ["present", "added", *["skipped"] * 5]
+    assert [line["state"] for line in lines] == ["present", "added", *["skipped"] * 6]
     assert all(line["notes"] for line in lines[1:]) and not Path("secrets").exists()
     config, after = load_config(TOML), TOML.read_bytes()
     assert after.startswith(before) and list(config.tools) == ["old", "my_notes_v2"]

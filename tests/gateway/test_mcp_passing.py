@@ -56,6 +56,21 @@ async def test_blocks_reach_the_caller_and_leave_as_the_same_kinds(tmp_path):
             assert again.content == answer.content
 
 
+async def test_an_error_keeps_its_image_and_an_odd_result_is_not_lost(tmp_path):
+    video = {"type": "video", "uri": "doc://film"}
+    answers = {
+        "broken": {"isError": True, "content": [text("No such button."), IMAGE]},
+        "bare": {"structuredContent": {"n": 1}},
+        "odd": {"content": [text("Watch:"), video]},
+    }
+    async with through(Shelf(tmp_path).offer(*map(listed, answers), **answers).config) as (local, agent):
+        failed = await agent.call_tool("call_tool", {"route": "shelf.broken"})
+        assert (failed.is_error, blocks(failed)) == (True, [IMAGE])
+        assert failed.structured_content["error"]["body"] == "No such button."
+        assert (await result(local, "shelf.bare")).data == {"n": 1}
+        assert (await result(local, "shelf.odd")).data == ["Watch:", video]
+
+
 async def test_long_text_beside_the_data_comes_in_parts(tmp_path):
     content = [text("word " * 20_000)]
     shelf = Shelf(tmp_path).offer(listed("read"), read={"structuredContent": {"n": 1}, "content": content})

@@ -97,7 +97,7 @@ async def import_servers(
         say(
             f"Nothing has been run. Read {config}, then run `routebus up` or `routebus tools sync --db FILE`."
         )
-        denied = "Tools that write" if trust_hints else "Without trust_hints, all of their tools"
+        denied = "Tools that write" if trust_hints else "Without trust_hints, the servers' tools"
         say(f"{denied} are denied until [policy] allows them.")
     return FAILED if states == {"skipped"} else DONE
 

@@ -34,7 +34,7 @@ class Blocks:
         data, content = report.get("data"), report.pop("content", None)
         if content:
             content, fits = self._lift(content, [_valid(item) for item in content])
-            both = {"data": self._without_repeats(data), "content": content}
+            both = ({} if data is None else {"data": self._without_repeats(data)}) | {"content": content}
             report |= both if fits else {"data": both}
         elif any(blocks := list(map(_in_data, items := data if isinstance(data, list) else [data]))):
             # With no structured content the data is the blocks, and its texts are plain strings.

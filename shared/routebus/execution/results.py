@@ -41,7 +41,7 @@ class Answer:
         result = CallResult(
             route=self.route.id, status=outcome.status, error=outcome.error, warnings=[*outcome.warnings]
         )
-        self.response_bytes = outcome.size
+        self.response_bytes, result.content = outcome.size, outcome.content
         if outcome.status != "not_sent":
             result.arguments = _echoed(self.checked.arguments)
         if outcome.status != "ok":
@@ -49,7 +49,6 @@ class Answer:
         result.headers = _headers(self.route, outcome.headers)
         try:
             await self._fill(result, outcome)
-            result.content = outcome.content
             self.returned_bytes += len(to_json(outcome.content)) if outcome.content else 0
         except ListError as error:
             result.error = error.problem

@@ -28,6 +28,7 @@ class CallError(Exception):
 
     `answered`: the tool's answer shows that it had no effect. `unwell`: it counts towards the breaker.
     `retry_after`: a read may be tried again, no sooner than in so many seconds.
+    `content`: the MCP blocks other than text that came with the error.
     """
 
     def __init__(
@@ -40,10 +41,12 @@ class CallError(Exception):
         answered: bool = False,
         unwell: bool = False,
         retry_after: float | None = None,
+        content: list[dict[str, Any]] | None = None,
     ) -> None:
         super().__init__(message)
         self.problem = Problem(code=code, message=message, status=status, body=body)
         self.answered, self.unwell, self.retry_after = answered, unwell, retry_after
+        self.content = content or []
 
 
 class ArgumentError(CallError):
@@ -80,13 +83,14 @@ class Call:
         if not self.sent:
             return Outcome("not_sent", error=error.problem)
         if self.read_only:
-            return Outcome("failed", error=error.problem)
+            return Outcome("failed", error=error.problem, content=error.content)
         if self.succeeded:
             return Outcome("ok", warnings=[f"the call took effect, but its answer is lost: {error}"])
         if error.answered:
-            return Outcome("failed", error=error.problem)
+            return Outcome("failed", error=error.problem, content=error.content)
         message = f"{error}. The call may have taken effect; check with the tool before repeating it"
-        return Outcome("unknown", error=error.problem.model_copy(update={"message": message}))
+        problem = error.problem.model_copy(update={"message": message})
+        return Outcome("unknown", error=problem, content=error.content)
 
 
 class Transport(Protocol):

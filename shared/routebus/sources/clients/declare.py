@@ -53,7 +53,10 @@ def declare_servers(source: Path, config: Path, *, trust_hints: bool = False) ->
             ToolConfig.model_validate(section)
         except (SchemaSourceError, ValidationError) as error:
             reason = first_fault(error) if isinstance(error, ValidationError) else str(error)
-            outcome.state, outcome.notes = "skipped", [reason.replace("mcp: Value error,", "its address")]
+            outcome.state, outcome.notes = (
+                "skipped",
+                [reason.replace("mcp: Value error,", "its URL cannot be used:")],
+            )
             continue
         added += _toml(key, section | ({"trust_hints": True} if trust_hints else {}), entry)
         secrets |= values.files

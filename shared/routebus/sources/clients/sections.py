@@ -78,7 +78,7 @@ def _local(given: Json, values: ServerValues, workspace: Path | None) -> Json:
     def place(value: Any, what: str, folder: Path | None) -> Path:
         if EMBEDDED.search(path := values.resolved(_text(value, what))):
             raise SchemaSourceError(f"{what} depends on a variable; put the value in its place")
-        return (folder or Path.cwd()) / Path(path).expanduser()
+        return (folder or Path.cwd()) / os.path.expanduser(path)  # noqa: PTH111 (never raises)
 
     words, env = _words(given), _table(given, "environment") | _table(given, "env")
     if "mcp" in words and not {"routebus", "routebus_services"}.isdisjoint(Path(w).name for w in words):
@@ -112,6 +112,8 @@ def _remote(address: str, headers: dict[str, str], values: ServerValues) -> Json
         headers = {
             "Authorization": f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"
         } | headers
+    if re.match(r"(\w+://[^/?]*)?\$\{", address):
+        raise SchemaSourceError("its host depends on a variable; put the value in its place")
     section: Json = {"mcp": values.url(address)}
     for name, value in headers.items():
         setting = values.setting(name, value)

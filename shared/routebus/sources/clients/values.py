@@ -21,11 +21,14 @@ _SECRET_NAME = re.compile(
     r"|\b(?:keys?|secrets|credentials|cookies|creds?|pass|pwd?|pin|pat|auth|authorization|bearer|jwt|dsn|sig"
     r"|signature|session|webhook|connection|conn|salt)\b"
 )
-_ABOUT_A_SECRET = re.compile(r"\b(?:file|path|dir|type|mode|method|timeout|limit|ttl|size|name|port)$")
+_ABOUT_A_SECRET = re.compile(
+    r"^(?:no|skip|disable)\b|\b(?:file|path|dir|type|mode|method|timeout|limit|ttl|size|name|port)$"
+)
 _LABELLED = re.compile(r"""(?<![\w-])([\w-]++)["']?\s*[=:]""")
-_PASSWORD = re.compile(r"://[^/\s@]+@|[^\s:/@]:[^\s:/@]+@|\b(?:[Bb]earer|Basic) \S")
+_PASSWORD = re.compile(r"://[^/\s@]+@|://[^/\s:]*:\S{1,500}@|[^\s:/@]:[^\s:/@]+@|\b(?:[Bb]earer|Basic) \S")
 _PREFIXED = re.compile(r"\b(?:sk|pk|rk|gh[pousr]|github_pat|glpat|xox[a-z]|hf|ntn|secret)[-_]\w")
 _RUN = re.compile(r"[A-Za-z0-9]{12,}")
+_INTRODUCTION = re.compile(r"""(?:(?<![\w-])[\w-]++["']?\s*+[=:]\s*+["']?)?(?:(?i:bearer|basic|token) )?$""")
 _FLAG = re.compile(r"(--?[\w-]+=)(.*)", re.DOTALL)
 
 
@@ -42,7 +45,8 @@ def _is_random(run: str) -> bool:
 def is_secret(name: str, value: str) -> bool:
     if value.strip().lower() in ("", "true", "false", "0", "1"):
         return False
-    if value.startswith(("/", "~/", "./", "../")) and not _names_a_secret(name):
+    is_path = value.startswith(("/", "~/", "./", "../"))
+    if is_path and (not _names_a_secret(name) or os.path.exists(value)):  # noqa: PTH110 (never raises)
         return False
     labels = (found[1] for found in _LABELLED.finditer(value))
     return (
@@ -85,8 +89,10 @@ class ServerValues:
         if name in self.own_variables:  # the server's own command expands it
             return found[0]
         variable, has_default, default = name.removeprefix("env:").partition(":-")
-        if not variable.isidentifier():
+        if name.startswith(("command:", "config:", "workspaceFolder:")):
             raise SchemaSourceError(f"only its client knows ${{{name[:60]}}}; put the value in its place")
+        if not (variable.isidentifier() and (variable.isupper() or name.startswith("env:"))):
+            return found[0]  # a shell's own syntax, or part of a password
         if has_default and not os.environ.get(variable):
             return default
         if _PUBLIC_VARIABLE.fullmatch(variable):
@@ -101,13 +107,12 @@ class ServerValues:
         parts = EMBEDDED.split(value)
         if len(parts) == 1:
             return self.keep(name or "argument", value) if is_secret(name, value) else value
-        # Beside a reference stands a label such as "Bearer ", unless it looks like a secret by itself.
         for at, part in enumerate(parts):
+            # What only introduces a reference, as "Bearer " does, is no secret.
+            rest = _INTRODUCTION.sub("", part) if parts[at + 1 :] else part
             if at % 2:
                 parts[at] = f"${{{part}}}"
-            elif is_secret(
-                "", re.sub(r"[\w-]+\W*\s*(?:Bearer|Basic)?\s*$", "", part) if parts[at + 1 :] else part
-            ):
+            elif re.search(r"\w", rest) and is_secret(name, rest):
                 parts[at] = part.replace(part.strip(), self.keep(name or "argument", part.strip()))
         return "".join(parts)
 

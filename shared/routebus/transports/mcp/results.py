@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from mcp import types
+from pydantic import TypeAdapter, ValidationError
 
 from routebus.transports.binary import OCTETS
 from routebus.transports.call import (
@@ -18,6 +19,8 @@ from routebus.transports.mcp.lists import entries_of
 from routebus.transports.outcome import Outcome
 from routebus_contracts.base import Json
 from routebus_contracts.jsontext import from_json, to_json
+
+_BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
 
 
 def _parsed(text: str) -> Any:
@@ -71,6 +74,38 @@ def _beside(result: types.CallToolResult) -> tuple[Any, list[Json]]:
     ]
 
 
+def _reported(result: types.CallToolResult) -> CallError:
+    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
+    others = [_as_written(block) for block in result.content if not isinstance(block, types.TextContent)]
+    message = "\n".join(texts) or "the tool reported an error"
+    body = (
+        _one_or_all(list(map(_parsed, texts)))
+        if result.structured_content is None
+        else result.structured_content
+    )
+    fitting = others if len(to_json(others)) <= MAX_RESPONSE_BYTES else []
+    return CallError(
+        "tool_error", message, body=body, answered=not tells_of_no_answer(message), content=fitting
+    )
+
+
+async def mend_content(message: Any, call_next: Any) -> Any:
+    """Middleware. The SDK would refuse a whole result for one block that it does not know, or for none."""
+    result = await call_next(message)
+    if message.method != "tools/call" or result.get("resultType", "complete") != "complete":
+        return result
+    blocks = result.get("content") or ([] if "content" in result or "structuredContent" in result else None)
+    return result | {"content": list(map(_known, blocks))} if isinstance(blocks, list) else result
+
+
+def _known(block: Any) -> Any:
+    try:
+        _BLOCK.validate_python(block)
+    except ValidationError:
+        return {"type": "text", "text": to_json(block).decode()}
+    return block
+
+
 def read_result(result: Any, call: Call) -> Outcome:
     content: list[Json] = []
     if isinstance(result, types.ListResourcesResult):
@@ -79,14 +114,12 @@ def read_result(result: Any, call: Call) -> Outcome:
         data = _one_or_all([_resource(part) for part in result.contents])
     elif not isinstance(result, types.CallToolResult):
         raise CallError("input_required", "the tool asks for input in mid-call, which Routebus cannot give")
+    elif result.is_error:
+        raise _reported(result)
     elif result.structured_content is None:
         data = _one_or_all([_block(block) for block in result.content])
     else:
         data, content = _beside(result)
-    if isinstance(result, types.CallToolResult) and result.is_error:
-        text = "\n".join(block.text for block in result.content if isinstance(block, types.TextContent))
-        message = text or "the tool reported an error"
-        raise CallError("tool_error", message, body=data, answered=not tells_of_no_answer(message))
     call.succeeded = True
     if (size := len(to_json(data)) + (len(to_json(content)) if content else 0)) > MAX_RESPONSE_BYTES:
         raise ResponseTooLargeError

@@ -13,6 +13,7 @@ from routebus.config.tools import ToolConfig
 from routebus.transports.call import describe
 from routebus.transports.mcp.lists import keep_lists_raw
 from routebus.transports.mcp.remote import Remote, carried_by
+from routebus.transports.mcp.results import mend_content
 from routebus.transports.mcp.stdio import Child
 from routebus.transports.secrecy import Secrets, filter_library_logs
 
@@ -62,7 +63,7 @@ def _client(link: Link, on_change: OnChange | None) -> mcp.Client:
         validate_tool_results=False,
         cache=None,
         message_handler=notice,
-        middleware=[keep_lists_raw, *([_nudging] if isinstance(link, Child) else [])],
+        middleware=[keep_lists_raw, mend_content, *([_nudging] if isinstance(link, Child) else [])],
     )
 
 
