@@ -109,7 +109,7 @@ def _examples(slot: Slot) -> list[str]:
     else:
         for match in _LEAD_IN.finditer(slot.description):
             found += re.split(r",\s*(?:or |and )?| or | and ", match[1] or match[2])
-    texts = (text.strip(" .'\"") for text in found if isinstance(text, str) and 1 < len(text) <= 40)
+    texts = (text.strip(" .'\"“”‘’") for text in found if isinstance(text, str) and 1 < len(text) <= 40)
     return [
         text for text in dict.fromkeys(texts) if text.lower() not in _NO_VALUE and not _is_placeholder(text)
     ]

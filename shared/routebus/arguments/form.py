@@ -216,7 +216,7 @@ def _repository(slots: list[Slot]) -> list[Slot]:
     plain = [slot for slot in slots if slot.type == "string" and not slot.parents and not slot.many]
     owner = next((slot for slot in plain if slot.name.lower() in _OWNERS), None)
     repository = next((slot for slot in plain if "_".join(split(slot.name)) in _REPOSITORIES), None)
-    if not owner or not repository:
+    if not owner or not repository or owner.location != repository.location:
         return []
     words = repository.words | stem_set("repository project")
     both = Slot(owner.name, "string", "repository", repository.required, "", {}, words, frozenset())

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from routebus.arguments.kinds import kind_of
@@ -73,6 +74,7 @@ class Slot:
     principal: bool = False
     excludes: bool = False
     holds_files: bool = False
+    holds_json: bool = False
     parts: int = 1
     opposites: frozenset[str] = frozenset()
     many: bool = False
@@ -93,8 +95,16 @@ class Slot:
     peers: int = 1
 
     @property
+    def explained(self) -> frozenset[str]:
+        """The words of its whole description."""
+        return _explained(self.description)
+
+    @property
     def path(self) -> tuple[str, ...]:
         return (*self.parents, self.name)
+
+
+_explained = lru_cache(maxsize=4_096)(stem_set)
 
 
 def make_slot(name: str, schema: Json, description: str, *, required: bool, aliases: list[str]) -> Slot:
@@ -115,6 +125,7 @@ def make_slot(name: str, schema: Json, description: str, *, required: bool, alia
     slot.side = _side(parts, split(meaning)[:3])
     slot.principal = "".join(parts) in _PRINCIPAL
     slot.excludes = parts[:1] != [] and parts[0] in _EXCLUDING and type_name != "boolean"
+    slot.holds_json = type_name == "string" and "JSON" in description[:120] and "enum" not in schema
     slot.holds_files = kind == "path" and not _FOLDERS.isdisjoint(words)
     if len(parts) == 1 and words[0] in COORDINATES:
         slot.kind, slot.dimension = "number", COORDINATES[words[0]].dimension

@@ -121,6 +121,9 @@ def _may_displace(made: Draft, first: Draft) -> bool:
         or len(fit.sheet.weak - fit.sheet.free) > 1
     ):
         return False
+    lacks, lacked = (len(each.binding.missing(each.route)) for each in (made, first))
+    if lacks > lacked + _is_unserved(first):
+        return False
     own = first.fit.sheet.resource.naming
     if not first.fit.objection and any(not own.isdisjoint(fit.sheet.stems(at)) for at in fit.sheet.weak):
         return False

@@ -14,7 +14,7 @@ from routebus.planning.placement.records import core
 from routebus.planning.placement.resources import Family, Resource, family_of
 from routebus.planning.placement.sheet import Sheet
 from routebus.ranking.ranking import Ranked
-from routebus.text.actions import Action
+from routebus.text.actions import SAME_VERB, Action
 from routebus.text.lexicon import PEOPLE
 from routebus.text.words import is_plural, stem, words
 from routebus_contracts.plans import ScoreComponent
@@ -53,8 +53,9 @@ def _pointed_to(sheet: Sheet, family: Family) -> Iterator[Resource]:
         ]
         if clause.verb is not None and not {"list", "read", "count"} & set(clause.asks):
             word = sheet.word(clause.verb)
+            specific = clause.asks[:1] == ["other"] or (clause.asks == ["change"] and stem(word) in SAME_VERB)
             for each in family.resources.values():
-                named = stem(word) in each.leading and bool(clause.asks) and clause.asks[0] == "other"
+                named = specific and not each.leading.isdisjoint(SAME_VERB.get(stem(word), (stem(word),)))
                 settles = each.action is Action.UPDATE or (
                     each.action is Action.CREATE and clause.asks == ["other"] and bool(each.keys)
                 )

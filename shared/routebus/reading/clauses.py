@@ -147,6 +147,13 @@ def _joint(sentence: Sentence, first: int, at: int) -> tuple[int | None, bool]:
         return None, False
     if lowers[_opening(sentence, first, at)] in _CONDITIONS and not _main_verb(sentence, first, at - 1):
         return None, False
+    if (
+        word == ","
+        and lowers[first] in PREPOSITIONS
+        and "," not in lowers[first:at]
+        and lowers[at + 1] != "and"
+    ):
+        return None, False  # "In the shop, add a bike"
     after = at + (word != "then") + (lowers[at : at + 2] == [",", "and"])
     following = lowers[after]
     if following in _SEQUENCE or lowers[after : after + 2] == ["after", "that"]:
@@ -179,7 +186,14 @@ def _opens(sentence: Sentence, at: int) -> bool:
 def _opening(sentence: Sentence, first: int, last: int) -> int:
     """The first token that is no courtesy."""
     for at in range(first, last + 1):
-        if sentence.lowers[at] not in _LEAD_INS and sentence.tokens[at].kind != "mark":
+        word, following = sentence.lowers[at], sentence.lowers[at + 1]
+        manner = (word == "force" and following in KNOWN_VERBS) or (
+            word.endswith("ly")
+            and word[-3:] != "ply"
+            and following.isalpha()
+            and not following.endswith("ed")
+        )
+        if word not in _LEAD_INS and sentence.tokens[at].kind != "mark" and not manner:
             return at
     return first
 
@@ -226,6 +240,8 @@ def _asked(sentence: Sentence, first: int, last: int) -> tuple[Mood, int | None,
     lowers, at = sentence.lowers, _opening(sentence, first, last)
     if lowers[at] in _CONDITIONS - {"when"} or (lowers[at] == "when" and lowers[at + 1] not in _FINITE):
         at = _main_verb(sentence, at, last) or at
+    if lowers[first] in PREPOSITIONS - {"to"} and "," in lowers[first:last]:
+        at = _main_verb(sentence, first, last) or at
     while lowers[at] in _NEVER or lowers[at : at + 2] == ["forget", "to"]:
         at = max(_opening(sentence, at + 1, last), at + 1)
     lead = lowers[first:at]
@@ -321,10 +337,19 @@ def _is_verb(sentence: Sentence, at: int) -> bool:
         return True
     if following.lower in _AFTER_VERB or following.kind in ("literal", "quoted"):
         return True
+    if word in ("start", "stop") and following.kind == "word" and following.lower not in ("time", "date"):
+        return not is_plural(following.lower) or "-" in following.lower
     # "pin issue 3" and "squash merge it", but not "star count of acme/site".
     named = sentence.tokens[at + 2].kind in ("literal", "quoted") and word != "new"
     if word == "new" and not is_plural(following.lower):
+        third = sentence.tokens[at + 2]
         named = not {"called", "named", "titled"}.isdisjoint(sentence.lowers[at + 2 : at + 6])
+        named |= (
+            following.text.islower()
+            and third.kind != "filler"
+            and bool(third.stems or third.kind == "quoted")
+            and not is_plural(third.text if third.text.islower() else "?")
+        )
     return following.kind == "word" and (named or VERBS.get(following.lower) is Action.OTHER)
 
 

@@ -75,6 +75,12 @@ def read_mentions(sentence: Sentence, clause: Clause, values: Mapping[int, Typed
         yield Mention(lead=min(lead, spoken), first=spoken, last=clause.last, role="value")
 
 
+def is_predicate(sentence: Sentence, at: int) -> bool:
+    """The last word of "which hosts are down"."""
+    linked = sentence.lowers[at - 1] in ("is", "are", "not", "isn't", "aren't")
+    return linked and sentence.lowers[at] in ("up", "down", "off", "out") and sentence.lowers[at + 1] != "of"
+
+
 def _is_content(sentence: Sentence, at: int) -> bool:
     token = sentence.tokens[at]
     if token.kind == "mark":
@@ -82,10 +88,12 @@ def _is_content(sentence: Sentence, at: int) -> bool:
     if token.lower == "me":
         asking = ("show", "give", "tell", "get", "let", "help", "find", "fetch", "list", "bring", "provide")
         return sentence.lowers[at - 1] not in asking
-    if token.lower == "least":
+    if token.lower in ("least", "most"):
         return sentence.lowers[at - 1] != "at"
-    if token.lower == "most":
-        return sentence.lowers[at - 1] != "at"
+    if token.lower in ("use", "require") and sentence.lowers[at - 1] in DENIALS:
+        return False
+    if is_predicate(sentence, at):
+        return True
     return token.lower not in _FUNCTIONAL or (token.kind == "word" and token.text.isupper())
 
 

@@ -46,6 +46,7 @@ class Token:
 
 _QUOTES = "\"“«「`'‘"
 _EDGE = Token("", "", "mark", ())
+_SWITCHING = {"turn": "", "switch": "", "turned": "d", "switched": "d"}
 _ACRONYMS = ("us", "it", "who", "or", "in", "me", "ok", "hi")
 
 
@@ -76,6 +77,21 @@ class Sentence:
             (_token if stop - start <= 40 else _long_token)(query[start:stop]) for start, stop in spans
         ] + [_EDGE] * 8
         self.lowers = [token.lower for token in self.tokens]
+        if not _SWITCHING.keys().isdisjoint(self.lowers):
+            self._read_switches()
+
+    def _read_switches(self) -> None:
+        """Read "turn off" and "turn it off" as "disable", and so on."""
+        for at in [n for n, word in enumerate(self.lowers) if word in _SWITCHING]:
+            for n in range(at + 1, at + 8):
+                ends = n == at + 1 or self.tokens[n + 1].kind == "mark" or self.lowers[n + 1] in ("for", "in")
+                if self.lowers[n] in ("on", "off") and ends:
+                    verb = ("enable" if self.lowers[n] == "on" else "disable") + _SWITCHING[self.lowers[at]]
+                    self.tokens[at] = Token(self.tokens[at].text, verb, "word", stems(verb))
+                    self.tokens[n] = Token(self.tokens[n].text, "just", "filler", ())
+                    self.lowers[at], self.lowers[n] = verb, "just"
+                if (ends and self.lowers[n] in ("just", "")) or self.tokens[n].kind == "mark":
+                    break
 
     def positions(self, start: int, end: int) -> range:
         """The tokens that overlap `text[start:end]`."""

@@ -10,7 +10,7 @@ from routebus.reading.mentions import read_mentions
 from routebus.reading.moments import read_moments
 from routebus.reading.numbers import read_numbers
 from routebus.reading.tokens import MAX_TOKENS, Sentence, Span, Value, tokenise
-from routebus.text.grammar import NAMING
+from routebus.text.grammar import NAMING, PREPOSITIONS
 from routebus.text.lexicon import FOREIGN_WORDS
 from routebus.text.words import word_set, words
 from routebus_contracts.analysis import Clause, Mention, Reading, Typed
@@ -20,6 +20,7 @@ _CODE = re.compile(r"[a-z]{1,30}[-_]\d[\w.-]{0,40}")
 _TITLING = word_set("titled called named saying")
 _INTRODUCING = NAMING | word_set("title message to :")
 _ENDS_TITLE = word_set("in on to with for and . , ? !")
+_ENDS_NAME = _ENDS_TITLE | PREPOSITIONS | word_set("that which if unless but please")
 _SPOKEN_TO = word_set("show give tell get let help find fetch list bring provide for with send")
 
 
@@ -84,7 +85,13 @@ def _titles(sentence: Sentence) -> Iterator[tuple[int, int]]:
     for at, word in enumerate(sentence.lowers):
         if word in _TITLING and sentence.tokens[at + 1].kind in ("word", "filler"):
             last = at + 1
-            while last + 1 < sentence.size and sentence.lowers[last + 1] not in _ENDS_TITLE:
+            # A title may hold any word, and a name in lower case few.
+            ends = (
+                _ENDS_TITLE
+                if word in ("titled", "saying") or sentence.tokens[last].capitalised
+                else _ENDS_NAME
+            )
+            while last + 1 < sentence.size and sentence.lowers[last + 1] not in ends:
                 last += 1
             yield at + 1, last
 

@@ -95,9 +95,12 @@ SAME_VERB = {
         "book reserve",
         "send post",
         "rename move",
+        "enable activate",
+        "disable deactivate",
     )
     for verb in group.split()
 }
+SAME_VERB[stem("move")] += (stem("transfer"),)
 
 # Chinese, Japanese and Korean verbs are found anywhere, since no space or position marks them.
 _UNSPACED = {

@@ -47,6 +47,19 @@ DESCRIPTIVE = stem_set(
 )
 EVERYDAY = EVERYDAY_VERBS | DESCRIPTIVE
 
+# Words for things in general, and for their being there.
+EMPTY = COMMON | stem_set(
+    """list entry item record object resource id number value thing stuff exist existing configured defined
+    registered stored saved server system instance api service tool account result content info overview
+    summary metadata belong associated contain full complete whole entire single call pull grab dump rid
+    total count everyone everybody anybody anyone got left current identifier ones returning installed
+    calling authenticated successfully box machine locally lying mode"""
+)
+RANKING = word_set("last first latest newest oldest earliest most least best worst top recent recently")
+MAKING = stem_set(
+    "create open author write written wrote file submit post report make made start add send sent"
+)
+
 PEOPLE = stem_set(
     """user username member person owner author assignee collaborator reviewer participant attendee follower
     watcher subscriber employee contact login creator recipient"""
@@ -55,6 +68,28 @@ STATES = word_set(
     """open closed active inactive pending failed failing running queued completed finished done resolved
     cancelled canceled expired scheduled stopped succeeded successful approved rejected paid unpaid"""
 )
+# Other words for a state.
+SAME_STATE = {
+    word: tuple(other for other in group.split() if other != word)
+    for group in (
+        "failed error errored failure failing",
+        "succeeded successful success",
+        "enabled active live",
+        "disabled inactive",
+        "done completed finished complete",
+        "stopped exited",
+    )
+    for word in group.split()
+}
+# The states that a verb leads to, beyond its own participle.
+BRINGS_ABOUT = {
+    "close": ("closed",),
+    "reopen": ("open", "opened"),
+    **dict.fromkeys(("finish", "complete"), ("done", "finished", "completed")),
+    **dict.fromkeys(("enable", "activate"), ("enabled", "active")),
+    **dict.fromkeys(("disable", "deactivate"), ("disabled", "inactive")),
+    "hide": ("hidden",),
+}
 # The flags that a word denies, beyond those that its prefix shows.
 OPPOSITES = {
     word: tuple(others.split(","))

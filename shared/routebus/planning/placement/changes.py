@@ -1,42 +1,41 @@
-"""What an order sets: by its verb ("close", "assign"), by a field's name, and what must stay as it is."""
+"""What an order sets: by its verb ("close", "assign"), or by a field's name."""
 
 from typing import Any
 
-from routebus.arguments.lists import read_json
 from routebus.arguments.slots import Slot
 from routebus.planning.placement.labels import label_at, slot_for
 from routebus.planning.placement.names import Name, and_others, name_after, name_at
+from routebus.planning.placement.pairs import TRUTH
 from routebus.planning.placement.records import core
-from routebus.planning.placement.references import assign, current, is_person, reading
+from routebus.planning.placement.references import assign, current, is_person
 from routebus.planning.placement.resources import Resource
 from routebus.planning.placement.sheet import Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
-from routebus.text.lexicon import OPPOSITES, PEOPLE
+from routebus.text.lexicon import BRINGS_ABOUT, OPPOSITES, PEOPLE
 from routebus.text.words import stem, stem_set, stems, word_set, words
 from routebus_contracts.analysis import Clause
-from routebus_contracts.plans import ArgumentSource
 
-_STATES = {"close": ("closed",), "reopen": ("open", "opened"), "finish": ("done", "finished", "completed")}
-_REPLACING = word_set("set change update replace edit modify make reassign patch put")
-_ADDING = word_set("add append attach give grant invite include share")
-_DROPPING = word_set("remove delete drop detach revoke take")
+REPLACING = word_set("set change update replace edit modify make reassign patch put")
 _PLAIN = word_set("set change update edit modify make mark add create put turn switch move give patch")
-_TRUTH = {"true": True, "false": False}
 _NAMES = tuple(map(stem_set, ("new name", "new title", "name", "title", "display name", "summary")))
 
 
-def orders(sheet: Sheet) -> list[tuple[Clause, int]]:
-    asking = (c for c in sheet.clauses if c.mood in ("order", "fragment") and not c.negated)
-    return [(c, c.verb) for c in asking if c.verb is not None and c.verb in sheet.positions]
-
-
 def set_by_verbs(sheet: Sheet) -> None:
-    for clause, at in orders(sheet):
+    for clause, at in sheet.orders:
+        _force(sheet, at)
         if at not in sheet.free or sheet.word(at) in _PLAIN or sheet.resource.action is Action.DELETE:
             continue
         if _state(sheet, at) or _member(sheet, clause, at) or _append(sheet, clause, at):
             sheet.served.add(at)
+
+
+def _force(sheet: Sheet, verb: int) -> None:
+    """Only the word just before the verb states so forceful a flag."""
+    if verb - 1 in sheet.free and sheet.word(verb - 1) in ("force", "forcibly", "forcefully"):
+        for slot in sheet.resource.form.slots:
+            if slot.type == "boolean" and slot.name.lower() == "force":
+                sheet.put(slot, True, verb - 1, verb - 1)
 
 
 def _open_slots(sheet: Sheet) -> list[Slot]:
@@ -51,7 +50,7 @@ def _state(sheet: Sheet, at: int) -> bool:
     word, resource = sheet.word(at), sheet.resource
     creates = resource.action is Action.CREATE
     # To close a milestone is not to make a closed one, but to approve a change is to make its review.
-    if creates and (not resource.keys or any(True for _ in sheet.find([resource.subject[-1:] or ("",)]))):
+    if creates and (not resource.keys or sheet.says([resource.subject[-1:] or ("",)])):
         return False
     for slot in _open_slots(sheet):
         value = _state_for(slot, word) if slot.options or not creates else None
@@ -69,14 +68,15 @@ def _state(sheet: Sheet, at: int) -> bool:
 def _state_for(slot: Slot, verb: str) -> Any:
     """What the verb would set the slot to, or None."""
     if slot.type == "boolean":
-        senses = [(stem(verb), True), *((stem(other), False) for other in OPPOSITES.get(verb, ()))]
+        senses = [(stem(each), True) for each in (verb, *BRINGS_ABOUT.get(verb, ()))]
+        senses += [(stem(other), False) for other in OPPOSITES.get(verb, ())]
         senses += [(stem(verb[2:]), False)] if verb.startswith(("un", "de")) and len(verb) > 5 else []
         return next((holds for said, holds in senses if core(slot.words) == {said}), None)
     if slot.options:
-        wanted = {(stem(verb),), *(stems(state) for state in _STATES.get(verb, ()))}
+        wanted = {(stem(verb),), *(stems(state) for state in BRINGS_ABOUT.get(verb, ()))}
         return next((option for option in slot.options[:50] if stems(str(option)) in wanted), None)
     is_state = slot.name.lower() in ("state", "status") and slot.type == "string"
-    return _STATES[verb][0] if is_state and verb in ("close", "reopen") else None
+    return BRINGS_ABOUT[verb][0] if is_state and verb in ("close", "reopen") else None
 
 
 def could_set(resource: Resource, verb: str) -> bool:
@@ -97,30 +97,31 @@ def _other_option(sheet: Sheet, slot: Slot, verb: int) -> tuple[Any, int] | None
 
 
 def name_new_thing(sheet: Sheet) -> None:
-    """ "A pool called etl" has that name, whatever else the word might be."""
+    """A pool "called etl" has that name, whatever else the word might be."""
     resource = sheet.resource
-    for _, last in (
-        sheet.find([resource.subject])
-        if resource.subject and resource.action is Action.CREATE and not resource.target
-        else ()
-    ):
+    if resource.action is not Action.CREATE or resource.target or not resource.subject:
+        return
+    own = [stem_set(f"{resource.subject[-1]} {each}") for each in ("name", "id", "key")]
+    slots = [s for s in resource.form.slots if s.type == "string" and not (s.many or s.options or s.deep)]
+    slots = [
+        s
+        for named in (*_NAMES, *own, stem_set("key"))
+        for s in slots
+        if s.words == named and s not in sheet.filled
+    ]
+    slots = [slot for slot in slots if slot.required] or [slot for slot in slots if slot.words in _NAMES[2:4]]
+    for _, last in sheet.find([resource.subject]) if slots else ():
         name = name_after(sheet, last)
-        said = sheet.word(name.first - 1) if name else ""
-        if name and said in ("called", "named"):
-            own = [stem_set(f"{resource.subject[-1]} {each}") for each in ("name", "id", "key")]
-            slots = [
-                slot
-                for slot in _open_slots(sheet)
-                if slot.type == "string" and not (slot.many or slot.options)
-            ]
-            required = [
-                s
-                for named in (*_NAMES, *own, stem_set("key"))
-                for s in slots
-                if s.words == named and s.required
-            ]
-            if required:
-                sheet.put(required[0], name.text, name.first, name.last)
+        needed = any(
+            s.required and s.type == "string" and s is not slots[0] and not s.options
+            for s in resource.settable
+        )
+        plain = name is not None and name.kind in ("literal", "quoted") and not needed and not name.by
+        if name and (
+            plain or sheet.word(name.first - 1) in ("called", "named") or sheet.word(name.last + 1) == "="
+        ):
+            sheet.put(slots[0], name.text, name.first, name.last)
+            return
 
 
 def _participle(sheet: Sheet, at: int) -> bool:
@@ -182,11 +183,11 @@ def _append(sheet: Sheet, clause: Clause, at: int) -> bool:
 
 
 def set_by_labels(sheet: Sheet) -> None:
-    """What the weighted reader leaves: names that need a look-up, and fields that are not declared."""
+    """What the weighted reader leaves, such as names that need a look-up."""
     for at in sheet.positions:
         if at in sheet.free and sheet.role(at) not in ("condition", "aside") and not sheet.denial(at):
-            _ = _participle(sheet, at) or _labelled(sheet, at) or _undeclared(sheet, at)
-    for clause, verb in orders(sheet):
+            _ = _participle(sheet, at) or _labelled(sheet, at) or _flag(sheet, at) or _parent(sheet, at)
+    for clause, verb in sheet.orders:
         _new_value(sheet, clause, verb)
     _kind_of_new_thing(sheet)
 
@@ -246,6 +247,24 @@ def _labelled(sheet: Sheet, at: int) -> bool:
     return True
 
 
+def _flag(sheet: Sheet, at: int) -> bool:
+    """As in "set it to active", where the route's summary has the word too."""
+    flags = [slot for slot in _open_slots(sheet) if slot.type == "boolean" and not sheet.is_set(slot)]
+    slot = slot_for(flags, frozenset(sheet.stems(at))) if sheet.word(at - 1) in ("to", "as", "be") else None
+    if slot:
+        sheet.put(slot, True, at, at)
+    return slot is not None
+
+
+def _parent(sheet: Sheet, at: int) -> bool:
+    """As in "under Brand", for a thing that has a parent of its own kind."""
+    if sheet.word(at) not in ("under", "inside", "into"):
+        return False
+    slot = slot_for((each for each in _open_slots(sheet) if not sheet.is_set(each)), stem_set("parent"))
+    name = name_at(sheet, at + 1 + (sheet.word(at + 1) == "the")) if slot else None
+    return slot is not None and name is not None and assign(sheet, slot, [name])
+
+
 def _series(sheet: Sheet, slot: Slot, name: Name) -> list[Name]:
     if not slot.many:
         return [name]
@@ -258,47 +277,21 @@ def _series(sheet: Sheet, slot: Slot, name: Name) -> list[Name]:
     )
 
 
-def _undeclared(sheet: Sheet, at: int) -> bool:
-    """ "status=retired" and "set enabled to true", for a body that takes any field."""
-    bodies = [
-        s for s in sheet.resource.settable if s.type == "object" and s.wraps and "properties" not in s.schema
-    ]
-    if len(bodies) == 1 and sheet.word(at) == "{" and not sheet.is_set(bodies[0]):
-        for found in read_json(sheet.worded.sentence):
-            if found.first == at:
-                sheet.put(bodies[0], found.value, found.first, found.last)
-                return True
-    setting = sheet.is_verb(at - 1 - (sheet.word(at - 1) == "the")) and sheet.word(at + 1) == "to"
-    if (
-        len(bodies) != 1
-        or not sheet.stems(at)
-        or not (sheet.word(at + 1) == "=" or setting)
-        or sheet.is_verb(at)
-    ):
-        return False
-    if not (name := name_at(sheet, at + 2, sure=True)) or name.kind == "me" or sheet.is_set(bodies[0]):
-        return False
-    value = int(name.text) if name.kind == "number" else name.text
-    value = _TRUTH.get(name.text, value) if name.kind == "word" else value
-    key = sheet.worded.sentence.tokens[at].text
-    slot = Slot(
-        key, "string", "thing", False, "", {}, frozenset(sheet.stems(at)), frozenset(), parents=bodies[0].path
-    )
-    sheet.put(slot, value, name.first, name.last)
-    sheet.take(at, name.last)
-    return True
-
-
 def _new_value(sheet: Sheet, clause: Clause, verb: int) -> None:
     """The value after "to", for the field that the order names, renames, or alone can set."""
     own = [m for m in sheet.mentions if verb < m.lead <= clause.last and m.role != "condition"]
-    last = next((m for m in reversed(own) if sheet.word(m.lead) == "to" and m.first in sheet.free), None)
-    renames = sheet.word(verb) in ("rename", "retitle")
-    if not last or not (renames or sheet.word(verb) in _REPLACING) or sheet.word(last.lead + 1) in ARTICLES:
-        return
-    if not (name := name_at(sheet, last.first, sure=True)) or (
-        name.last < last.last and name.last + 1 in sheet.free
+    last = next(
+        (m for m in reversed(own) if sheet.word(m.lead) in ("to", "=") and m.first in sheet.free), None
+    )
+    renames, equals = sheet.word(verb) in ("rename", "retitle"), last and sheet.word(last.lead) == "="
+    if (
+        not last
+        or not (renames or equals or sheet.word(verb) in REPLACING)
+        or sheet.word(last.lead + 1) in ARTICLES
     ):
+        return
+    name = name_at(sheet, last.first, sure=True)
+    if not name or (name.last < last.last and name.last + 1 in sheet.free):
         return
     labels = (label_at(sheet, sheet.resource, at) for at in range(verb + 1, last.lead))
     label = next((each for each in labels if each and each.slot), None)
@@ -309,82 +302,28 @@ def _new_value(sheet: Sheet, clause: Clause, verb: int) -> None:
         slot = next((s for named in _NAMES for s in slots if s.words == named and s.type == "string"), None)
     else:
         slot = next((s for s in slots if s.words == stem_set("value")), None)
-    if slot and slot.type == "boolean" and name.text in _TRUTH:
-        sheet.put(slot, _TRUTH[name.text], name.first, name.last)
+    if slot and slot.type == "boolean" and name.text in TRUTH:
+        sheet.put(slot, TRUTH[name.text], name.first, name.last)
     elif not (slot and assign(sheet, slot, _series(sheet, slot, name))):
         return
     if label:
         sheet.take(label.first, label.last, spent=False)
 
 
-def keep_the_rest(sheet: Sheet) -> None:
-    """A change to one member or field must not cost the others."""
-    resource, route = sheet.resource, sheet.resource.route
-    if resource.action is Action.UPDATE:
-        _merge_lists(sheet)
-    keyed = {key.slot for key in resource.keys}
-    changed = bool(sheet.filled - keyed or sheet.given - {slot.name for slot in keyed})
-    for name in sheet.binding.missing(route):
-        slot = resource.form.by_path.get((name,))
-        if not slot or not slot.location.startswith("body"):
-            continue
-        if resource.target and slot in sheet.reserved:
-            _repeat_key(sheet, resource.target.slot, slot)
-        elif (
-            resource.action is Action.UPDATE and changed and not slot.sensitive and _is_returned(sheet, slot)
+def rename(sheet: Sheet) -> None:
+    """A new name that is capitalised to the clause's end is one name: "to Work in Progress"."""
+    tokens = sheet.worded.sentence.tokens
+    slots = [s for named in _NAMES for s in _open_slots(sheet) if s.words == named and s.type == "string"]
+    for clause, verb in sheet.orders if slots else ():
+        last = clause.last - (sheet.kind(clause.last) == "mark")
+        first = next((at + 1 for at in range(verb, last) if sheet.word(at) == "to"), last)
+        run = range(first, last + 1)
+        worded = sheet.free.issuperset(run) and all(sheet.kind(at) in ("word", "filler") for at in run)
+        if (
+            sheet.word(verb) == "rename"
+            and worded
+            and len(run) > 1
+            and tokens[first].capitalised
+            and tokens[last].capitalised
         ):
-            if lookup := current(sheet, slot, "set"):
-                sheet.look_up(slot, lookup)
-        elif (
-            resource.action is not Action.UPDATE and route.accepts(name, None) and not route.accepts(name, {})
-        ):
-            sheet.set(slot, None, ArgumentSource(origin="request"))
-    read = sheet.reads.item(resource) if resource.method == "PUT" and resource.target else None
-    if read and changed and resource.action is Action.UPDATE and (lookup := reading(sheet, read)):
-        sheet.binding.lookups.append(lookup.model_copy(update={"use": "rest"}))
-        sheet.doubt += 1.0
-
-
-def reserve_key(sheet: Sheet) -> None:
-    """A body that repeats the path's key takes nothing else there, unless the order renames."""
-    target = sheet.resource.target
-    if target and not any(sheet.word(at) == "rename" for _, at in orders(sheet)):
-        sheet.reserved = {
-            s
-            for s in sheet.resource.settable
-            if s.required and not s.parents and s.words <= target.slot.words
-        }
-
-
-def _repeat_key(sheet: Sheet, key: Slot, slot: Slot) -> None:
-    binding = sheet.binding
-    if key.name in binding.values:
-        binding.put(slot.name, binding.values[key.name], binding.sources[key.name])
-    for lookup in [each for each in binding.lookups if each.argument == [key.name]]:
-        binding.lookups.append(lookup.model_copy(update={"argument": [slot.name]}))
-
-
-def _is_returned(sheet: Sheet, slot: Slot) -> bool:
-    read = sheet.reads.item(sheet.resource)
-    return read is not None and slot.type != "object" and read.records.called(slot.name) is not None
-
-
-def _merge_lists(sheet: Sheet) -> None:
-    for slot in sheet.resource.settable:
-        if not (slot.many and slot in sheet.filled) or not slot.words.isdisjoint(stem_set("add remove")):
-            continue
-        at = sheet.said_at.get(slot)
-        verb = sheet.worded.clause_at[at].verb if at is not None else None
-        if verb is None or sheet.word(verb) in _REPLACING or sheet.word(verb) in ("rename", "move"):
-            continue
-        drops = sheet.word(verb) in _DROPPING or sheet.word(verb).startswith("un")
-        adds = sheet.word(verb) in _ADDING or verb in sheet.spent
-        if stem(sheet.word(verb)) in sheet.resource.verbs or not (adds or drops):
-            continue
-        lookup = None if slot.joined else current(sheet, slot, "drop" if drops else "keep")
-        if lookup:
-            sheet.look_up(slot, lookup)
-            sheet.served.add(verb)
-        else:
-            sheet.served.discard(verb)
-            sheet.refused.add(verb)
+            sheet.put(slots[0], sheet.worded.query[slice(*sheet.worded.span(first, last))], first, last)

@@ -8,20 +8,17 @@ from routebus.arguments.slots import Slot
 from routebus.planning.placement.labels import Label, field_for, label_at, slot_for
 from routebus.planning.placement.names import Name, and_others, is_plain, name_at
 from routebus.planning.placement.records import Field, core
-from routebus.planning.placement.references import assign, caller, wants_id
+from routebus.planning.placement.references import assign, caller, id_of, resolve, wants_id
 from routebus.planning.placement.resources import Resource
 from routebus.planning.placement.sheet import Sheet
 from routebus.planning.placement.times import bound_at
 from routebus.reading.mentions import DENIALS, TOPICAL
 from routebus.reading.numbers import numeral
 from routebus.text.grammar import ARTICLES, NAMING
-from routebus.text.lexicon import COMMON, OPPOSITES, STATES
-from routebus.text.words import stem, stem_set, stems, word_set
-from routebus_contracts.selections import Operator, Select, Where
+from routebus.text.lexicon import EMPTY, MAKING, OPPOSITES, SAME_STATE, STATES
+from routebus.text.words import is_plural, stem, stem_set, stems, word_set
+from routebus_contracts.selections import Lookup, Operator, Select, Where
 
-_MAKING = stem_set(
-    "create open author write written wrote file submit post report make made start add send sent"
-)
 _MAKERS = ("created_by", "creator", "author", "reporter", "poster", "user", "owner", "sender", "requester")
 _MINE = ("assignees", "assignee", "owner", "owners", "created_by", "creator", "author", "user")
 _KINDS = stem_set("label tag topic category type kind status state severity priority role level")
@@ -29,10 +26,12 @@ _LINKS = (
     word_set("is are was were = : of to equal equals set has 's be been being still currently") | ARTICLES
 )
 _PAST = word_set("made sent written held due")
+_STATE = stem_set("state status")
 _EXCEPTING = ("other than", "except", "except for", "apart from", "besides", "excluding")
 _WORDING = word_set("query text word words term phrase string keyword")
 _INCLUSIVE = re.compile(r"\b(?:show|includ\w+|return)\b(?!.*\bonly\b)", re.IGNORECASE)
 _OF_CALLER = re.compile(r"\b(?:authenticated|current|logged.in|signed.in) user|\b(?:me|you)\b", re.IGNORECASE)
+_OF_FIELDS = re.compile(r"\binclud[^.]{0,60}\bfields?\b", re.IGNORECASE)
 _COMPARISONS: dict[tuple[str, ...], Operator] = {
     tuple(phrase.split()): op  # type: ignore[misc]
     for op, phrases in {
@@ -72,7 +71,11 @@ class Narrowing:
         """Without `labelled`, what has the form "label value" waits for the reader of stated values."""
         steps: list[Callable[[int], bool]] = [self._topic, self._relation, self._possessor]
         steps += [self._compared, self._labelled, self._label_after] if labelled else [self._denied_label]
-        for step in (*steps, self._state, *([self._presence, self._excepted] if labelled else [])):
+        for step in (
+            *steps,
+            self._state,
+            *([self._presence, self._excepted, self._included] if labelled else []),
+        ):
             for at in self.scope:
                 if self.is_free(at):
                     step(at)
@@ -119,10 +122,24 @@ class Narrowing:
         me = caller(sheet, ids=False) if name.kind == "me" else None
         if not paths or any(each.kind == "me" for each in names[1:]) or (name.kind == "me" and not me):
             return False
+        kind = self._refers_to(paths[0]) if name.kind != "me" and not name.is_id else None
+        if kind and kind[1]:
+            found = id_of(sheet, kind[0], name) if len(names) == 1 else None
+            if found:
+                self._where(paths[:1], "is", denied=bool(denial)).lookup = found
+            return found is not None and self._done(first, last, denial)
         values = [_typed(each) for each in names]
         for value in values if each_of else [values]:
-            self._where(paths, "is", None if me else value, denied=bool(denial)).lookup = me
+            test = self._where(paths, "is", None if me else value, denied=bool(denial))
+            test.lookup, test.expected = me, kind is not None and not by_tool
         return self._done(first, last, denial)
+
+    def _refers_to(self, path: str) -> tuple[str, bool] | None:
+        """The other kind of thing that a plain field stands for, and whether it surely holds its id."""
+        found = next((f for f in self.records.fields if f.path == path and not f.inside), None)
+        nouns = core(found.words) & self.sheet.reads.family.keyed - set(self.read.subject) if found else None
+        plain = found is not None and (found.holds_id or found.kind == "text")
+        return (min(nouns), found.holds_id) if found and nouns and plain and not found.options else None
 
     def _paths(self, label: Label) -> list[str]:
         if label.field:
@@ -158,7 +175,14 @@ class Narrowing:
     def _searches(self) -> Slot | None:
         slots = self.read.settable if self.is_call else []
         return next(
-            (s for s in slots if s.kind == "query" and s.principal and not self.sheet.is_set(s)), None
+            (
+                s
+                for s in slots
+                if s.kind == "query"
+                and (s.principal or s.required or s.name == "search")
+                and not self.sheet.is_set(s)
+            ),
+            None,
         )
 
     def _relation(self, at: int) -> bool:
@@ -168,7 +192,7 @@ class Narrowing:
         if word == "by" and self.noun and at > self.noun[1] and sheet.role(at) != "order":
             after_verb = sheet.word(at - 1).endswith("ed") or sheet.word(at - 1) in _PAST
             name = None if after_verb or label_at(sheet, self.read, at + 1) else self._name(at + 1)
-            return name is not None and self._by_person(_MAKING, name, at, name.last)
+            return name is not None and self._by_person(MAKING, name, at, name.last)
         past = (word.endswith("ed") and len(word) > 4) or word in _PAST
         if past and (bound := bound_at(sheet, self.read, at)):
             self.select.where.append(bound[0])
@@ -180,7 +204,7 @@ class Narrowing:
             else None
         )
         if name and (led or (self.noun is not None and at > self.noun[0])):
-            if sheet.word(at + 1) == "by" and said <= _MAKING:
+            if sheet.word(at + 1) == "by" and said <= MAKING:
                 return self._by_person(said, name, at, name.last)
             return self._by_role(said, name, at, name.last)
         return self._doer(at, said)
@@ -203,7 +227,7 @@ class Narrowing:
         if not (mine or (asked and (token.kind == "literal" or is_plain(sheet, before)))):
             return False
         name = Name(before, before, token.text, "me" if mine else "word")
-        if said <= _MAKING:
+        if said <= MAKING:
             return self._by_person(said, name, before, at)
         return not said <= _KINDS and self._by_role(said, name, before, at)
 
@@ -246,7 +270,7 @@ class Narrowing:
             return False
         if sheet.word(at + 1) == "'s" and (name := self._name(at)) and name.kind in ("word", "literal"):
             keyed = self.is_call and any(k.is_person and not sheet.is_set(k.slot) for k in self.read.keys)
-            return not keyed and self._by_person(_MAKING, name, at, at + 1)
+            return not keyed and self._by_person(MAKING, name, at, at + 1)
         mine = sheet.word(at) == "my" and sheet.worded.mention_at[at].last >= self.noun[0]
         if (
             not mine
@@ -290,6 +314,8 @@ class Narrowing:
         if (self.noun and self.noun[0] <= at <= self.noun[1]) or not (
             label := label_at(sheet, self.read, at, any_word=True)
         ):
+            return False
+        if sheet.word(at - 1) in ("what", "which"):
             return False
         following, denial = label.last + 1, []
         while sheet.word(following) in _LINKS | {"not", "!", "isn't"} and following < label.last + 5:
@@ -356,7 +382,8 @@ class Narrowing:
         modifies = (
             self.noun is not None and mention.first <= self.noun[0] <= mention.last and at < self.noun[0]
         )
-        if self._member(at, said, denial):
+        others = (frozenset(stems(other)) for other in SAME_STATE.get(sheet.word(at), ()))
+        if any(self._member(at, each, denial) for each in (said, *others)):
             return True
         if self.is_call and said <= set(self.read.subject):
             return False
@@ -383,6 +410,8 @@ class Narrowing:
     def _member(self, at: int, said: frozenset[str], denial: list[int]) -> bool:
         sheet = self.sheet
         name = Name(at, at, sheet.word(at), "word")
+        if is_plural(name.text) and not self.noun:
+            return False
         for slot in self.read.settable if self.is_call else ():
             option = next((o for o in slot.options if frozenset(stems(str(o))) == said), None)
             found = field_for(self.records.fields, core(slot.words)) if option is not None else None
@@ -404,7 +433,7 @@ class Narrowing:
                 return self._equal(
                     slot, [found.path] if found else [], Name(at, at, str(option), "word"), at, at
                 )
-        for found in self.records.fields:
+        for found in sorted(self.records.fields, key=lambda each: each.words.isdisjoint(_STATE)):
             if option := next((o for o in found.options if frozenset(stems(o)) == said), None):
                 return self._equal(None, [found.path], Name(at, at, option, "word"), at, at)
         return False
@@ -413,12 +442,16 @@ class Narrowing:
         self, at: int, words: frozenset[str], holds: bool, denial: list[int], *, by_presence: bool
     ) -> bool:
         slot = self._slot(words, "boolean")
-        slot = None if slot and _OF_CALLER.search(slot.description) else slot
+        slot = (
+            None
+            if slot and (_OF_CALLER.search(slot.description) or _OF_FIELDS.search(slot.description))
+            else slot
+        )
         fields = [f for f in self.records.fields if core(f.words) == words]
         flags = [f for f in fields if f.kind == "flag"]
         fields = flags or [f for f in fields if by_presence and f.kind in ("list", "object", "time")]
         exact = slot is not None and not (holds and is_inclusive(slot))
-        if not (exact or fields) or (not flags and words <= _MAKING | stem_set("updated modified closed")):
+        if not (exact or fields) or (not flags and words <= MAKING | stem_set("updated modified closed")):
             return False
         if slot:
             self.sheet.put(slot, holds, at, at)
@@ -463,6 +496,41 @@ class Narrowing:
             self._where(paths, "is_not", each.text).expected = True
         return self._done(at, names[-1].last)
 
+    def _included(self, at: int) -> bool:
+        """As in "including stopped ones", where the tool hides those unless it is asked for all."""
+        sheet = self.sheet
+        if not (self.is_call and self.read.unhiding) or sheet.word(at) != "including":
+            return False
+        if sheet.word(at + 1) not in STATES | SAME_STATE.keys():
+            return False
+        sheet.widen(self.read)
+        nouned = sheet.word(at + 2) == "ones" or sheet.stems(at + 2) == self.read.subject[-1:]
+        return self._done(at, at + 1 + nouned)
+
+    def guess_owner(self) -> None:
+        """A bare name after "of" may be that of a thing which the tool filters by. A look-up must find it."""
+        sheet = self.sheet
+        keyed = sheet.reads.family.keyed - set(self.read.subject)
+        slots = [
+            s for s in self.read.settable if wants_id(s) and core(s.words) <= keyed and not sheet.is_set(s)
+        ]
+        alike = sheet.reads.family.by_subject.get("".join(self.read.subject[-1:]), ())
+        placed = any(each.keys and each.lists for each in alike if each is not self.read)
+        for mention in sheet.mentions if slots and self.noun and not placed else ():
+            name = (
+                self._name(mention.first) if sheet.word(mention.first - 1) in ("of", "for", "does") else None
+            )
+            if (
+                name
+                and name.last == mention.last
+                and name.kind not in ("number", "me")
+                and not mention.negated
+            ):
+                lookup = resolve(sheet, slots[0], name)
+                if isinstance(lookup, Lookup) and assign(sheet, slots[0], [name]):
+                    sheet.doubt += 1.0
+                    return
+
     def guess(self) -> None:
         """An unknown word before the noun may be a label or a kind. The records must then bear that out."""
         sheet = self.sheet
@@ -475,7 +543,8 @@ class Narrowing:
             if not (self.noun and name and name.first == at and name.kind != "number" and name.kind != "me"):
                 continue
             modifies = sheet.worded.mention_at[at].last >= self.noun[0] > name.last
-            if modifies and not (len(sheet.stems(at)) == 1 and sheet.stems(at)[0] in COMMON | self.read.own):
+            wording = len(sheet.stems(at)) == 1 and sheet.stems(at)[0] in EMPTY | self.read.own
+            if modifies and not (wording or sheet.word(at).endswith("est")):
                 denial = sheet.denial(at)
                 self._where(paths, "is", name.text, denied=bool(denial)).expected = True
                 self._done(at, name.last, denial)
@@ -489,6 +558,7 @@ def _sorts(slot: Slot) -> bool:
 def _senses(word: str) -> Iterator[tuple[frozenset[str], bool]]:
     """The flags that a word may speak of, and whether it says that they hold."""
     yield frozenset(stems(word)), True
+    yield from ((frozenset(stems(other)), True) for other in SAME_STATE.get(word, ()))
     if "-" in word:
         yield frozenset((stem(word.replace("-", "")),)), True
     for other in OPPOSITES.get(word, ()):

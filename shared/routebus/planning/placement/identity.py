@@ -10,8 +10,8 @@ from routebus.planning.placement.resources import Key, Resource
 from routebus.planning.placement.sheet import Known, Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
-from routebus.text.lexicon import DESCRIPTIVE, PEOPLE
-from routebus.text.words import is_plural, word_set, words
+from routebus.text.lexicon import DESCRIPTIVE, EVERYDAY_VERBS, PEOPLE
+from routebus.text.words import is_plural, stem, word_set, words
 from routebus_contracts.plans import ArgumentSource
 from routebus_contracts.selections import Lookup
 
@@ -30,6 +30,21 @@ def identify(sheet: Sheet) -> None:
     for key in keys:
         if key.slot not in sheet.filled:
             _described(sheet, key)
+    _acted_on(sheet)
+
+
+def _acted_on(sheet: Sheet) -> None:
+    """The object of "suspend ada@example.com" says whom to change, before it can be a new value."""
+    target = sheet.resource.target
+    if (
+        not (target and target.is_person and sheet.resource.changes and sheet.orders)
+        or target.slot in sheet.filled
+    ):
+        return
+    thing = sheet.object_of(sheet.orders[0][0])
+    name = name_at(sheet, thing.first) if thing and thing.first == thing.last else None
+    if name and name.kind == "literal" and "@" in name.text:
+        assign(sheet, target.slot, [name], target)
 
 
 def _pair(sheet: Sheet) -> None:
@@ -97,6 +112,9 @@ def _named(sheet: Sheet, key: Key) -> None:
         if not (name := name_after(sheet, last)) or _is_range(sheet, name, last):
             continue
         if name.kind == "word" and not name.by:
+            listed = sheet.word(name.last + 1) in ("and", ",")
+            if is_plural(sheet.word(last)) and not listed:
+                continue
             # In "the crm connection point to", the name comes first.
             modified = (
                 first > sheet.worded.mention_at[first].first
@@ -158,6 +176,8 @@ def _described(sheet: Sheet, key: Key) -> None:
             continue
         before = [at for at in range(mention.first, first) if at in sheet.free]
         lead = {sheet.word(at) for at in range(mention.lead, mention.first)}
+        if lead & {"a", "an"} and key is sheet.resource.target and sheet.resource.changes:
+            continue
         if not before and lead & _POINTING and _inherit(sheet, key, pointed=True):
             sheet.take(first, last, spent=False)
             return
@@ -267,10 +287,22 @@ def identify_rest(sheet: Sheet) -> None:
         _inherit(sheet, key, pointed=False)
 
 
+def identify_root(sheet: Sheet) -> None:
+    """Where all else is in one account or workspace, that need not be named if there is only one."""
+    resource, root = sheet.resource, sheet.reads.family.root
+    key = resource.keys[0] if resource.keys and root and resource.segments[: len(root)] == root else None
+    lacking = [each for each in resource.keys if not sheet.is_set(each.slot)]
+    if not key or lacking != [key] or (key is resource.target and resource.changes):
+        return
+    for read in sheet.reads.collections(resource, key.heads, key)[:1]:
+        if not read.route.input_schema["required"] and (taken := identity_field(read, key.slot, key)):
+            sheet.look_up(key.slot, Lookup(route=read.route.id, field=taken))
+
+
 def _by_position(sheet: Sheet, names: list[Name]) -> None:
     bare = [(name, sheet.role(name.first)) for name in names]
     for key in reversed([key for key in sheet.resource.keys if not sheet.is_set(key.slot)]):
-        nouned = any(True for _ in sheet.find(key.nouns))
+        nouned = sheet.says(key.nouns)
         acted_on = key is sheet.resource.keys[-1]
         fitting = [n for n, role in bare if _may_be(sheet, key, n, role, acted_on) and n.first in sheet.free]
         if nouned and any(sheet.role(first) == "thing" for first, _ in sheet.find(key.nouns)):
@@ -285,17 +317,14 @@ def _by_position(sheet: Sheet, names: list[Name]) -> None:
 
 
 def _subject_is_said(sheet: Sheet) -> bool:
-    return bool(sheet.resource.subject) and any(True for _ in sheet.find([sheet.resource.subject]))
+    return bool(sheet.resource.subject) and sheet.says([sheet.resource.subject])
 
 
 def _owner(sheet: Sheet, key: Key) -> None:
-    """ "bob's repositories", and "my" for an owner that the path needs."""
+    """As in "bob's repositories", and "my" for an owner that the path needs."""
     for at in sheet.positions if key.is_person else ():
-        if (
-            sheet.word(at + 1) == "'s"
-            and (name := name_at(sheet, at))
-            and assign(sheet, key.slot, [name], key)
-        ):
+        name = name_at(sheet, at)
+        if name and sheet.word(name.last + 1) == "'s" and assign(sheet, key.slot, [name], key):
             return
         mine = sheet.worded.is_caller(at) and at in sheet.free and not sheet.resource.is_own
         if mine and assign(sheet, key.slot, [Name(at, at, "", "me")], key):
@@ -317,7 +346,7 @@ def _bare_names(sheet: Sheet) -> list[Name]:
             and name.kind == "word"
             and sheet.word(mention.first - 1) in ("does", "did", "is", "has", "do")
         ):
-            name = Name(name.first, name.first, sheet.worded.sentence.tokens[name.first].text, "word")
+            name = _less_its_verb(sheet, name)
         if name and name.kind != "me" and (name.kind != "word" or _stands_as_name(sheet, name)):
             follower = name.last + 1 if name.last < mention.last else None
             if follower is None or follower not in sheet.free or not _is_noun(sheet, follower):
@@ -325,13 +354,24 @@ def _bare_names(sheet: Sheet) -> list[Name]:
     return found
 
 
+def _less_its_verb(sheet: Sheet, name: Name) -> Name:
+    tokens, last = sheet.worded.sentence.tokens, name.first
+    while last < name.last and tokens[last + 1].capitalised:
+        last += 1
+    return Name(name.first, last, sheet.worded.query[slice(*sheet.worded.span(name.first, last))], "word")
+
+
 def _stands_as_name(sheet: Sheet, name: Name) -> bool:
-    """Not "the shop", "shop S12", "are installed" or "good morning"."""
+    """Not "the shop", "shop S12", "are installed", "do we host" or "good morning"."""
     before, clause = sheet.word(name.first - 1), sheet.worded.clause_at[name.first]
     labels = sheet.kind(name.last + 1) in ("literal", "quoted")
-    predicate = before in ("is", "are") and name.text.endswith(("ed", "ing"))
+    word = sheet.worded.sentence.tokens[name.first].text
+    verbal = word.islower() and (word.endswith("ed") or stem(word) in EVERYDAY_VERBS or before in ("we", "i"))
+    verbal = verbal or (
+        word.endswith("ing") and before not in _LOCATING and not sheet.is_verb(name.first - 1)
+    )
     asked_for = before in ("what", "which") or name.first == clause.first
-    return not (before in ARTICLES or labels or predicate or asked_for)
+    return not (before in ARTICLES or labels or verbal or asked_for)
 
 
 def _is_noun(sheet: Sheet, at: int) -> bool:
@@ -340,6 +380,8 @@ def _is_noun(sheet: Sheet, at: int) -> bool:
 
 def _may_be(sheet: Sheet, key: Key, name: Name, role: str, acted_on: bool) -> bool:
     value = sheet.worded.value_at.get(name.first)
+    if value and value.kind == "email":
+        return key.is_person
     if value and value.kind not in ("number", "code", "name", "text", "revision", "handle", "path", "host"):
         return False
     if value and value.kind == "path" and key.slot.kind != "path":
@@ -368,7 +410,7 @@ def _inherit(sheet: Sheet, key: Key, *, pointed: bool) -> bool:
             continue
         if key is sheet.resource.target and sheet.resource.changes and not pointed:
             refers = any(sheet.word(at) in PRONOUNS for at in sheet.positions)
-            if not (known.acted_on and (refers or not any(True for _ in sheet.find(key.nouns)))):
+            if not (known.acted_on and (refers or not sheet.says(key.nouns))):
                 continue
         if known.lookup:
             sheet.look_up(key.slot, _adapted(sheet, known, key))

@@ -9,9 +9,10 @@ from routebus.planning.placement.records import Field, core
 from routebus.planning.placement.resources import Resource
 from routebus.planning.placement.sheet import Sheet
 from routebus.text.lexicon import SAME_FIELD
-from routebus.text.words import stems
+from routebus.text.words import stem_set, stems
 
 _LONGEST = 4
+_WHITHER = stem_set("destination target")
 _Named = TypeVar("_Named", Slot, Field)
 
 
@@ -35,6 +36,8 @@ def _best(among: Sequence[_Named], words: frozenset[str]) -> _Named | None:
         else []
     )
     found = [each for each in among if each.words == words] or [e for e in among if core(e.words) == wanted]
+    # A `target_project` is the project that is meant, if there is no other.
+    found = found or [each for each in among if core(each.words) - _WHITHER == wanted]
     return next(
         iter(found or [each for other in others for each in among if core(each.words) == other]), None
     )

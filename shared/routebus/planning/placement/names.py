@@ -107,7 +107,11 @@ def name_after(sheet: Sheet, noun: int) -> Name | None:
 
 def is_same_noun(sheet: Sheet, at: int) -> bool:
     """Whether the word goes on with the noun before it, as the route's own name or summary does."""
-    return bool(sheet.stems(at)) and (*sheet.stems(at - 1)[-1:], sheet.stems(at)[0]) in sheet.resource.pairs
+    return (
+        bool(sheet.stems(at))
+        and not sheet.word(at).endswith("ed")
+        and (*sheet.stems(at - 1)[-1:], sheet.stems(at)[0]) in sheet.resource.pairs
+    )
 
 
 def and_others(sheet: Sheet, name: Name, *, plural: bool, joiner: str = "and") -> list[Name]:

@@ -121,7 +121,11 @@ def _by_field(narrowing: Narrowing, at: int) -> tuple[list[str], int] | None:
         )
     if label and not label.slot and narrowing.records.open:
         return _keys(narrowing, label.text, down=word in _MOST), label.last
-    size = narrowing.records.called(_SIZES[word]) if word in _SIZES else None
+    measure = _SIZES.get(word, "?")
+    numbers = (each for each in narrowing.records.fields if each.kind == "number" and not each.inner)
+    size = narrowing.records.called(measure) or next(
+        (f for f in numbers if f.path.lower().endswith(measure)), None
+    )
     return (_keys(narrowing, size.path, down=word in _MOST), at) if size else None
 
 

@@ -1,5 +1,6 @@
 """What a read returns, as fields that a request can name."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -26,6 +27,7 @@ _NAMING = (
     "filename",
     "tag_name",
 )
+_SAYS_ID = re.compile(r"\b(?:id|identifier|uuid)\b", re.IGNORECASE)
 _TEXTS = word_set("title name subject summary description comment body text content message note notes")
 
 
@@ -47,6 +49,7 @@ class Field:
     options: tuple[str, ...] = ()
     inner: bool = False
     inside: frozenset[str] = frozenset()
+    holds_id: bool = False
 
 
 @dataclass(slots=True)
@@ -136,7 +139,9 @@ def _field(path: str, name: str, schema: Json, shared: Mapping[str, Json], *, in
     options = item.get("enum")
     listed = tuple(o for o in options if isinstance(o, str)) if isinstance(options, list) else ()
     inside = frozenset(item.get("properties", ()))
-    return Field(path, frozenset(stems(name)), _kind(words(name), schema), listed, inner, inside)
+    holds_id = words(name)[-1:] in (["id"], ["ids"], ["gid"]) or item.get("format") == "uuid"
+    holds_id = holds_id or bool(_SAYS_ID.search(str(schema.get("description"))[:60]))
+    return Field(path, frozenset(stems(name)), _kind(words(name), schema), listed, inner, inside, holds_id)
 
 
 def _kind(name: list[str], schema: Json) -> str:

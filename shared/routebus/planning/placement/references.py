@@ -70,18 +70,54 @@ def resolve(sheet: Sheet, slot: Slot, name: Name, key: Key | None = None) -> Any
         and name.by != "name"
     ):
         return int(name.text)
-    if wants_id(slot) and (slot.type == "integer" or not name.is_id) and name.by != "id":
+    parent = core(slot.words) == {"parent"}
+    if (wants_id(slot) or parent) and (slot.type == "integer" or not _is_id(slot, name)) and name.by != "id":
         nouns = key.heads if key else core(slot.words) | (PEOPLE if is_person(slot) else frozenset())
+        nouns = frozenset(sheet.resource.subject[-1:]) if parent else nouns
         for read in where_to_look(sheet, nouns, key):
             fields = _naming(read, slot, name, min(nouns & PEOPLE or nouns, default=""))
             taken = identity_field(read, slot, key)
             if taken and set(fields) - {taken} and (lookup := reading(sheet, read, key, name.text)):
                 fields += [taken] if slot.type == "string" and taken not in fields else []
-                lookup.where = [Where(field=fields[0], or_fields=fields[1:], value=name.text)]
+                lookup.where = _by_halves(read, name) or [
+                    Where(field=fields[0], or_fields=fields[1:], value=name.text)
+                ]
                 lookup.field = taken
                 return lookup
     spaced = " " in name.text and (wants_id(slot) or (key is not None and name.kind == "word"))
     return name.text if slot.type == "string" and not spaced else None
+
+
+def _by_halves(read: Resource, name: Name) -> list[Where]:
+    """A person's name, where records hold it only as a first and a last one."""
+    halves, records = name.text.split(), read.records
+    first, last = records.called("first_name", "given_name"), records.called("last_name", "family_name")
+    if not (first and last and len(halves) == 2) or records.called("name", "full_name", "display_name"):
+        return []
+    return [Where(field=first.path, value=halves[0]), Where(field=last.path, value=halves[1])]
+
+
+def _is_id(slot: Slot, name: Name) -> bool:
+    """A quotation that is no plain word, or that the description offers, is taken for the id itself."""
+    if name.is_id:
+        return True
+    if name.kind != "quoted" or name.by or " " in name.text or slot.schema.get("format") == "uuid":
+        return False
+    offered = re.search(rf"[\"'`]{re.escape(name.text)}[\"'`]", slot.description)
+    return bool(offered) or (not name.text.isalpha() and "@" not in name.text)
+
+
+def id_of(sheet: Sheet, noun: str, name: Name) -> Lookup | None:
+    """The id of the thing of this kind that has this name."""
+    for read in where_to_look(sheet, frozenset((noun,)), None):
+        fields, taken = read.records.naming(noun), read.records.called("id", "gid", "uuid")
+        if fields and taken and (lookup := reading(sheet, read, None, name.text)):
+            lookup.where, lookup.field = (
+                [Where(field=fields[0], or_fields=fields[1:], value=name.text)],
+                taken.path,
+            )
+            return lookup
+    return None
 
 
 def where_to_look(sheet: Sheet, nouns: frozenset[str], key: Key | None) -> list[Resource]:
@@ -94,6 +130,8 @@ def where_to_look(sheet: Sheet, nouns: frozenset[str], key: Key | None) -> list[
 def _naming(read: Resource, slot: Slot, name: Name, noun: str) -> list[str]:
     """The fields to find a name in. One that could be the id itself is looked for only in a true name."""
     records = read.records
+    if "@" in name.text and (address := records.called("email", "email_address")):
+        return [address.path]
     could_be_id = slot.type == "string" and " " not in name.text and slot.schema.get("format") != "uuid"
     if could_be_id and not (name.by == "name" and name.kind == "quoted"):
         named = records.called("name", "title", "login", "username", "filename") if not records.open else None
@@ -124,8 +162,8 @@ def identity_field(read: Resource, slot: Slot, key: Key | None) -> str | None:
         names += [last, "number", "iid", "index"]
     elif last in ("key", "name", "slug", "username"):
         names += [last, "login", "username", "name"]
-    elif wants_id(slot) or last in _IDS:
-        names += [last, "id", "gid", "uuid", "sid"]
+    elif wants_id(slot) or last in _IDS or last == "parent":
+        names += [last if last in _IDS else "id", "id", "gid", "uuid", "sid"]
     else:
         names += ["login", "username", "name", "key", "slug"]
     if found := read.records.called(*names):
@@ -153,7 +191,7 @@ def reading(sheet: Sheet, read: Resource, key: Key | None = None, sought: str = 
         elif not (wanted and _elsewhere(sheet, lookup, wanted)):
             return None
     if read.lists:
-        lookup.arguments |= {slot.name: "all" for slot in read.unhiding}
+        lookup.arguments |= {slot.name: value for slot, value in read.unhiding.items()}
     return lookup
 
 

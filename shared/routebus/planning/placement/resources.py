@@ -72,6 +72,7 @@ class Resource:
         self.raw = [part for part in (endpoint.path or "")[:MAX_TEXT_CHARS].split("/") if part]
         self.segments = tuple(HOLE if "{" in part else part.removesuffix(".json") for part in self.raw)
         self.subject = self._subject()
+        self.has_items = False
         self.other_words: Callable[[], Mapping[str, frozenset[str]]] = dict
 
     def _subject(self) -> Noun:
@@ -98,7 +99,8 @@ class Resource:
 
     @cached_property
     def lists(self) -> bool:
-        return not self.changes and (self.records.lists or self.action is Action.LIST)
+        collects = self.has_items and self.method == "GET" and not (self.is_own or self.target)
+        return not self.changes and (collects or self.records.lists or self.action is Action.LIST)
 
     @property
     def is_own(self) -> bool:
@@ -224,12 +226,29 @@ class Resource:
         return bodies if self.changes and bodies else slots
 
     @cached_property
-    def unhiding(self) -> list[Slot]:
-        """Filters that take `all`, and by default may leave records out."""
-        states = (
-            s for s in self.settable if s.name.lower() in ("state", "status") and not (s.many or s.parents)
+    def unhiding(self) -> dict[Slot, str | bool]:
+        """Filters that by default may leave records out, each with the value that shows them all."""
+        single = [slot for slot in self.settable if not (slot.many or slot.parents)]
+        states = (slot for slot in single if slot.name.lower() in ("state", "status"))
+        found: dict[Slot, str | bool] = {
+            s: "all" for s in states if "all" in (s.options or words(s.description))
+        }
+        return found | {
+            slot: True for slot in single if slot.type == "boolean" and slot.name.lower() == "all"
+        }
+
+    @cached_property
+    def deed(self) -> str:
+        """The verb of change that a read's name begins with, if any."""
+        first = words(self.route.endpoint.name)[:1]
+        acts = (
+            bool(first) and KNOWN_VERBS.get(first[0], Action.READ) not in READS and first[0] not in ALSO_NOUNS
         )
-        return [slot for slot in states if "all" in (slot.options or words(slot.description))]
+        return (
+            stem(first[0])
+            if acts and self.method == "GET" and not self.lists and stem(first[0]) not in self.subject
+            else ""
+        )
 
     @cached_property
     def searches(self) -> Slot | None:
@@ -256,6 +275,8 @@ class Family:
         self.nouns = frozenset(self.by_subject)
         for each in resources:
             each.other_words = lambda: self.other_words
+            items = self.by_path.get((*each.segments, HOLE), ()) if each.segments[-1:] != (HOLE,) else ()
+            each.has_items = any(item.method == "GET" for item in items) and bool(each.segments)
 
     @cached_property
     def other_words(self) -> dict[str, frozenset[str]]:
@@ -272,6 +293,13 @@ class Family:
             if usual != word and count > 1 and 2 * count > nouns.total() and word not in COMMON:
                 others[usual] = others.get(usual, frozenset()) | {word}
         return others
+
+    @cached_property
+    def root(self) -> tuple[str, ...]:
+        """The start of most paths, if that holds one key: an account or a workspace that all else is in."""
+        starts = Counter(path[: path.index(HOLE) + 1] for path in self.by_path if HOLE in path)
+        start, count = next(iter(starts.most_common(1)), ((), 0))
+        return start if count >= 0.7 * starts.total() and (*start, HOLE) not in self.by_path else ()
 
     @cached_property
     def keyed(self) -> frozenset[str]:

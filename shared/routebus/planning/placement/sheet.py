@@ -1,6 +1,6 @@
 """One call being filled in: which tokens are still free, and what the others have become."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -11,6 +11,7 @@ from routebus.catalog.routes import Route
 from routebus.planning.placement.resources import Noun, Reads, Resource
 from routebus.reading.mentions import DENIALS
 from routebus.reading.worded import Worded
+from routebus.text.words import stem
 from routebus_contracts.analysis import Clause, Mention
 from routebus_contracts.plans import ArgumentSource
 from routebus_contracts.selections import Lookup, Select
@@ -54,7 +55,7 @@ class Sheet:
     `doubt` adds up the guesses made. Of `several` things named together, this call is for number `pick`.
     Verbs are `served` or, where that would lose data, `refused`; the verb of a companion call is `implied`.
     `guessed` means that nothing but its position says what kind of thing is acted on. With `answers`, the
-    request names a field of the answer.
+    request names a field of the answer; with `synonym`, it has another word for the things listed.
     """
 
     worded: Worded
@@ -83,8 +84,10 @@ class Sheet:
     doubt: float = 0.0
     guessed: bool = False
     answers: bool = False
+    synonym: bool = False
     clauses: list[Clause] = field(init=False)
     mentions: list[Mention] = field(init=False)
+    orders: list[tuple[Clause, int]] = field(init=False)
 
     def __post_init__(self) -> None:
         self.free, self.given = set(self.positions), frozenset(self.binding.values)
@@ -92,6 +95,8 @@ class Sheet:
             c for c in self.worded.clauses if not self.free.isdisjoint(range(c.first, c.last + 1))
         ]
         self.mentions = [mention for mention in self.worded.mentions if mention.last in self.free]
+        asking = (c for c in self.clauses if c.mood in ("order", "fragment") and not c.negated)
+        self.orders = [(c, c.verb) for c in asking if c.verb is not None and c.verb in self.free]
 
     def word(self, at: int) -> str:
         return self.worded.sentence.lowers[at]
@@ -131,6 +136,13 @@ class Sheet:
             if at not in self.free or not said or self.is_verb(at) or self.role(at) == "condition":
                 continue
             noun = heads.get(said[-1], ())
+            if (
+                at - 1 in self.free
+                and self.kind(at - 1) == "word"
+                and stem(self.word(at - 1) + self.word(at)) in joined
+            ):
+                yield at - 1, at  # a path writes "access keys" as one word
+                continue
             if (noun and set(said) <= set(noun)) or (len(said) == 1 and said[0] in joined):
                 first = at
                 while (
@@ -140,6 +152,20 @@ class Sheet:
                 ):
                     first -= 1
                 yield first, at
+
+    def says(self, nouns: Iterable[Noun]) -> bool:
+        return any(True for _ in self.find(nouns))
+
+    def names(self, mention: Mention, nouns: Collection[str]) -> bool:
+        """Whether the phrase has one of these nouns, other than as a value."""
+        tokens = (at for at in range(mention.first, mention.last + 1) if at not in self.spent)
+        return any(word in nouns for at in tokens for word in self.stems(at)[-1:])
+
+    def object_of(self, clause: Clause) -> Mention | None:
+        things = (m for m in self.mentions if clause.first <= m.first <= clause.last and m.role == "thing")
+        return next(
+            (m for m in things if m.first < m.last or self.word(m.first) not in ("it", "them", "me")), None
+        )
 
     def is_set(self, slot: Slot) -> bool:
         return slot in self.filled or (slot.path[0] in self.given and not slot.parents)
@@ -173,4 +199,4 @@ class Sheet:
     def widen(self, read: Resource, needed: bool = True) -> None:
         """A test may be for records that the tool hides unless asked, as merged ones are not open."""
         if needed:
-            self.defaults |= dict.fromkeys(read.unhiding, "all")
+            self.defaults |= read.unhiding

@@ -1,7 +1,7 @@
 """Values that a request states, read by the weighted reader and held to what their labels allow."""
 
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from routebus.arguments.evidence import LABELLED
 from routebus.arguments.extract import Found, find_values
@@ -11,9 +11,10 @@ from routebus.planning.placement.names import Name, name_at
 from routebus.planning.placement.records import core
 from routebus.planning.placement.references import assign, wants_id
 from routebus.planning.placement.sheet import Sheet
+from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
 from routebus.text.lexicon import SAME_FIELD
-from routebus.text.words import stem_set, stems, word_set
+from routebus.text.words import is_plural, stem_set, stems, word_set
 from routebus_contracts.plans import ArgumentSource
 
 _LINKS = ARTICLES | word_set("# id ids number no . : = is with")
@@ -26,6 +27,9 @@ _CONVINCING = LABELLED | word_set(
     """label_after described described_after fits_exactly count side_agrees unit_agrees searched principal
     subject"""
 )
+_NAMES = stem_set("name title key id label slug summary subject alias")
+_LANGUAGES = word_set("filter filters where")
+_IMPLIED = stem_set("limit value")
 _NAMING = stem_set("name title")
 
 
@@ -62,13 +66,16 @@ def _place(sheet: Sheet, found: Found) -> None:
     if guessed and found.kind == "phrase" and slot.path[0] in sheet.given:
         return
     key = next((key for key in sheet.resource.keys if key.slot is slot), None)
-    if key and key is sheet.resource.keys[-1] and not any(True for _ in sheet.find(key.nouns)):
+    if key and key is sheet.resource.keys[-1] and not sheet.says(key.nouns):
         sheet.guessed |= LABELLED.isdisjoint(found.evidence) and not slot.halved and slot.kind != "path"
     if sheet.resource.grounded and isinstance(found.value, str) and wants_id(slot) and tokens:
         labelled = {"id", "ids", "gid", "identifier"} & set(
             sheet.worded.sentence.lowers[max(tokens[0] - 3, 0) : tokens[0]]
         )
-        name = Name(tokens[0], tokens[-1], found.value, "quoted", "id" if labelled or slot.joined else "")
+        kind: Literal["quoted", "word"] = (
+            "quoted" if sheet.kind(tokens[0]) == "quoted" or len(tokens) > 1 else "word"
+        )
+        name = Name(tokens[0], tokens[-1], found.value, kind, "id" if labelled or slot.joined else "")
         if found.kind in (*_WORDS, "text") and not name.is_id and assign(sheet, slot, [name], key):
             return
     if guessed:
@@ -101,56 +108,108 @@ def _take_given(sheet: Sheet, path: tuple[str, ...], value: Any) -> None:
 
 
 def _allows(sheet: Sheet, found: Found) -> bool:
-    slot, resource, tokens = found.slot, sheet.resource, _tokens(sheet, found)
+    slot, tokens = found.slot, _tokens(sheet, found)
     if slot in sheet.filled or slot in sheet.reserved or not tokens or not sheet.free.issuperset(tokens):
         return False
-    first, labelled = tokens[0], not LABELLED.isdisjoint(found.evidence)
-    mention = sheet.worded.mention_at.get(first)
-    lead = set(sheet.worded.sentence.lowers[mention.lead : first]) if mention else set()
+    first = tokens[0]
     if found.kind == "flag":
-        adds = "flag_stated" in found.evidence or not _ADDING.isdisjoint(
-            sheet.worded.sentence.lowers[max(first - 4, 0) : first + 3]
-        )
-        return not (resource.lists and found.value and is_inclusive(slot) and not adds)
+        near = sheet.worded.sentence.lowers[max(first - 4, 0) : first + 3]
+        adds = "flag_stated" in found.evidence or not _ADDING.isdisjoint(near)
+        return not (sheet.resource.lists and found.value and is_inclusive(slot) and not adds)
+    if sheet.is_verb(first):
+        plain = sheet.word(first) in ("create", "add", "update", "set", "change", "get")
+        return found.kind == "option" and (slot.required or not (sheet.resource.lists or plain))
+    if (
+        any(map(sheet.is_verb, tokens))
+        or _is_wording(sheet, found, tokens)
+        or _is_too_plain(sheet, found, first)
+    ):
+        return False
+    if not slot.required and _is_unasked_search(sheet, found, first):
+        return False
+    if sheet.resource.changes and _is_too_bold(sheet, found, first):
+        return False
+    return not (_is_an_amount(sheet, found, first) or _is_anothers(sheet, slot, first))
+
+
+def _is_too_plain(sheet: Sheet, found: Found, first: int) -> bool:
+    """Whether the parameter takes only an id, a language of the tool's own, or what the request labels."""
+    slot, labelled = found.slot, not LABELLED.isdisjoint(found.evidence)
+    if slot.holds_json or (slot.name.lower() in _LANGUAGES and slot.type == "string" and not slot.options):
+        return not (labelled and sheet.kind(first) == "quoted")
     if found.kind == "pair" and not (
         labelled or slot.required or slot.kind in ("path", "revision", "repository")
     ):
-        return False
-    # In "shop S12" and "the calling user", the word is no value.
-    if found.kind in (*_WORDS, "example") and _is_wording(sheet, slot, tokens):
-        return False
-    if sheet.is_verb(first):
-        return found.kind == "option" and (slot.required or not resource.lists)
-    if any(map(sheet.is_verb, tokens)) or (
-        found.kind == "option" and sheet.kind(first) == "filler" and not labelled
-    ):
-        return False
-    if any(key.slot is slot for key in resource.keys):
-        plain = found.kind == "phrase" or (found.kind == "name" and not labelled)
-        if plain or (wants_id(slot) and " " in str(found.value)):
-            return False
-    if not slot.required and _is_unasked_search(sheet, found, first):
-        return False
-    if (
-        found.kind == "number"
-        and resource.lists
-        and lead & _BOUNDS
-        and not (slot.side or (slot.counts and "more" not in lead))
-    ):
-        return False
-    clause = sheet.worded.clause_at[first]
-    if "by" in lead and clause.verb is not None and sheet.word(clause.verb) in _RELATIVE:
-        return sheet.stems(clause.verb)[0] in resource.own | slot.words | slot.described
-    return not _is_anothers(sheet, slot, first)
-
-
-def _is_wording(sheet: Sheet, slot: Slot, tokens: list[int]) -> bool:
-    last, plain = tokens[-1], all(sheet.word(at) == sheet.worded.sentence.tokens[at].text for at in tokens)
-    following = name_at(sheet, last + 1) if sheet.kind(last + 1) == "literal" else None
-    if plain and following and following.is_id and (following.kind != "number" or wants_id(slot)):
         return True
-    said = {word for at in tokens for word in sheet.stems(at)}
-    return plain and wants_id(slot) and said <= sheet.resource.own | sheet.resource.described | slot.described
+    if sheet.word(first - 1) in ("named", "called"):
+        noun = {word for at in range(max(first - 4, 0), first - 1) for word in sheet.stems(at)}
+        if slot.words.isdisjoint(_NAMES) and not slot.words <= noun and slot.kind not in ("query", "path"):
+            return True
+    if (
+        sheet.resource.lists
+        and slot.words <= set(sheet.resource.subject)
+        and found.kind in _WORDS
+        and not slot.required
+    ):
+        return not (labelled and not is_plural(sheet.word(first - 1) or "?"))
+    if any(key.slot is slot for key in sheet.resource.keys):
+        plain = found.kind == "phrase" or (found.kind == "name" and not labelled)
+        return plain or (wants_id(slot) and " " in str(found.value))
+    return False
+
+
+def _is_too_bold(sheet: Sheet, found: Found, first: int) -> bool:
+    """A write sets what is named: an inner property by its whole name, and no field by elimination."""
+    slot, resource = found.slot, sheet.resource
+    if slot.deep and not slot.required and found.kind != "option":
+        said = {word for at in sheet.positions for word in sheet.stems(at)}
+        named = core(stem_set(slot.name)) - said - _IMPLIED
+        if named and not (found.evidence[0] == "fits_exactly" and slot.kind in ("date", "datetime", "zone")):
+            return True
+    if wants_id(slot) and not slot.required and _CONVINCING.isdisjoint(found.evidence):
+        return True
+    if (
+        resource.action is not Action.UPDATE
+        or any(key.slot is slot for key in resource.keys)
+        or not resource.target
+    ):
+        return False
+    led = sheet.word(first - 1) in ("to", "saying", ":", "with", "as", "read", "say")
+    convincing = _CONVINCING if led else _CONVINCING - {"principal", "subject", "fits_exactly"}
+    return found.kind != "option" and convincing.isdisjoint(found.evidence) and not (led and slot.required)
+
+
+def _is_an_amount(sheet: Sheet, found: Found, first: int) -> bool:
+    """A bound, as in "more than 3", or a step, as in "raise it by 3", is not the value itself."""
+    slot, resource, mention = found.slot, sheet.resource, sheet.worded.mention_at.get(first)
+    lead = set(sheet.worded.sentence.lowers[mention.lead : first]) if mention else set()
+    if found.kind == "number" and resource.lists and lead & _BOUNDS:
+        return not (slot.side or (slot.counts and "more" not in lead))
+    verb = sheet.worded.clause_at[first].verb
+    if "by" in lead and verb is not None and sheet.word(verb) in _RELATIVE:
+        return sheet.stems(verb)[0] not in resource.own | slot.words | slot.described
+    return False
+
+
+def _is_wording(sheet: Sheet, found: Found, tokens: list[int]) -> bool:
+    """Whether plain words only look like a value, as "shop" does in "shop S12" and "runs" for `running`."""
+    slot, resource, word = found.slot, sheet.resource, sheet.word(tokens[0])
+    if any(
+        sheet.word(at) != sheet.worded.sentence.tokens[at].text or sheet.kind(at) == "quoted" for at in tokens
+    ):
+        return False
+    said, unlabelled = {w for at in tokens for w in sheet.stems(at)}, _CONVINCING.isdisjoint(found.evidence)
+    if found.kind in ("option", "example") and unlabelled and len(tokens) == 1:
+        option, others = str(found.value).lower(), {core(s.words) for s in resource.settable if s is not slot}
+        bent = option != word and (found.kind == "example" or (is_plural(word) and option.endswith("ing")))
+        if bent or sheet.kind(tokens[0]) == "filler" or (resource.changes and frozenset(said) in others):
+            return True
+    if found.kind not in (*_WORDS, "example"):
+        return False
+    following = name_at(sheet, tokens[-1] + 1) if sheet.kind(tokens[-1] + 1) == "literal" else None
+    if following and following.is_id and (following.kind != "number" or wants_id(slot)):
+        return True
+    return wants_id(slot) and said <= resource.own | resource.described | slot.described
 
 
 def _is_unasked_search(sheet: Sheet, found: Found, at: int) -> bool:
