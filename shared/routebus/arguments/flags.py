@@ -1,10 +1,9 @@
 """Booleans: a flag is set by naming it, and cleared by naming it after a negation."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 
 from routebus.arguments.form import Form
-from routebus.arguments.slots import Slot
+from routebus.arguments.slots import INVERTING, Slot, inverts
 from routebus.reading.tokens import Sentence, Value
 from routebus.text.grammar import NEGATIONS
 from routebus.text.words import stem_set, word_set
@@ -15,7 +14,6 @@ _TRUTH = dict.fromkeys(word_set("true yes on enabled"), True) | dict.fromkeys(
 )
 _LINKS = word_set("= : is to as set be should")
 _EMPTY = stem_set("include enable allow flag return display require option status mode")
-_INVERTING = word_set("no not without exclude avoid skip omit disable hide ignore unset")
 _ENDS_NEGATION = word_set(", . ; ? ! but with include including")
 _ASKS = NEGATIONS | word_set("with include including ensure only")
 _NEGATED_AFTER = word_set("avoided excluded omitted hidden skipped")
@@ -27,8 +25,8 @@ _SAFEGUARDS = stem_set("dry verify validate safe backup preview")
 
 
 def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Iterator[Value]:
-    inverted = _inverts(split(slot.name))
-    subject = slot.words - _EMPTY - stem_set(" ".join(_INVERTING)) if inverted else slot.words - _EMPTY
+    inverted = slot.inverted
+    subject = slot.words - _EMPTY - stem_set(" ".join(INVERTING)) if inverted else slot.words - _EMPTY
     subject = subject or slot.words
     tokens, last = sentence.tokens, -1
     for first in range(sentence.size):
@@ -39,7 +37,7 @@ def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Itera
             last += 1
         said = {word for token in tokens[first : last + 1] for word in token.stems}
         if said >= subject and (stated := _stated(sentence, last)):
-            spelled_out = not inverted or _inverts(split(tokens[first].text))
+            spelled_out = not inverted or inverts(split(tokens[first].text))
             value = _TRUTH[sentence.lowers[stated]]
             yield sentence.mention("flag", first, stated, value == spelled_out, "flag_stated")
         elif (
@@ -54,10 +52,6 @@ def read_flag(sentence: Sentence, slot: Slot, form: Form, writes: bool) -> Itera
             if not (writes and risky) and (value or not inverted):
                 trait = "flag_named" if said >= subject else "flag_part"
                 yield sentence.mention("flag", first if negation is None else negation, last, value, trait)
-
-
-def _inverts(parts: list[str]) -> bool:
-    return not _INVERTING.isdisjoint(parts) or ("out", "of") in pairwise(parts)
 
 
 def read_opposite(sentence: Sentence, slot: Slot) -> Iterator[Value]:
@@ -94,7 +88,7 @@ def _stated(sentence: Sentence, last: int) -> int | None:
 
 def _negation(sentence: Sentence, first: int, inverted: bool) -> int | None:
     words = sentence.lowers
-    if words[first].startswith(("non-", "no-", "out-of-")) or (inverted and _inverts(split(words[first]))):
+    if words[first].startswith(("non-", "no-", "out-of-")) or (inverted and inverts(split(words[first]))):
         return first
     found = []
     for index in range(first - 1, max(first - 7, -1), -1):

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from routebus.arguments.kinds import kind_of
@@ -40,6 +41,7 @@ _STATED_UNIT = re.compile(r"\b(?:in|of|or) \(?([a-z/]{1,12})\b(?! per)")
 _FROM_ZERO = re.compile(r"(?:zero|0)[- ](?:based|indexed)|(?:from|at) (?:0|zero)\b")
 _ASKS_FOR_CODE = re.compile(r"\b(?:codes?|iso|bcp|(?:two|2)[- ]letter)\b")
 _PRINCIPAL = word_set("title name body text message content prompt input query q keyword")
+INVERTING = word_set("no not without exclude avoid skip omit disable hide ignore unset")
 _EXCLUDING = word_set("exclude excluded ignore ignored without not")
 _OPPOSITES = {"private": "public", "public": "private", "active": "inactive"}
 _FOLDERS = stem_set("repository directory")
@@ -75,6 +77,7 @@ class Slot:
     excludes: bool = False
     holds_files: bool = False
     holds_json: bool = False
+    inverted: bool = False
     parts: int = 1
     opposites: frozenset[str] = frozenset()
     many: bool = False
@@ -126,6 +129,7 @@ def make_slot(name: str, schema: Json, description: str, *, required: bool, alia
     slot.principal = "".join(parts) in _PRINCIPAL
     slot.excludes = parts[:1] != [] and parts[0] in _EXCLUDING and type_name != "boolean"
     slot.holds_json = type_name == "string" and "JSON" in description[:120] and "enum" not in schema
+    slot.inverted = type_name == "boolean" and inverts(parts)
     slot.holds_files = kind == "path" and not _FOLDERS.isdisjoint(words)
     if len(parts) == 1 and words[0] in COORDINATES:
         slot.kind, slot.dimension = "number", COORDINATES[words[0]].dimension
@@ -139,6 +143,11 @@ def make_slot(name: str, schema: Json, description: str, *, required: bool, alia
     elif type_name == "string":
         _describe_string(slot, lower)
     return slot
+
+
+def inverts(parts: list[str]) -> bool:
+    """Whether a flag of this name denies what the rest of the name says."""
+    return not INVERTING.isdisjoint(parts) or ("out", "of") in pairwise(parts)
 
 
 def _type_of(schema: Json) -> str:

@@ -124,6 +124,8 @@ def _may_displace(made: Draft, first: Draft) -> bool:
     lacks, lacked = (len(each.binding.missing(each.route)) for each in (made, first))
     if lacks > lacked + _is_unserved(first):
         return False
+    if first.fit.is_clean and first.fit.is_named and not is_sure(made):
+        return False
     own = first.fit.sheet.resource.naming
     if not first.fit.objection and any(not own.isdisjoint(fit.sheet.stems(at)) for at in fit.sheet.weak):
         return False
@@ -146,8 +148,11 @@ def _is_guessed_write(made: Draft) -> bool:
 
 def _is_rival(made: Draft, other: Draft) -> bool:
     one, two = made.fit.sheet.resource, other.fit.sheet.resource
-    differs = one.subject != two.subject or (
-        Action.DELETE in (one.action, two.action) and one.action != two.action
+    kinds = [each.keys[-1].heads if each.keys else None for each in (one, two)]
+    differs = (
+        one.subject != two.subject
+        or kinds[0] != kinds[1]
+        or (Action.DELETE in (one.action, two.action) and one.action != two.action)
     )
     return (
         differs

@@ -53,7 +53,7 @@ EMPTY = COMMON | stem_set(
     registered stored saved server system instance api service tool account result content info overview
     summary metadata belong associated contain full complete whole entire single call pull grab dump rid
     total count everyone everybody anybody anyone got left current identifier ones returning installed
-    calling authenticated successfully box machine locally lying mode"""
+    calling authenticated successfully box machine locally lying mode logged unix"""
 )
 RANKING = word_set("last first latest newest oldest earliest most least best worst top recent recently")
 MAKING = stem_set(

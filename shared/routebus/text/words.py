@@ -24,7 +24,8 @@ _ABBREVIATIONS = dict(
     dir=directory doc=document dst=destination env=environment freq=frequency img=image info=information
     lang=language lat=latitude lng=longitude lon=longitude max=maximum min=minimum msg=message nbr=number
     num=number org=organization param=parameter pic=picture pkg=package pr=pull pwd=password qty=quantity
-    repo=repository spec=specification src=source stat=statistics temp=temperature txt=text tz=timezone
+    repo=repository spec=specification src=source stat=statistics temp=temperature ts=timestamp
+    txt=text tz=timezone
     var=variable""".split()  # noqa: SIM905
 )
 # Spellings and forms of one word that the stemmer keeps apart.

@@ -72,7 +72,7 @@ class Answers:
         return any(f.words.issuperset(sheet.stems(at)) and core(f.words) <= phrase for f in fields)
 
     def may_be_field(self, clause: Clause, at: int) -> bool:
-        """A question about one thing may be answered by its record, where no document says what that holds."""
+        """A question about a thing may be answered by its record, if no document says what that holds."""
         sheet, resource = self.sheet, self.resource
         if resource.changes or resource.lists or not resource.records.open or clause.mood != "question":
             return False
@@ -96,7 +96,9 @@ class Answers:
         keyed = said[0] in sheet.reads.family.keyed
         if not resource.lists:
             kinds = {each.kind for each in resource.records.fields if core(each.words) == set(said)}
-            return kinds.isdisjoint(_HOLDERS) and (keyed or "flag" in kinds)
+            return kinds.isdisjoint(_HOLDERS) and (
+                keyed or "flag" in kinds or ("list" in clause.asks and not kinds)
+            )
         named = sheet.names(mention, resource.subject[-1:])
         places = any(said[0] in key.heads for key in resource.keys)
         return keyed and not named and (places or said[0] not in resource.returns)

@@ -12,7 +12,7 @@ from routebus.planning.placement.resources import Resource
 from routebus.planning.placement.sheet import Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
-from routebus.text.lexicon import BRINGS_ABOUT, OPPOSITES, PEOPLE
+from routebus.text.lexicon import BRINGS_ABOUT, EVERYDAY_VERBS, OPPOSITES, PEOPLE
 from routebus.text.words import stem, stem_set, stems, word_set, words
 from routebus_contracts.analysis import Clause
 
@@ -42,7 +42,13 @@ def _open_slots(sheet: Sheet) -> list[Slot]:
     return [
         slot
         for slot in sheet.resource.settable
-        if not (slot in sheet.filled or slot in sheet.reserved or slot.deep or slot.type == "object")
+        if not (
+            slot in sheet.filled
+            or slot in sheet.reserved
+            or slot.deep
+            or slot.type == "object"
+            or slot.inverted
+        )
     ]
 
 
@@ -81,7 +87,7 @@ def _state_for(slot: Slot, verb: str) -> Any:
 
 def could_set(resource: Resource, verb: str) -> bool:
     said = {stem(verb), stem(verb.removeprefix("un").removeprefix("re"))}
-    slots = [] if verb in _PLAIN else [slot for slot in resource.settable if not slot.deep]
+    slots = [] if verb in _PLAIN else [slot for slot in resource.settable if not (slot.deep or slot.inverted)]
     return any(_state_for(s, verb) is not None or (s.many and core(s.words) <= said) for s in slots)
 
 
@@ -109,7 +115,12 @@ def name_new_thing(sheet: Sheet) -> None:
         for s in slots
         if s.words == named and s not in sheet.filled
     ]
-    slots = [slot for slot in slots if slot.required] or [slot for slot in slots if slot.words in _NAMES[2:4]]
+    both = stem_set(f"{resource.subject[-1]} name")
+    slots = (
+        [s for s in slots if s.required]
+        or [s for s in _open_slots(sheet) if s.words >= both]
+        or [slot for slot in slots if slot.words in _NAMES[2:4]]
+    )
     for _, last in sheet.find([resource.subject]) if slots else ():
         name = name_after(sheet, last)
         needed = any(
@@ -251,9 +262,10 @@ def _flag(sheet: Sheet, at: int) -> bool:
     """As in "set it to active", where the route's summary has the word too."""
     flags = [slot for slot in _open_slots(sheet) if slot.type == "boolean" and not sheet.is_set(slot)]
     slot = slot_for(flags, frozenset(sheet.stems(at))) if sheet.word(at - 1) in ("to", "as", "be") else None
-    if slot:
-        sheet.put(slot, True, at, at)
-    return slot is not None
+    if slot is None or sheet.kind(at) != "word" or stem(sheet.word(at)) in EVERYDAY_VERBS:
+        return False
+    sheet.put(slot, True, at, at)
+    return True
 
 
 def _parent(sheet: Sheet, at: int) -> bool:

@@ -447,6 +447,7 @@ class Narrowing:
             if slot and (_OF_CALLER.search(slot.description) or _OF_FIELDS.search(slot.description))
             else slot
         )
+        slot = None if slot and slot.inverted and holds else slot
         fields = [f for f in self.records.fields if core(f.words) == words]
         flags = [f for f in fields if f.kind == "flag"]
         fields = flags or [f for f in fields if by_presence and f.kind in ("list", "object", "time")]
@@ -454,7 +455,7 @@ class Narrowing:
         if not (exact or fields) or (not flags and words <= MAKING | stem_set("updated modified closed")):
             return False
         if slot:
-            self.sheet.put(slot, holds, at, at)
+            self.sheet.put(slot, holds != slot.inverted, at, at)
         if not exact:
             self._where([f.path for f in fields], "not_empty" if holds else "empty")
             self.sheet.widen(self.read, self.is_call and holds)

@@ -2,16 +2,18 @@
 
 from itertools import pairwise
 
+from routebus.arguments.slots import Slot
 from routebus.planning.placement.criteria import Narrowing
-from routebus.planning.placement.names import Name, and_others, name_after, name_at
+from routebus.planning.placement.names import Name, and_others, is_same_noun, name_after, name_at
 from routebus.planning.placement.ordering import order
+from routebus.planning.placement.records import core
 from routebus.planning.placement.references import assign, identity_field, reading, wants_id
-from routebus.planning.placement.resources import Key, Resource
+from routebus.planning.placement.resources import Key, Noun, Resource
 from routebus.planning.placement.sheet import Known, Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
 from routebus.text.lexicon import DESCRIPTIVE, EVERYDAY_VERBS, PEOPLE
-from routebus.text.words import is_plural, stem, word_set, words
+from routebus.text.words import is_plural, stem, terms, word_set, words
 from routebus_contracts.plans import ArgumentSource
 from routebus_contracts.selections import Lookup
 
@@ -263,6 +265,43 @@ def _scope(sheet: Sheet, first: int, last: int) -> list[int]:
         end = other.last
     scope = [at for at in range(start, end + 1) if at in sheet.free and not first <= at <= last]
     return scope if any(sheet.word(at) not in ARTICLES | _LOCATING for at in scope) else []
+
+
+def identify_others(sheet: Sheet) -> None:
+    """An id after its noun is for the parameter of that name: "the channel with ID C1", "users U1 and U2"."""
+    family, keyed = sheet.reads.family, {key.slot for key in sheet.resource.keys}
+    by_noun: dict[Noun, list[Slot]] = {}
+    for slot in (
+        sheet.resource.form.slots if any(sheet.kind(at) in ("quoted", "literal") for at in sheet.free) else ()
+    ):
+        if slot.type in ("string", "integer") and not (
+            slot in keyed or slot.deep or slot.options or slot.halved or slot.partner
+        ):
+            noun = tuple(term for term in terms(slot.name) if term in core(slot.words))
+            others = family.other_words.get(noun[-1], ()) if len(noun) == 1 else ()
+            for each in (noun, *((other,) for other in sorted(others))) if noun else ():
+                by_noun.setdefault(each, []).append(slot)
+    for noun, slots in sorted(by_noun.items(), key=lambda item: -len("".join(item[0]))):
+        for first, last in list(sheet.find([noun])):
+            whole = last - first + 1 >= len(noun) and last in sheet.free and not is_same_noun(sheet, last + 1)
+            name = name_after(sheet, last) if whole else None
+            if (
+                not name
+                or name.kind == "word"
+                or not (name.by == "id" or (name.is_id and name.kind != "number"))
+            ):
+                continue
+            names = and_others(sheet, name, plural=True)
+            several = len(names) > 1 or is_plural(sheet.word(last))
+            fitting = [s for s in slots if not sheet.is_set(s) and s not in sheet.reserved]
+            fitting = [s for s in fitting if s.many == several] or [s for s in fitting if s.many]
+            if (
+                len(fitting) == 1
+                and not sheet.denial(first)
+                and sheet.role(first) != "condition"
+                and assign(sheet, fitting[0], names)
+            ):
+                sheet.take(first, name.first - 1, spent=False)
 
 
 def identify_places(sheet: Sheet) -> None:

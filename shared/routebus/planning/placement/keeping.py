@@ -43,7 +43,7 @@ def keep_the_rest(sheet: Sheet) -> None:
 def reserve_key(sheet: Sheet) -> None:
     """A body that repeats the path's key takes nothing else there, unless the order renames."""
     target = sheet.resource.target
-    if target and not any(sheet.word(at) == "rename" for _, at in sheet.orders):
+    if target and sheet.resource.changes and not any(sheet.word(at) == "rename" for _, at in sheet.orders):
         sheet.reserved = {
             s
             for s in sheet.resource.settable

@@ -91,7 +91,9 @@ def whole_list(sheet: Sheet, narrowing: Narrowing) -> None:
     selects = bool(select.where or select.order or select.count)
     sheet.all = every and not (paged or selects)
     sheet.doubt += 0.25 * bool(select.where) + 1.0 * sheet.synonym
-    if narrowing.noun and not selects and _wants_one(sheet, narrowing.noun[1]):
+    if narrowing.noun and (
+        _is_other_form(sheet, narrowing.noun[1]) or (not selects and _wants_one(sheet, narrowing.noun[1]))
+    ):
         sheet.doubt += 2.0
 
 
@@ -102,6 +104,15 @@ def _limit_after_testing(sheet: Sheet) -> None:
     if sizes and (select.where or select.order) and not select.limit:
         select.limit = max(binding.values.pop(min(sizes)), 1)
         del binding.sources[min(sizes)]
+
+
+def _is_other_form(sheet: Sheet, noun: int) -> bool:
+    """The stemmer makes one word of "followers" and "following"."""
+    own, word = (
+        words(" ".join((sheet.resource.route.endpoint.name, *sheet.resource.segments[-1:]))),
+        sheet.word(noun),
+    )
+    return word.endswith("ers") and word not in own and f"{word[:-3]}ing" in own
 
 
 def _wants_one(sheet: Sheet, noun: int) -> bool:

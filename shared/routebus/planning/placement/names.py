@@ -74,7 +74,7 @@ def is_plain(sheet: Sheet, at: int, *, sure: bool = False) -> bool:
     if sure or len(token.stems) != 1 or (token.capitalised and at != sheet.worded.clause_at[at].first):
         return True
     said = token.stems[0]
-    if said in resource.labels or said in resource.subject or (token.lower.endswith("ly") and len(said) > 5):
+    if said in resource.labels or said in resource.naming or (token.lower.endswith("ly") and len(said) > 5):
         return False
     if any(said in noun for key in resource.keys for noun in key.nouns) or token.lower in ("own", "new"):
         return False

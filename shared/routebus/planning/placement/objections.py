@@ -100,7 +100,10 @@ def _other_thing(sheet: Sheet, leftovers: list[Leftover]) -> str | None:
     left = [at for each in leftovers for at in range(each.first, each.last + 1) if each.kind != "condition"]
     in_object = [at for at in left if thing and thing.first <= at <= thing.last]
     if deletes and in_object and _is_a_kind(sheet, in_object[0]):
-        return "deletes something other than what the request names; if it is the right route, add that word to its aliases"
+        return (
+            "deletes something other than what the request names; "
+            "if it is the right route, add that word to its aliases"
+        )
     if deletes and thing and _is_only_its_place(sheet, thing):
         return "deletes the place that the request names, not the thing in it"
     others = sheet.reads.family.keyed.difference(

@@ -1,4 +1,4 @@
-"""Values for parameters whose schema names no properties: pairs such as `team=web`, and JSON as it is written."""
+"""Values for parameters whose schema names no properties: pairs such as `team=web`, and JSON."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from routebus.planning.placement.sheet import Sheet
 from routebus.text.words import stems
 
 TRUTH = {"true": True, "false": False}
-_LINKS = (["set", "to"], ["="], [":"], ["to"], [])
+_LINKS: tuple[list[str], ...] = (["set", "to"], ["="], [":"], ["to"], [])
 
 
 def _maps(sheet: Sheet) -> list[Slot]:

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from routebus.planning.placement.changes import name_new_thing, rename, set_by_labels, set_by_verbs
 from routebus.planning.placement.conditions import place_condition
 from routebus.planning.placement.criteria import Narrowing
-from routebus.planning.placement.identity import identify, identify_places, identify_rest, identify_root
+from routebus.planning.placement.identity import (
+    identify,
+    identify_others,
+    identify_places,
+    identify_rest,
+    identify_root,
+)
 from routebus.planning.placement.keeping import keep_the_rest, reserve_key
 from routebus.planning.placement.leftovers import Accounting, spans
 from routebus.planning.placement.listing import count, list_narrowing, whole_list
@@ -54,8 +60,9 @@ def place(sheet: Sheet, *, vouched: bool, pinned: bool) -> Fit:
     narrowing = None
     if resource.grounded:
         identify(sheet)
+        reserve_key(sheet)
+        identify_others(sheet)
         if resource.changes:
-            reserve_key(sheet)
             set_by_verbs(sheet)
             name_new_thing(sheet)
             rename(sheet)

@@ -100,7 +100,12 @@ class Resource:
     @cached_property
     def lists(self) -> bool:
         collects = self.has_items and self.method == "GET" and not (self.is_own or self.target)
-        return not self.changes and (collects or self.records.lists or self.action is Action.LIST)
+        return not self.changes and (
+            collects
+            or self.records.lists
+            or self.action is Action.LIST
+            or words(self.route.endpoint.name)[-1:] == ["list"]
+        )
 
     @property
     def is_own(self) -> bool:

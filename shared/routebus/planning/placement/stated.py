@@ -9,7 +9,7 @@ from routebus.arguments.slots import Slot
 from routebus.planning.placement.criteria import is_inclusive
 from routebus.planning.placement.names import Name, name_at
 from routebus.planning.placement.records import core
-from routebus.planning.placement.references import assign, wants_id
+from routebus.planning.placement.references import assign, is_person, wants_id
 from routebus.planning.placement.sheet import Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
@@ -141,6 +141,13 @@ def _is_too_plain(sheet: Sheet, found: Found, first: int) -> bool:
         labelled or slot.required or slot.kind in ("path", "revision", "repository")
     ):
         return True
+    if sheet.word(first - 1) in ("saying", "says") and (is_person(slot) or wants_id(slot)):
+        return True
+    if sheet.word(first - 1) == "id" and slot.principal and slot.kind != "id":
+        return True
+    noun_after = "label_after" in found.evidence and not labelled and slot.words <= sheet.resource.naming
+    if noun_after and not (slot.required or slot.options or slot.many):
+        return True
     if sheet.word(first - 1) in ("named", "called"):
         noun = {word for at in range(max(first - 4, 0), first - 1) for word in sheet.stems(at)}
         if slot.words.isdisjoint(_NAMES) and not slot.words <= noun and slot.kind not in ("query", "path"):
@@ -166,13 +173,12 @@ def _is_too_bold(sheet: Sheet, found: Found, first: int) -> bool:
         named = core(stem_set(slot.name)) - said - _IMPLIED
         if named and not (found.evidence[0] == "fits_exactly" and slot.kind in ("date", "datetime", "zone")):
             return True
+    is_key = any(key.slot is slot for key in resource.keys)
+    if is_key and resource.action is Action.CREATE and not resource.target and sheet.role(first) == "thing":
+        return LABELLED.isdisjoint(found.evidence) and not slot.halved  # it describes the new thing
     if wants_id(slot) and not slot.required and _CONVINCING.isdisjoint(found.evidence):
         return True
-    if (
-        resource.action is not Action.UPDATE
-        or any(key.slot is slot for key in resource.keys)
-        or not resource.target
-    ):
+    if resource.action is not Action.UPDATE or is_key or not resource.target:
         return False
     led = sheet.word(first - 1) in ("to", "saying", ":", "with", "as", "read", "say")
     convincing = _CONVINCING if led else _CONVINCING - {"principal", "subject", "fits_exactly"}

@@ -27,8 +27,8 @@ _GENERAL = COMMON.union(
 )
 
 DETAILING = word_set(
-    """use set include name call title make mark give add keep put place ensure leave change assign limit start
-    return specify provide allow rename"""
+    """use set include name call title make mark give add keep put place ensure leave change assign limit
+    start return specify provide allow rename"""
 )
 """These add detail to another order, as in "Name it ada" and "Use the default region"."""
 

@@ -94,6 +94,8 @@ class Wording:
             return None if self.answers.is_field(clause, mention, at) else False
         if word in MANNER or (sheet.kind(at) == "filler" and word not in _NARROWING):
             return None
+        if word == "page" and sheet.word(at - 1) == "per" and any(slot.counts for slot in sheet.filled):
+            return None
         if word in UNITS and at - 1 in sheet.spent:
             return None
         if (
@@ -112,7 +114,10 @@ class Wording:
         if said <= self.own or word in self._values or self._is_doer(said) or self._is_explained(mention, at):
             return None
         other = self._is_another_thing(at)
-        if said <= EMPTY and not other:
+        ours = sheet.word(at - 1) in ("current", "this") and at == mention.last and mention.role == "place"
+        if (said <= EMPTY and not other) or (
+            ours and not resource.changes and said.isdisjoint(sheet.reads.family.keyed)
+        ):
             return self._weakly(at)
         if self.answers.is_field(clause, mention, at, other=other):
             return None
@@ -120,6 +125,8 @@ class Wording:
             return self._weakly(at)
         if other or (resource.lists and at < mention.last and mention.role == "thing"):
             return False
+        if sheet.word(at + 1) in ("and", "or") and at + 2 in sheet.spent and sheet.kind(at + 2) == "word":
+            return False  # one of "public and private" is a value, so the other is one too
         heads = at == mention.last and mention.role == "thing"
         if said <= self.described or (heads and self._is_related(said, self.own)):
             return self._weakly(at)
