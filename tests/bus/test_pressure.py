@@ -130,3 +130,11 @@ async def test_a_response_above_the_payload_limit_comes_in_parts(bus, shop, tmp_
     reply = await bus.nc.request("routebus.exec.anonymous", plain, 30)
     (result,) = codec.decode(reply.data, Execution).results
     assert (result.status, result.error.code) == ("failed", "too_large")
+
+
+async def test_a_job_that_is_delivered_again_while_it_runs_is_not_run_again(bus, shop, monkeypatch):
+    monkeypatch.setattr("routebus.bus.work._ACK_WAIT", 0.2)
+    monkeypatch.setattr("nats.aio.msg.Msg.in_progress", lambda _: asyncio.sleep(0))
+    await bus.start("executor")
+    shop.reply(Reply(json=[], delay=1), path="/bikes")
+    assert (await bus.client.call("shop.listBikes")).results[0].status == "ok" and len(shop.requests) == 1

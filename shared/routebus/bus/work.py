@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import nats.errors
 from nats.aio.client import Client
@@ -148,7 +149,7 @@ class QueueWorker:
         self._nc = nc
         self._js = nc.jetstream(timeout=2)
         self._executor = executor
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[int, asyncio.Task[None]] = {}
         self._stopping = False
         self._crashes: Counter[int] = Counter()
 
@@ -172,10 +173,11 @@ class QueueWorker:
             except (nats.errors.Error, APIError):
                 await asyncio.sleep(0.25)
                 continue
-            task = asyncio.create_task(self._hold(message))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-        await asyncio.gather(*self._tasks)
+            # A busy executor is late to say that it still has a job. Running it again would make that worse.
+            if (sequence := message.metadata.sequence.stream) not in self._tasks:
+                self._tasks[sequence] = task = asyncio.create_task(self._hold(message))
+                task.add_done_callback(partial(self._tasks.pop, sequence))
+        await asyncio.gather(*self._tasks.values())
 
     async def _hold(self, message: Msg) -> None:
         hooks.dequeued(message)
