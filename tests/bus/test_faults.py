@@ -142,3 +142,12 @@ async def test_policy_reloads_and_a_bad_file_changes_nothing(bus, tmp_path):
     assert (denied.results[0].status, done.results[0].status) == ("denied", "ok")
     before, after = [(await bus.events(execution.id))[0].policy_version for execution in (denied, done)]
     assert before != after and (await bus.events(after))[0].content == {"policy": {"allow_mutations": True}}
+
+
+async def test_a_call_that_crashes_the_executor_ends_and_says_so(bus, shop, tmp_path, monkeypatch):
+    monkeypatch.setattr("routebus.bus.work._POLL_SECONDS", 0.05)
+    monkeypatch.setattr("routebus.execution.executor.prepare", None)
+    await bus.start("executor", config=configured(tmp_path, WRITES))
+    (result,) = (await bus.client.call(*ORDER)).results
+    assert (result.status, result.error.code, shop.orders) == ("not_sent", "executor_crashed", [])
+    assert "TypeError" in (await eventually(lambda: newest_letters(bus.nc, 5)))[0].reason

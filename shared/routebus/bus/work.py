@@ -193,7 +193,7 @@ class QueueWorker:
 
     async def _work(self, message: Msg) -> float | None:
         """Seconds until the next try; `None` when there is to be none."""
-        sequence = message.metadata.sequence.stream
+        sequence, job = message.metadata.sequence.stream, None
         try:
             work = codec.decode(message.data, Work)
             request_id.set(work.id)
@@ -215,10 +215,19 @@ class QueueWorker:
             if self._crashes[sequence] < _TRIES:
                 return _POLL_SECONDS
             del self._crashes[sequence]
-            return await self._bury(
-                message, f"it crashed the executor {_TRIES} times: {type(error).__name__}"
-            )
+            reason = f"it crashed the executor {_TRIES} times: {type(error).__name__}"
+            if job:
+                await self._give_up(job, reason)
+            return await self._bury(message, reason)
         return None
+
+    async def _give_up(self, job: Job, reason: str) -> None:
+        """Its caller must not wait for ever. A write that is claimed will end unknown, as after any crash."""
+        try:
+            await self._executor.withdraw(job, "executor_crashed", f"{reason}; see the executor's log")
+            await self._nc.publish(subjects.DONE, job.id.encode())
+        except Exception:
+            log.exception("work.crashed")
 
     async def _bury(self, message: Msg, reason: str) -> float | None:
         log.error("work.dead", reason=reason)
