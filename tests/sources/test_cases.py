@@ -68,8 +68,8 @@ async def test_a_form_body(server, open_case):
 async def test_an_undeclared_null_is_a_warning_unless_strict(server, open_case):
     server.reply(Reply(json={"id": 7, "height": 40, "nickname": None, "pot": None}))
     (lenient,) = (await (await open_case(4)).run("height"))[1].results
-    assert (lenient.status, lenient.data) == ("ok", {"id": 7, "height": 40})
-    (warning,) = lenient.warnings
+    assert (lenient.status, lenient.data, lenient.warnings) == ("ok", {"id": 7, "height": 40}, [])
+    (warning,) = (await result(await open_case(4), "api.getPlant")).warnings
     assert "nickname" in warning and "pot" not in warning
     (strict,) = (await (await open_case(4, strict=True)).run("height"))[1].results
     assert strict.status == "failed" and "nickname" in strict.error.message
