@@ -2,7 +2,7 @@
 
 import zlib
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import repeat
 
@@ -36,8 +36,10 @@ class Familiar:
         for position, texts in enumerate(examples.values()):
             for text in texts:
                 found = _keys(text)
-                hashes.extend(map(_hash, found))
-                wording = sum(_hash(key) for key, value in found.items() if value == 1 and not key.isdigit())
+                hashes.extend(_hashes(found))
+                wording = sum(
+                    _hashes(key for key, value in found.items() if value == 1 and not key.isdigit())
+                )
                 if wording and len(owners := self._worded.get(wording, ())) < _MOST_ROUTES:
                     self._worded[wording] = (*owners, position)
                 values.extend(found.values())
@@ -79,7 +81,7 @@ class Familiar:
 
         `said` marks the keys that are the row's own words, and no value.
         """
-        wanted = np.fromiter(map(_hash, asked), np.int64, len(asked))
+        wanted = np.fromiter(_hashes(asked), np.int64, len(asked))
         at = self._known.searchsorted(wanted)
         at[self._known[at] != wanted] = -1
         counts = self._counts[at]
@@ -103,6 +105,6 @@ def _keys(text: str) -> dict[str, float]:
     return dict(zip(minor, repeat(MINOR))) | dict.fromkeys(found, 1.0)
 
 
-def _hash(key: str) -> int:
+def _hashes(found: Iterable[str]) -> Iterator[int]:
     """The same in every process, so that sums run in one order and a replay gives the same scores."""
-    return zlib.crc32(key.encode())
+    return map(zlib.crc32, map(str.encode, found))

@@ -61,13 +61,16 @@ def like_examples(matches: Matches) -> Floats | None:
     index = matches.index
     if index.familiar is None:
         return None
-    found = np.zeros((len(matches.asks), len(index.ids)))
     strengths = _STRENGTH[matches.roles] * (matches.rarity / FULL_RARITY)
     said = matches.roles <= Role.COMMON
     # A phrase of small words is one key, and the terms beside it are only what it was taken to mean.
     if phrases := [at for at, key in enumerate(matches.keys) if " " in key and said[0, at]]:
         said[0] = np.isin(np.arange(len(matches.keys)), phrases)
-    found[:, index.taught] = index.familiar.likeness(matches.keys, strengths, said)
+    alike = index.familiar.likeness(matches.keys, strengths, said)
+    if len(index.taught) == len(index.ids):
+        return alike
+    found = np.zeros((len(matches.asks), len(index.ids)))
+    found[:, index.taught] = alike
     return found
 
 
