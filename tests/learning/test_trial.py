@@ -133,7 +133,8 @@ async def test_examples_only_rank(shop):
     }
     before, after = bench(NO_LESSONS, snapshot), bench(Lessons(examples=taught), snapshot)
     assert routed(after.plan("show bike 7")) == "shop.getBike"
-    assert after.plan("inspect my ride").calls[0].missing_required_arguments == ["id"]
+    plan = after.plan("inspect my ride")
+    assert (routed(plan), plan.calls[0].arguments, plan.executable) == ("shop.getBike", {}, False)
     held = [each.plan(query) for each in (before, after)]
     assert held[0].unplaced == held[1].unplaced != [] and not held[1].executable
     assert routed(after.plan("inspect my ride", hidden=["shop.getBike"])) != "shop.getBike"
