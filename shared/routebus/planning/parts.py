@@ -8,18 +8,20 @@ from routebus.planning.fitting import WIDTH, best_fit, is_sure
 from routebus.planning.job import Job
 from routebus.planning.placement.identity import PRONOUNS, known_from
 from routebus.planning.placement.resources import HOLE
-from routebus.planning.placement.sheet import Known
+from routebus.planning.placement.sheet import Known, Sheet
 from routebus.planning.placement.verbs import DETAILING
 from routebus.planning.projection import project, words_said
 from routebus.planning.vocabulary import vocabulary
 from routebus.ranking.ranking import ClauseRanking, Ranked, Ranking
 from routebus.text.actions import Action
+from routebus_contracts.analysis import Clause
 
 # Two endpoints can both take an `id` and mean different things by it.
 _UNSHARED = frozenset(("id", "ids", "name", "key", "index", "number", "query", "q", "body", "text", "title"))
 # The confidence that a clause needs to be a call of its own when it gives no value.
 _TELLING = 0.6
 _BACK = frozenset(("it", "its", "there", "them", "their", "same"))
+_SPEAKERS = frozenset(("i", "i'm", "i'd", "i'll", "i've", "we", "we're"))
 _READING = frozenset(("list", "read", "count"))
 
 
@@ -73,25 +75,33 @@ def spoken_parts(job: Job, ranking: Ranking, whole: Part) -> list[Part]:
 
 def _stands_alone(part: Part, clause: ClauseRanking, ranking: Ranking) -> bool:
     """Words that only explain the request match some route too, but neither ask for it nor fill it in."""
-    made = part.best
-    if not made or made.fit.objection or clause.clause.mood in ("background", "statement"):
+    made, own = part.best, clause.clause
+    if not made or made.fit.objection or own.mood in ("background", "statement"):
         return False
     sheet = made.fit.sheet
-    details = (
-        clause.clause.first > 0
-        and clause.clause.verb is not None
-        and sheet.word(clause.clause.verb) in DETAILING
-    )
+    details = own.first > 0 and own.verb is not None and sheet.word(own.verb) in DETAILING
     if sheet.resource.grounded:
         if details and not (sheet.resource.changes and is_sure(made)):
             return False
         return is_sure(made) or (_has_route(clause, ranking) and made.fit.is_named)
-    idle = bool(made.binding.missing(made.route)) and not any(
-        sheet.word(at) in _BACK for at in made.positions
-    )
-    if not made.binding.values and (details or idle or clause.confidence < _TELLING):
-        return False
-    return _has_route(clause, ranking)
+    lacks = bool(made.binding.missing(made.route))
+    stated = any(at not in sheet.weak for at in sheet.said_at.values())
+    if details or _gives_a_reason(sheet, own, ranking):
+        return _has_route(clause, ranking) and stated and not lacks
+    idle = lacks and not _refers_back(made)
+    return _has_route(clause, ranking) and (stated or (clause.confidence >= _TELLING and not idle))
+
+
+def _gives_a_reason(sheet: Sheet, own: Clause, ranking: Ranking) -> bool:
+    """A wish beside a request is its reason, and "can you show it" asks for nothing new."""
+    words = sheet.worded.sentence.lowers
+
+    def wishes(clause: Clause) -> bool:
+        return not _SPEAKERS.isdisjoint(words[clause.first : clause.verb or clause.first + 2])
+
+    asked = any(each.clause.mood in ("order", "question") and not wishes(each.clause) for each in ranking.clauses)
+    points = own.verb is not None and words[own.verb + 1] in ("it", "them", "me", "a") and words[own.verb + 2] in ("list", "for", "and", "?", ".", "")
+    return (wishes(own) and asked) or (points and not own.asks)
 
 
 def _only_one(job: Job, whole: Part, parts: list[Part]) -> list[Part]:
@@ -203,14 +213,14 @@ def _merged(job: Job, parts: list[Part], positions: range, own: Part | None) -> 
 
 
 def _only_names_fields(job: Job, both: Draft, later: Draft) -> bool:
-    if not both.projection.needs or job.writes(both.route) or _refers_back(job, later):
+    if not both.projection.needs or job.writes(both.route) or _refers_back(later):
         return False
     said = words_said(job, later.positions, [both.fit.sheet], vocabulary(both.route))
     return bool(said) and said.keys() <= {word for need in both.projection.needs for word in need.words}
 
 
-def _refers_back(job: Job, made: Draft) -> bool:
-    return any(job.worded.sentence.lowers[at] in _BACK for at in made.positions)
+def _refers_back(made: Draft) -> bool:
+    return any(made.fit.sheet.word(at) in _BACK for at in made.positions)
 
 
 def _with_companion(job: Job, part: Part, number: int, known: Sequence[Known] = ()) -> list[Part]:
@@ -274,7 +284,7 @@ def share_arguments(job: Job, made: Draft, others: Sequence[Draft]) -> None:
     route, binding, start = made.route, made.binding, made.positions[0]
     donors = [other for other in others if other.route.tool is route.tool and other.route is not route]
     if job.writes(route):
-        donors = [other for other in donors if _refers_back(job, made) and other.positions[0] < start]
+        donors = [other for other in donors if _refers_back(made) and other.positions[0] < start]
     donors.sort(key=lambda other: (other.positions[0] > start, abs(other.positions[0] - start)))
     before, keyed = len(binding.values), {key.slot.name for key in made.fit.sheet.resource.keys}
     for name in binding.missing(route):

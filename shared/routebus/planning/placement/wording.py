@@ -69,6 +69,10 @@ class Wording:
         said = set(stems(text)) if sheet.kind(at) != "quoted" and value.kind != "number" else None
         if said and said <= self.own | self.described:
             return None
+        if sheet.kind(at) == "literal" and not any(map(str.isdecimal, text)) and value.kind in ("name", "path"):
+            unit = at - 1 in sheet.spent and sheet.word(at - 1)[-1:].isdigit()
+            if unit or text in ("e.g", "i.e") or (said and 2 * len(said & self.own) > len(said) and not self.resource.grounded):
+                return None
         if value.kind == "spelled":
             return None if text in ("one", "a") or self._is_limit(at) else False
         return value.kind not in ("relative", "title") or self.resource.changes
