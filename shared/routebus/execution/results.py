@@ -3,12 +3,13 @@
 import re
 from bisect import bisect_right
 from contextlib import suppress
+from functools import reduce
 from itertools import accumulate
 from typing import Any
 
 from routebus.base.errors import UnavailableError
 from routebus.catalog.paging import Paging
-from routebus.catalog.records import records_at, with_value
+from routebus.catalog.records import locate, records_at, with_value
 from routebus.catalog.reshaping import moved
 from routebus.catalog.responses import check_output, project, warn_of_strays
 from routebus.catalog.routes import Route
@@ -23,6 +24,7 @@ from routebus.transports.outcome import Outcome
 from routebus_contracts.base import Json
 from routebus_contracts.executions import CallResult, Problem
 from routebus_contracts.jsontext import to_json
+from routebus_contracts.selections import Select
 
 MAX_ECHOED_BYTES = 16_384
 _LONGEST_ECHOED = 1_000
@@ -60,6 +62,10 @@ class Answer:
 
     async def _fill(self, result: CallResult, outcome: Outcome) -> None:
         attempt, select = self.reader.attempt, self.here.select
+        if select and (held := self._held(outcome.data, select)) is not None:
+            result.data = {"count": len(held)}
+            self.returned_bytes = len(to_json(result.data))
+            return
         data, listing = outcome.data, await self._listing(outcome)
         if listing:
             data = listing.walk.body(listing.walk.records)
@@ -86,6 +92,20 @@ class Answer:
         given = self._fit(result, moved(self.route, kept, attempt.call.fields), listing)
         if listing and given is not None:
             await self._page(result, listing, given)
+
+    def _held(self, data: Any, select: Select) -> list[Any] | None:
+        """What is counted when one record's one list is asked for, as a group's `members`."""
+        fields = self.reader.attempt.call.fields
+        if select != Select(count=True) or len(fields) != 1 or not isinstance(data, dict):
+            return None
+        path = locate(self.route, fields[0], (), [data])
+        steps = path.split(".") if path else []
+        holder = reduce(
+            lambda node, step: node.get(step) if isinstance(node, dict) else None, steps[:-1], data
+        )
+        is_record = isinstance(holder, dict) and not self.reader.paging(self.route).movable
+        value = holder.get(steps[-1]) if is_record and steps else False
+        return value or [] if value is None or isinstance(value, list) else None
 
     async def _listing(self, outcome: Outcome) -> Listing | None:
         async def read(at: Position) -> Outcome:

@@ -99,8 +99,14 @@ def _gives_a_reason(sheet: Sheet, own: Clause, ranking: Ranking) -> bool:
     def wishes(clause: Clause) -> bool:
         return not _SPEAKERS.isdisjoint(words[clause.first : clause.verb or clause.first + 2])
 
-    asked = any(each.clause.mood in ("order", "question") and not wishes(each.clause) for each in ranking.clauses)
-    points = own.verb is not None and words[own.verb + 1] in ("it", "them", "me", "a") and words[own.verb + 2] in ("list", "for", "and", "?", ".", "")
+    asked = any(
+        each.clause.mood in ("order", "question") and not wishes(each.clause) for each in ranking.clauses
+    )
+    points = (
+        own.verb is not None
+        and words[own.verb + 1] in ("it", "them", "me", "a")
+        and words[own.verb + 2] in ("list", "for", "and", "?", ".", "")
+    )
     return (wishes(own) and asked) or (points and not own.asks)
 
 
@@ -249,7 +255,7 @@ def _with_companion(job: Job, part: Part, number: int, known: Sequence[Known] = 
     if not (children and head.fit.is_clean):
         return [part]
     second = best_fit(job, tail, children, known_from(head.fit.sheet, number), implied=True)
-    if not second.fit.is_clean or second.binding.missing(second.route):
+    if not (second.fit.is_clean and second.fit.sheet.spent) or second.binding.missing(second.route):
         return [part]
     return [Part(head.positions, part.candidates, head), Part(tail, [second.ranked], second)]
 

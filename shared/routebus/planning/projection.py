@@ -48,6 +48,8 @@ class Projection:
 def project(job: Job, sheet: Sheet) -> Projection:
     route, binding = sheet.resource.route, sheet.binding
     declared = route.endpoint.output_fields
+    if sheet.counted:
+        return Projection({sheet.counted: "named"})
     if not declared or sheet.select.count:
         return Projection()
     known = vocabulary(route)

@@ -16,7 +16,7 @@ from routebus.planning.placement.sheet import Sheet
 from routebus.ranking.ranking import Ranked
 from routebus.text.actions import SAME_VERB, Action
 from routebus.text.lexicon import PEOPLE
-from routebus.text.words import is_plural, stem, words
+from routebus.text.words import is_plural, stem, terms, words
 from routebus_contracts.plans import ScoreComponent
 
 _TOOLS, _MOST = 3, 5
@@ -76,6 +76,14 @@ def _pointed_to(sheet: Sheet, family: Family) -> Iterator[Resource]:
                 for each in items
                 if any(core(f.words) <= said - each.naming for f in each.records.fields)
             )
+        elif clause.verb is not None and sheet.word(clause.verb) in ("make", "mark"):
+            state = sheet.word(clause.last - (sheet.kind(clause.last) == "mark"))
+            edits = (
+                each
+                for each in family.resources.values()
+                if each.action is Action.UPDATE and _is_near(sheet, each)
+            )
+            yield from (each for each in edits if could_set(each, state))
         elif clause.verb is not None and sheet.word(clause.verb) in ("add", "remove"):
             whole = [m for m in sheet.mentions if sheet.word(m.lead) in ("to", "from")]
             nouns += [
@@ -95,7 +103,14 @@ def _pointed_to(sheet: Sheet, family: Family) -> Iterator[Resource]:
 def _holds_members(resource: Resource, nouns: Sequence[str]) -> bool:
     """Whether it changes who is in one of these things."""
     of_people = not PEOPLE.isdisjoint(resource.subject[-1:])
-    return resource.changes and of_people and any(not key.heads.isdisjoint(nouns) for key in resource.keys)
+    listed = resource.action is Action.UPDATE and stem("member") in {
+        term for name in resource.route.parameters for term in terms(name)
+    }
+    return (
+        resource.changes
+        and (of_people or listed)
+        and any(not key.heads.isdisjoint(nouns) for key in resource.keys)
+    )
 
 
 def _is_near(sheet: Sheet, resource: Resource) -> bool:

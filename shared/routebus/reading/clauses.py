@@ -12,6 +12,7 @@ from routebus.text.actions import (
     READS,
     VERBS,
     Action,
+    plain_verb,
     unspaced_action,
 )
 from routebus.text.grammar import ARTICLES, PREPOSITIONS
@@ -46,7 +47,7 @@ _OPENERS |= word_set(
     evaluate measure monitor save share notify"""
 )
 _SUBJECTS = word_set("i i'm i've i'd i'll we we're we've we'd")
-_POINTERS = word_set("it it's its they they're their he she this that's there there's")
+_POINTERS = word_set("it it's its they they're their he he's she she's this that's there there's")
 _COURTESY = word_set("please kindly can could would will thanks thank")
 _WISHES = word_set(
     """want wanna need needs like wish looking wondering wonder curious interested trying hoping require seek
@@ -55,7 +56,7 @@ _WISHES = word_set(
 _LEAD_INS = _SUBJECTS | word_set(
     """please pls kindly can could would will you you'll am want wanna need like to help me us let let's lets
     hi hello hey ok okay now first firstly then next also and finally lastly just how do should go ahead
-    quickly additionally afterwards so but actually really mind possible"""
+    quickly additionally afterwards so but actually really mind possible wondering curious"""
 )
 _NEVER = word_set("don't dont never not")
 _BEFORE_VERB = word_set("please to you and then also kindly")
@@ -63,6 +64,7 @@ _OBJECTS = word_set("a an the my our this that these those all some every me us 
 _AFTER_VERB = _OBJECTS | word_set("up on to new one two three")
 _FINITE = word_set("is are was were has have should must will 's isn't aren't")
 _CONDITIONS = word_set("if unless once when")
+_ASKING = word_set("who why whether allowed")
 _DOUBTS = word_set("should must did have am")
 DICTATING = word_set("saying says :")
 
@@ -124,7 +126,9 @@ def _cuts(sentence: Sentence) -> Iterator[tuple[int, int]]:
             return
         width, sure = _joint(sentence, first, at)
         # A lone verb shares the next one's object: "find and delete the file".
-        if width is not None and _weight(sentence, first, at - 1) >= (1 if sure else 2):
+        if width is not None and _weight(sentence, first, at - 1) >= (
+            1 if sure or lowers[first] in _SUBJECTS else 2
+        ):
             yield at - 1, at + width
             first = at + width
         at = max(at, first) + 1
@@ -238,6 +242,10 @@ def _counts(sentence: Sentence, first: int, at: int) -> bool:
 
 def _asked(sentence: Sentence, first: int, last: int) -> tuple[Mood, int | None, list[Action]]:
     lowers, at = sentence.lowers, _opening(sentence, first, last)
+    for n in (at, at + 1):  # "Would deleting it help?"
+        supposed = lowers[n - 1] in ("does", "will", "would") and lowers[n].endswith("ing")
+        if supposed and (deed := KNOWN_VERBS.get(plain_verb(lowers[n]), Action.READ)) not in READS:
+            return "wonder", n, [deed]
     if lowers[at] in _CONDITIONS - {"when"} or (lowers[at] == "when" and lowers[at + 1] not in _FINITE):
         at = _main_verb(sentence, at, last) or at
     if lowers[first] in PREPOSITIONS - {"to"} and "," in lowers[first:last]:
@@ -263,7 +271,11 @@ def _asked(sentence: Sentence, first: int, last: int) -> tuple[Mood, int | None,
         if action := unspaced_action(text):
             return "order", None, [action]
     if (within := _verb_within(sentence, at, last)) is not None:
-        return "wonder" if _wonders(lowers[first:within]) else "order", within, [_action(sentence, within)]
+        return (
+            "wonder" if _wonders(lowers[first:within]) or _ASKING & set(lowers[first:within]) else "order",
+            within,
+            [_action(sentence, within)],
+        )
     if "of" in (lowers[at + 2 : min(at + 5, last)] if lowers[at] == "the" else lowers[at + 1 : at + 2]):
         return "question", None, [Action.READ]
     if "how" in lead:
@@ -311,6 +323,8 @@ def _word(sentence: Sentence, at: int) -> str:
 
 def _action(sentence: Sentence, at: int) -> Action:
     word, following = _word(sentence, at), sentence.lowers[at + 1]
+    if word == "take":
+        return Action.DELETE
     if word == "give" and following not in ("me", "us") and following not in ARTICLES:
         return Action.CREATE
     if sentence.lowers[at : at + 3] == ["get", "rid", "of"]:
@@ -329,6 +343,8 @@ def _telling_verb(sentence: Sentence, at: int) -> int:
 def _is_verb(sentence: Sentence, at: int) -> bool:
     """A request to "order a pizza" asks for a write; "order history" and "open issues" do not."""
     word, following = _word(sentence, at), sentence.tokens[at + 1]
+    if word == "take":
+        return not {"away", "off", "out"}.isdisjoint(sentence.lowers[at + 1 : at + 7])
     if word not in KNOWN_VERBS:
         return False
     if word == "open":
@@ -340,7 +356,9 @@ def _is_verb(sentence: Sentence, at: int) -> bool:
     if word in ("start", "stop") and following.kind == "word" and following.lower not in ("time", "date"):
         return not is_plural(following.lower) or "-" in following.lower
     # "pin issue 3" and "squash merge it", but not "star count of acme/site".
-    named = sentence.tokens[at + 2].kind in ("literal", "quoted") and word != "new"
+    named = (
+        sentence.tokens[at + 2].kind in ("literal", "quoted") or sentence.lowers[at + 2] == "'s"
+    ) and word != "new"
     if word == "new" and not is_plural(following.lower):
         third = sentence.tokens[at + 2]
         named = not {"called", "named", "titled"}.isdisjoint(sentence.lowers[at + 2 : at + 6])

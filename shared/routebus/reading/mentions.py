@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from routebus.reading.clauses import dictation
 from routebus.reading.tokens import Sentence
 from routebus.text.grammar import ARTICLES, NAMING, PREPOSITIONS
-from routebus.text.words import word_set
+from routebus.text.words import is_plural, word_set
 from routebus_contracts.analysis import Clause, Mention, Role, Typed
 
 DENIALS = word_set(
@@ -24,7 +24,8 @@ _FUNCTIONAL = (
     | _RELATIVES
     | NAMING - {"reading"}
     | word_set(
-        """i we us you he she they him i'm i'd i've i'll we're you're it's that's what's who's let's 's is are
+        """i we us you he she they him i'm i'd i've i'll we're we've we'd you're it's that's what's
+        who's let's 's is are
         was were be been being am do does did has have had having can could will would shall should may might
         must and or but if unless once so then also too either both what whats when why how there here all any
         each every just only please pls kindly thanks thank than more less fewer because whether while up
@@ -122,6 +123,8 @@ def _end_of_run(sentence: Sentence, at: int, last: int, verb: int | None, values
             or not (following in values or _is_content(sentence, following))
         ):
             return min(at, last)
+        elif sentence.lowers[following + 1] in ("has", "owns") and is_plural(sentence.lowers[at]):
+            return at  # "how many keys ada has"
         elif _is_participle(sentence, following) and not _modifies(sentence, following, last):
             return at
         at += 1

@@ -3,11 +3,12 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+from routebus.text.actions import plain_verb
 from routebus.text.grammar import FILLERS
 from routebus.text.words import stems
 
@@ -79,6 +80,12 @@ class Sentence:
         self.lowers = [token.lower for token in self.tokens]
         if not _SWITCHING.keys().isdisjoint(self.lowers):
             self._read_switches()
+        if "mind" in self.lowers and self.lowers[at := self.lowers.index("mind") + 1].endswith("ing"):
+            self._read_as(at, plain_verb(self.lowers[at]))  # "Would you mind closing it?"
+            self._read_as(at - 1, "please")
+
+    def _read_as(self, at: int, word: str) -> None:
+        self.tokens[at], self.lowers[at] = replace(_token(word), text=self.tokens[at].text), word
 
     def _read_switches(self) -> None:
         """Read "turn off" and "turn it off" as "disable", and so on."""
@@ -87,9 +94,8 @@ class Sentence:
                 ends = n == at + 1 or self.tokens[n + 1].kind == "mark" or self.lowers[n + 1] in ("for", "in")
                 if self.lowers[n] in ("on", "off") and ends:
                     verb = ("enable" if self.lowers[n] == "on" else "disable") + _SWITCHING[self.lowers[at]]
-                    self.tokens[at] = Token(self.tokens[at].text, verb, "word", stems(verb))
-                    self.tokens[n] = Token(self.tokens[n].text, "just", "filler", ())
-                    self.lowers[at], self.lowers[n] = verb, "just"
+                    self._read_as(at, verb)
+                    self._read_as(n, "just")
                 if (ends and self.lowers[n] in ("just", "")) or self.tokens[n].kind == "mark":
                     break
 

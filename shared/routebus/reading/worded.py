@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import pairwise
 
 from routebus.reading.clauses import dictation, read_clauses
 from routebus.reading.literals import read_literals, read_phones
@@ -92,6 +93,8 @@ def _titles(sentence: Sentence) -> Iterator[tuple[int, int]]:
                 else _ENDS_NAME
             )
             while last + 1 < sentence.size and sentence.lowers[last + 1] not in ends:
+                if sentence.lowers[last + 1] in PREPOSITIONS and sentence.tokens[last + 2].kind == "literal":
+                    break
                 last += 1
             yield at + 1, last
 
@@ -130,7 +133,11 @@ class Worded:
 
     @cached_property
     def clause_at(self) -> dict[int, Clause]:
-        return {at: each for each in self.clauses for at in range(each.first, each.last + 1)}
+        """What joins two clauses counts to the first."""
+        ends = [*(each.first for each in self.clauses[1:]), self.sentence.size]
+        return {
+            at: each for each, end in zip(self.clauses, ends, strict=True) for at in range(each.first, end)
+        }
 
     def is_caller(self, at: int) -> bool:
         """Whether the token speaks of the caller: "my" and "assigned to me", but not "show me"."""
@@ -158,6 +165,8 @@ def _fits(reading: Reading, query: str) -> bool:
     return (
         not any(query[start:end].strip() for start, end in gaps)
         and all(0 <= part.first <= part.last < size for part in parts)
+        and reading.clauses[0].first == 0
+        and all(a.last < b.first for a, b in pairwise(reading.clauses))
         and all(0 <= mention.lead <= mention.first for mention in reading.mentions)
         and all(c.verb is None or c.first <= c.verb <= c.last for c in reading.clauses)
     )

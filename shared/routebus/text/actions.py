@@ -70,8 +70,8 @@ FURTHER_VERBS = _by_word(
         Action.UPDATE: """activate deactivate append prepend increase decrease raise lower bump toggle turn
             switch reassign retitle unassign unarchive unpause unhide resolve""",
         Action.OTHER: """abort acknowledge attach block ban deny detach dismiss expire grant hide kick
-            mute promote relaunch rerun retry rotate silence snooze squash rebase trigger unblock unfollow
-            unmute unpin unpublish unstar unsubscribe unwatch""",
+            mute promote prune share relaunch rerun retry rotate silence snooze squash rebase trigger
+            unblock unfollow unmute unpin unpublish unstar unsubscribe unwatch""",
     }
 )
 """Verbs that only ever order a change, but that say too little of how operations are worded to rank by."""
@@ -121,7 +121,7 @@ _UNSPACED = {
 
 ALSO_NOUNS = frozenset(
     words("""new post book place file schedule purchase order open start set patch put count query view change
-    silence trigger block squash ban
+    silence trigger block squash ban share
     transfer archive lock comment commit push resume stop refund drop mark clear
     fork star pin""")
 )
@@ -129,6 +129,12 @@ _DETERMINERS = frozenset(
     words("a an the my our this that these all some me us it up on to new one two three")
 )
 _METHODS = {"GET": Action.READ, "HEAD": Action.READ, "PUT": Action.UPDATE, "PATCH": Action.UPDATE}
+
+
+def plain_verb(gerund: str) -> str:
+    """The known verb of "deleting" or "stopping", else the word itself."""
+    root = gerund.removesuffix("ing")
+    return next((form for form in (root, f"{root}e", root[:-1]) if form in KNOWN_VERBS), gerund)
 
 
 def unspaced_action(text: str) -> Action | None:

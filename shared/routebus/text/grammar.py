@@ -14,14 +14,14 @@ NEGATIONS = word_set(
     excluding neither nor avoid avoiding skip skipping omit disable hide"""
 )
 _GRAMMAR = word_set(
-    """i me we us you he she it they them him i'm i'd i've i'll we're you're it's that's what's let's 's is
-    are was were be been being am do does did done has have had having can could will would shall should may
-    might must and or but if so then also too either both what which who whom whose when where why how there
-    here all any each every other another such same very really just only more most less least much many few
-    up down out off again well ones one something anything everything someone else while because whether
-    now today tomorrow yesterday currently please hi hello hey thanks thank kindly ok okay yes like
-    approximately exactly roughly equal equals following given specific specified certain particular
-    including based related located instead rather"""
+    """i me we us you he she it they them him i'm i'd i've i'll we're we've we'd you're it's that's what's
+    let's 's is are was were be been being am do does did done has have had having can could will would
+    shall should may might must and or but if so then also too either both what which who whom whose when
+    where why how there here all any each every other another such same very really just only more most
+    less least much many few up down out off again well ones one something anything everything someone else
+    while because whether now today tomorrow yesterday currently please hi hello hey thanks thank kindly ok
+    okay yes like approximately exactly roughly equal equals following given specific specified certain
+    particular including based related located instead rather"""
 )
 # Verbs and nouns of asking, which no request means as a value.
 _ASKING = word_set(

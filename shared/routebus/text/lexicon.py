@@ -66,7 +66,8 @@ PEOPLE = stem_set(
 )
 STATES = word_set(
     """open closed active inactive pending failed failing running queued completed finished done resolved
-    cancelled canceled expired scheduled stopped succeeded successful approved rejected paid unpaid"""
+    cancelled canceled expired scheduled stopped succeeded successful approved rejected paid unpaid enabled
+    disabled suspended published"""
 )
 # Other words for a state.
 SAME_STATE = {

@@ -25,13 +25,13 @@ _ABBREVIATIONS = dict(
     lang=language lat=latitude lng=longitude lon=longitude max=maximum min=minimum msg=message nbr=number
     num=number org=organization param=parameter pic=picture pkg=package pr=pull pwd=password qty=quantity
     repo=repository spec=specification src=source stat=statistics temp=temperature ts=timestamp
-    txt=text tz=timezone
-    var=variable""".split()  # noqa: SIM905
+    txt=text tz=timezone var=variable""".split()  # noqa: SIM905
 )
 # Spellings and forms of one word that the stemmer keeps apart.
 _ABBREVIATIONS |= dict(
     pair.split("=")
-    for pair in """analyse=analyze analysis=analyze assignee=assign children=child colour=color feet=foot
+    for pair in """analyse=analyze analysis=analyze assignee=assign children=child colour=color
+    creation=create expiration=expire expiry=expire feet=foot
     folder=directory identifier=id id=id indexes=index indices=index organisation=organization owned=owner
     people=person reviewer=review statuses=status webhook=hook""".split()  # noqa: SIM905
 )

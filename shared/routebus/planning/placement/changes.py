@@ -18,16 +18,45 @@ from routebus_contracts.analysis import Clause
 
 REPLACING = word_set("set change update replace edit modify make reassign patch put")
 _PLAIN = word_set("set change update edit modify make mark add create put turn switch move give patch")
+_ENROLLING = word_set("add put invite remove drop kick take")
+_MEMBERS = stem_set("member user participant attendee")
 _NAMES = tuple(map(stem_set, ("new name", "new title", "name", "title", "display name", "summary")))
 
 
 def set_by_verbs(sheet: Sheet) -> None:
     for clause, at in sheet.orders:
         _force(sheet, at)
+        if sheet.word(at) in _ENROLLING:
+            _enrol(sheet, clause)
         if at not in sheet.free or sheet.word(at) in _PLAIN or sheet.resource.action is Action.DELETE:
             continue
-        if _state(sheet, at) or _member(sheet, clause, at) or _append(sheet, clause, at):
+        # To tag a message is not to send a tagged one.
+        details = sheet.resource.action is not Action.CREATE or clause is not sheet.orders[0][0]
+        if _state(sheet, at) or (_member(sheet, clause, at) and details) or _append(sheet, clause, at):
             sheet.served.add(at)
+
+
+def _enrol(sheet: Sheet, clause: Clause) -> None:
+    """As in "add ada and bob to the chess group", where the route takes one list of people."""
+    slots = [slot for slot in _open_slots(sheet) if slot.many and is_person(slot) and not sheet.is_set(slot)]
+    thing, keys = sheet.object_of(clause), sheet.resource.keys
+    where = sheet.worded.mention_at.get(sheet.said_at.get(keys[-1].slot, -1)) if keys else None
+    if (
+        len(slots) != 1
+        or not (thing and where)
+        or sheet.word(where.lead) not in ("to", "into", "from", "out")
+    ):
+        return
+    nouned = thing.last > thing.first and not PEOPLE.isdisjoint(sheet.stems(thing.first))
+    name = name_after(sheet, thing.first) if nouned else name_at(sheet, thing.first)
+    plain = name and name.last == thing.last and (nouned or sheet.word(thing.first - 1) not in ARTICLES)
+    if (
+        name
+        and plain
+        and slots[0].words & _MEMBERS
+        and assign(sheet, slots[0], and_others(sheet, name, plural=True))
+    ):
+        sheet.take(thing.first, name.first)
 
 
 def _force(sheet: Sheet, verb: int) -> None:
@@ -108,7 +137,11 @@ def name_new_thing(sheet: Sheet) -> None:
     if resource.action is not Action.CREATE or resource.target or not resource.subject:
         return
     own = [stem_set(f"{resource.subject[-1]} {each}") for each in ("name", "id", "key")]
-    slots = [s for s in resource.form.slots if s.type == "string" and not (s.many or s.options or s.deep)]
+    slots = [
+        s
+        for s in resource.form.slots
+        if s.type == "string" and not (s.many or s.options or s.deep or s.location == "path")
+    ]
     slots = [
         s
         for named in (*_NAMES, *own, stem_set("key"))
@@ -233,6 +266,19 @@ def _labelled(sheet: Sheet, at: int) -> bool:
         and (is_person(slot) or sheet.word(following) != "from")
     ):
         name = name_at(sheet, following + 1, sure=True)
+    if (
+        not name
+        and sheet.word(following) in ("at", "on", "in")
+        and sheet.kind(following + 1) in ("literal", "quoted")
+    ):
+        stamp = sheet.worded.value_at.get(following + 1)
+        if (
+            stamp
+            and stamp.first == stamp.last
+            and stamp.kind in ("date", "text")
+            and sheet.word(label.last).endswith(("ing", "es"))
+        ):
+            name = Name(stamp.first, stamp.last, sheet.worded.text(stamp).strip("\"'"), "literal")
     if not name:
         before = [n for n in range(mention.first, at) if n in sheet.free and sheet.word(n) != "new"]
         earlier = sheet.worded.mention_at.get(mention.lead - 1)
@@ -261,11 +307,23 @@ def _labelled(sheet: Sheet, at: int) -> bool:
 def _flag(sheet: Sheet, at: int) -> bool:
     """As in "set it to active", where the route's summary has the word too."""
     flags = [slot for slot in _open_slots(sheet) if slot.type == "boolean" and not sheet.is_set(slot)]
-    slot = slot_for(flags, frozenset(sheet.stems(at))) if sheet.word(at - 1) in ("to", "as", "be") else None
-    if slot is None or sheet.kind(at) != "word" or stem(sheet.word(at)) in EVERYDAY_VERBS:
+    slot = slot_for(flags, frozenset(sheet.stems(at))) if _is_a_state(sheet, at) else None
+    verbal = sheet.word(at - 1) == "to" and stem(sheet.word(at)) in EVERYDAY_VERBS
+    if slot is None or sheet.kind(at) != "word" or verbal:
         return False
     sheet.put(slot, True, at, at)
     return True
+
+
+def _is_a_state(sheet: Sheet, at: int) -> bool:
+    """After "to" or "as", or at the end of "make ada an admin"."""
+    clause = sheet.worded.clause_at[at]
+    made = (
+        clause.verb is not None
+        and sheet.word(clause.verb) in ("make", "mark")
+        and sheet.kind(at + 1) == "mark"
+    )
+    return sheet.word(at - 1) in ("to", "as", "be") or (made and sheet.resource.action is Action.UPDATE)
 
 
 def _parent(sheet: Sheet, at: int) -> bool:

@@ -12,7 +12,7 @@ from routebus.planning.placement.resources import Key, Noun, Resource
 from routebus.planning.placement.sheet import Known, Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
-from routebus.text.lexicon import DESCRIPTIVE, EVERYDAY_VERBS, PEOPLE
+from routebus.text.lexicon import DESCRIPTIVE, EVERYDAY_VERBS, PEOPLE, RANKING
 from routebus.text.words import is_plural, stem, terms, word_set, words
 from routebus_contracts.plans import ArgumentSource
 from routebus_contracts.selections import Lookup
@@ -28,6 +28,8 @@ def identify(sheet: Sheet) -> None:
     _pair(sheet)
     for key in keys:
         _named(sheet, key)
+    for key in (each for each in keys if each.slot not in sheet.filled and each is not sheet.resource.target):
+        _possessor(sheet, key)
     _numbered(sheet)
     for key in keys:
         if key.slot not in sheet.filled:
@@ -203,7 +205,12 @@ def _heads(sheet: Sheet, at: int) -> bool:
 def _by_modifier(sheet: Sheet, key: Key, before: list[int]) -> bool:
     """The words before the noun are its name."""
     before = [at for at in before if sheet.word(at) not in ("my", "our", "your", "new", "existing", "same")]
-    if not before or sheet.word(before[0] - 1) in ("a", "an") or before[-1] - before[0] >= len(before):
+    if (
+        not before
+        or sheet.word(before[0]) in RANKING
+        or sheet.word(before[0] - 1) in ("a", "an")
+        or before[-1] - before[0] >= len(before)
+    ):
         return False
     name = name_at(sheet, before[0], sure=not set(sheet.stems(before[0])) <= sheet.resource.own)
     if name and name.kind == "word" and all(sheet.kind(at) in ("word", "literal") for at in before):
@@ -331,7 +338,11 @@ def identify_root(sheet: Sheet) -> None:
     resource, root = sheet.resource, sheet.reads.family.root
     key = resource.keys[0] if resource.keys and root and resource.segments[: len(root)] == root else None
     lacking = [each for each in resource.keys if not sheet.is_set(each.slot)]
-    if not key or lacking != [key] or (key is resource.target and resource.changes):
+    if (
+        not key
+        or lacking != [key]
+        or (key is resource.target and (resource.changes or not sheet.says(key.nouns)))
+    ):
         return
     for read in sheet.reads.collections(resource, key.heads, key)[:1]:
         if not read.route.input_schema["required"] and (taken := identity_field(read, key.slot, key)):
@@ -359,16 +370,21 @@ def _subject_is_said(sheet: Sheet) -> bool:
     return bool(sheet.resource.subject) and sheet.says([sheet.resource.subject])
 
 
-def _owner(sheet: Sheet, key: Key) -> None:
-    """As in "bob's repositories", and "my" for an owner that the path needs."""
-    for at in sheet.positions if key.is_person else ():
+def _possessor(sheet: Sheet, key: Key) -> None:
+    """As in "bob's repositories"."""
+    for at in sheet.positions if key.is_person and "'s" in sheet.worded.sentence.lowers else ():
         name = name_at(sheet, at)
         if name and sheet.word(name.last + 1) == "'s" and assign(sheet, key.slot, [name], key):
             return
-        mine = sheet.worded.is_caller(at) and at in sheet.free and not sheet.resource.is_own
-        if mine and assign(sheet, key.slot, [Name(at, at, "", "me")], key):
-            sheet.doubt += 0.5
-            return
+
+
+def _owner(sheet: Sheet, key: Key) -> None:
+    """A possessor, or "my" for an owner that the path needs."""
+    _possessor(sheet, key)
+    mine = (at for at in sheet.positions if at in sheet.free and sheet.worded.is_caller(at))
+    at = next(mine, None) if key.is_person and not (sheet.resource.is_own or sheet.is_set(key.slot)) else None
+    if at is not None and assign(sheet, key.slot, [Name(at, at, "", "me")], key):
+        sheet.doubt += 0.5
 
 
 def _bare_names(sheet: Sheet) -> list[Name]:
@@ -405,7 +421,9 @@ def _stands_as_name(sheet: Sheet, name: Name) -> bool:
     before, clause = sheet.word(name.first - 1), sheet.worded.clause_at[name.first]
     labels = sheet.kind(name.last + 1) in ("literal", "quoted")
     word = sheet.worded.sentence.tokens[name.first].text
-    verbal = word.islower() and (word.endswith("ed") or stem(word) in EVERYDAY_VERBS or before in ("we", "i"))
+    verbal = word.islower() and (
+        word.endswith("ed") or stem(word) in EVERYDAY_VERBS or before in ("we", "i", "are")
+    )
     verbal = verbal or (
         word.endswith("ing") and before not in _LOCATING and not sheet.is_verb(name.first - 1)
     )
@@ -451,7 +469,7 @@ def _inherit(sheet: Sheet, key: Key, *, pointed: bool) -> bool:
             refers = any(sheet.word(at) in PRONOUNS for at in sheet.positions)
             if not (known.acted_on and (refers or not sheet.says(key.nouns))):
                 continue
-        if known.lookup:
+        if known.lookup and (known.value is None or words(key.slot.name)[-1:] != ["name"]):
             sheet.look_up(key.slot, _adapted(sheet, known, key))
         elif key.slot.parents or sheet.resource.route.accepts(key.slot.name, known.value):
             sheet.set(key.slot, known.value, known.source)
@@ -474,7 +492,8 @@ def known_from(sheet: Sheet, number: int) -> list[Known]:
     unsaid = ArgumentSource(origin="request")
     if resource.action is Action.CREATE and resource.subject:
         made = Lookup(from_call=number)
-        found.append(Known(frozenset(resource.subject[-1:]), None, unsaid, made, True, resource))
+        named = binding.values.get("name"), binding.sources.get("name", unsaid)
+        found.append(Known(frozenset(resource.subject[-1:]), *named, made, True, resource))
     for key in reversed(resource.keys):
         lookup = next((each for each in binding.lookups if tuple(each.argument) == key.slot.path), None)
         acted_on = key is resource.keys[-1] and (not found or resource.target is None)

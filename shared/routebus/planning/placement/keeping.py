@@ -9,7 +9,7 @@ from routebus.text.words import stem, stem_set, word_set
 from routebus_contracts.plans import ArgumentSource
 
 _ADDING = word_set("add append attach give grant invite include share")
-_DROPPING = word_set("remove delete drop detach revoke take")
+_DROPPING = word_set("remove delete drop detach revoke take kick")
 
 
 def keep_the_rest(sheet: Sheet) -> None:

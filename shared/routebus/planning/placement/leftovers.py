@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from routebus.planning.placement.sheet import Sheet
 from routebus.planning.placement.wording import Wording
@@ -16,6 +17,11 @@ from routebus_contracts.plans import Unplaced, UnplacedKind
 _KINDS: dict[str, UnplacedKind] = {
     "filter": "filter", "order": "order", "condition": "condition", "value": "value",
 }  # fmt: skip
+_SHOWING = stem_set(
+    """pull grab bring dump explain summarize provide return run call use take go let help verify validate
+    test review examine export output present report compare calculate compute identify determine
+    confirm visit"""
+)
 _COUNTING = stem_set("count total number")
 
 
@@ -81,7 +87,12 @@ class Accounting:
             yield Leftover(verb, verb, "negation" if clause.negated else "action", not self.vouched)
         elif not asked and said not in self.wording.own:
             self.sheet.weak.add(verb)
-            if said not in self.wording.described | EVERYDAY_VERBS | EMPTY:
+            known = (
+                self.resource.leading | _SHOWING
+                if self.resource.reads and self.resource.segments
+                else self.wording.described | EVERYDAY_VERBS | EMPTY
+            )
+            if said not in known:
                 yield Leftover(verb, verb, "action", False)
 
     def _is_foreign_order(self, clause: Clause) -> bool:
@@ -99,12 +110,26 @@ class Accounting:
         if not resource.grounded or self.vouched:
             return False
         if not resource.changes:
-            return clause.mood == "wonder" or (clause is sheet.clauses[0] and self._acts_unasked())
+            return (
+                clause.mood == "wonder"
+                or self._wants_more(clause)
+                or (clause is sheet.clauses[0] and self._acts_unasked())
+            )
         if clause.verb is None or clause.verb in sheet.served or sheet.word(clause.verb) in ("find", "look"):
             return False
         reads = clause.mood == "order" and bool(clause.asks) and actions_of(clause) <= set(READS)
         tokens = range(clause.first, clause.last + 1)
         return reads and any(is_plural(sheet.word(at)) or at in sheet.spent for at in tokens)
+
+    def _wants_more(self, clause: Clause) -> bool:
+        """To need "a key named ci" is to want one made, and "what's in it" asks for a list."""
+        said, resource = self.sheet.worded.sentence.lowers[clause.first : clause.last + 1], self.resource
+        wished = any(one in ("need", "want") and two in ("a", "an") for one, two in pairwise(said))
+        holds = (
+            resource.lists or resource.records.open or any(f.kind == "list" for f in resource.records.fields)
+        )
+        contents = said[:2] == ["what's", "in"] or said[:3] in (["what", "is", "in"], ["what", "'s", "in"])
+        return (wished and ("named" in said or "called" in said)) or (contents and not holds)
 
     def _acts_unasked(self) -> bool:
         """Some tools act on a GET, and say so only in its name."""

@@ -58,7 +58,13 @@ def count(sheet: Sheet, narrowing: Narrowing | None) -> None:
         elif not resource.lists:
             said, fields = {word for at in run for word in sheet.stems(at)}, resource.records.fields
             declared = any(each.kind == "number" and core(each.words) == said for each in fields)
-            if declared or (not fields and said.isdisjoint(resource.subject[-1:])):
+            held = [each for each in fields if each.kind == "list" and core(each.words) == said]
+            if held and not declared:
+                sheet.answers = sheet.select.count = True
+                sheet.counted = held[0].path
+                for at in (*tokens, *run):
+                    sheet.take(at)
+            elif declared or (not fields and said.isdisjoint(resource.subject[-1:])):
                 sheet.answers = True
                 for at in (*tokens, *(run if declared else ())):
                     sheet.take(at, spent=False)

@@ -97,6 +97,8 @@ def name_after(sheet: Sheet, noun: int) -> Name | None:
     while at - start < 5 and at in sheet.free and (word := sheet.word(at)) in _IDS | _NAMES | _LINKS:
         if word in ("name", "title") and at == start and sheet.word(at + 1) == "of":
             return None
+        if word == "no" and not (sheet.word(at + 1) == "." or sheet.word(at + 1).isdigit()):
+            return None
         by = "id" if word in _IDS else "name" if word in _NAMES else by
         at += 1
     if at > start and not by and sheet.word(start) not in (":", "="):

@@ -60,11 +60,15 @@ def _too_much(sheet: Sheet) -> str | None:
     resource = sheet.resource
     if resource.target or not resource.segments:
         return None
+    said = set(map(sheet.word, sheet.positions))
+    searches = resource.action is Action.DELETE and any(slot.kind == "query" for slot in sheet.filled)
+    if searches and said.isdisjoint({*_EVERY, "matching", "match"}):
+        return "deletes all that a search finds, and the request does not say all"
     if resource.action is Action.DELETE and not (sheet.guessed or says_subject(sheet)):
         return "deletes something that the request does not name"
     single = sheet.reads.family.by_path.get((*resource.segments, HOLE), ())
     bulk = resource.method in ("DELETE", "PATCH") and any(each.method == resource.method for each in single)
-    if bulk and _EVERY.isdisjoint(map(sheet.word, sheet.positions)):
+    if bulk and said.isdisjoint(_EVERY):
         return "acts on a whole list, and the request does not say all"
     return None
 

@@ -22,6 +22,7 @@ _SIZES = {
     "longest": "duration",
     "shortest": "duration",
 }
+_SIZE_NAMES = word_set("limit per_page perpage page_size pagesize size count max_results maxresults")
 _DOWN = word_set("desc descending")
 
 
@@ -34,6 +35,54 @@ def order(narrowing: Narrowing) -> None:
                 _limit(narrowing, at, last)
             elif narrowing.sheet.role(at) == "order":
                 _sorted_by(narrowing, at)
+            elif narrowing.sheet.word(at) == "top":
+                _top(narrowing, at)
+    for at in narrowing.scope if narrowing.is_call else ():
+        if (
+            narrowing.is_free(at)
+            and narrowing.sheet.word(at).isdecimal()
+            and len(narrowing.sheet.word(at)) < 7
+        ):
+            _bound(narrowing, at)
+
+
+def _top(narrowing: Narrowing, at: int) -> None:
+    """As in "the top 3 by size"."""
+    sheet = narrowing.sheet
+    by = next((n for n in narrowing.scope if n > at and sheet.word(n) == "by"), None)
+    label = label_at(sheet, narrowing.read, by + 1, any_word=True) if by else None
+    if by and label and (label.field.kind in ("number", "list") if label.field else not label.slot):
+        narrowing.select.order = _keys(narrowing, label.field.path if label.field else label.text, down=True)
+        sheet.take(by, label.last)
+        sheet.take(at)
+        _limit(narrowing, at, at)
+
+
+def _bound(narrowing: Narrowing, at: int) -> None:
+    """As in "up to 50" and "skipping the first 40", by the tool's own parameters."""
+    sheet, before = narrowing.sheet, narrowing.sheet.worded.sentence.lowers[max(at - 3, 0) : at]
+    slots = [slot for slot in narrowing.read.settable if slot.type == "integer" and not sheet.is_set(slot)]
+    skip = next((n for n, word in enumerate(before) if word in ("skip", "skipping")), None)
+    if skip is not None:
+        slots, first = (
+            [slot for slot in slots if slot.name.lower() in ("offset", "skip")],
+            at - len(before) + skip,
+        )
+    elif before[-2:] in (["up", "to"], ["at", "most"]) and not _is_measured(narrowing, at + 1):
+        slots, first = [slot for slot in slots if slot.name.lower() in _SIZE_NAMES], at - 2
+    else:
+        return
+    if slots:
+        sheet.put(slots[0], int(sheet.word(at)), at, at)
+        sheet.take(first, at)
+
+
+def _is_measured(narrowing: Narrowing, at: int) -> bool:
+    """Whether the number before is that of a field, as in "at most 3 comments"."""
+    return (
+        not (narrowing.noun and narrowing.noun[0] == at)
+        and label_at(narrowing.sheet, narrowing.read, at) is not None
+    )
 
 
 def _is_own_word(narrowing: Narrowing, at: int) -> bool:

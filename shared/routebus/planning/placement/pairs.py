@@ -7,7 +7,7 @@ from routebus.arguments.slots import Slot
 from routebus.planning.placement.names import Name, name_at
 from routebus.planning.placement.records import core
 from routebus.planning.placement.sheet import Sheet
-from routebus.text.words import stems
+from routebus.text.words import stems, terms
 
 TRUTH = {"true": True, "false": False}
 _LINKS: tuple[list[str], ...] = (["set", "to"], ["="], [":"], ["to"], [])
@@ -21,9 +21,7 @@ def _maps(sheet: Sheet) -> list[Slot]:
 def place_named_pairs(sheet: Sheet) -> None:
     """After the parameter's own name, as in "with the labels team=web and tier=2"."""
     for slot in _maps(sheet):
-        for _, last in sheet.find(
-            [(word,) for word in core(slot.words)] if len(core(slot.words)) == 1 else ()
-        ):
+        for _, last in sheet.find([tuple(terms(slot.name)) or ("",)]):
             at = last + 1 + (sheet.word(last + 1) in ("are", ":"))
             while (end := _pair(sheet, slot, at, linked=True)) is not None:
                 sheet.take(last, spent=False)

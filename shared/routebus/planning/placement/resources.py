@@ -197,7 +197,9 @@ class Resource:
             nouns = [(stem("user"),), *nouns]
         if self.segments[at + 1 : at + 2] != (HOLE,):
             segment = next((part for part in reversed(self.segments[:at]) if part != HOLE), "")
-            nouns.insert(0, tuple(term for term in terms(segment) if term not in _NO_THING))
+            # In `/move_files/{box}`, the segment says what is done.
+            acts = nouns[0] and any(word in KNOWN_VERBS and word not in ALSO_NOUNS for word in words(segment))
+            nouns.insert(0, () if acts else tuple(term for term in terms(segment) if term not in _NO_THING))
         elif name.lower() in _HOLDERS:
             nouns += _OWNING
         return tuple(dict.fromkeys(filter(None, nouns)))
@@ -300,11 +302,19 @@ class Family:
         return others
 
     @cached_property
+    def title(self) -> frozenset[str]:
+        """What the tool calls itself, with the parts of a name such as `ShopHub`."""
+        tool = next(iter(self.resources)).tool
+        return frozenset(terms(_SUMMARY_END.split(tool.description[:120], maxsplit=1)[0]))
+
+    @cached_property
     def root(self) -> tuple[str, ...]:
         """The start of most paths, if that holds one key: an account or a workspace that all else is in."""
         starts = Counter(path[: path.index(HOLE) + 1] for path in self.by_path if HOLE in path)
         start, count = next(iter(starts.most_common(1)), ((), 0))
-        return start if count >= 0.7 * starts.total() and (*start, HOLE) not in self.by_path else ()
+        nested = sum(path[: len(start)] == start and path.count(HOLE) > 1 for path in self.by_path)
+        most = count >= 0.7 * starts.total() and nested > 2
+        return start if most and (*start, HOLE) not in self.by_path else ()
 
     @cached_property
     def keyed(self) -> frozenset[str]:

@@ -56,6 +56,7 @@ class Sheet:
     Verbs are `served` or, where that would lose data, `refused`; the verb of a companion call is `implied`.
     `guessed` means that nothing but its position says what kind of thing is acted on. With `answers`, the
     request names a field of the answer; with `synonym`, it has another word for the things listed.
+    `counted` is the field of the answer whose members are to be counted.
     """
 
     worded: Worded
@@ -85,6 +86,7 @@ class Sheet:
     guessed: bool = False
     answers: bool = False
     synonym: bool = False
+    counted: str = ""
     clauses: list[Clause] = field(init=False)
     mentions: list[Mention] = field(init=False)
     orders: list[tuple[Clause, int]] = field(init=False)

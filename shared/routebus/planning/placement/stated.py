@@ -28,6 +28,7 @@ _CONVINCING = LABELLED | word_set(
     subject"""
 )
 _NAMES = stem_set("name title key id label slug summary subject alias")
+_CREDENTIALS = stem_set("token password secret")
 _LANGUAGES = word_set("filter filters where")
 _IMPLIED = stem_set("limit value")
 _NAMING = stem_set("name title")
@@ -141,6 +142,8 @@ def _is_too_plain(sheet: Sheet, found: Found, first: int) -> bool:
         labelled or slot.required or slot.kind in ("path", "revision", "repository")
     ):
         return True
+    if slot.words & _CREDENTIALS and not (labelled or slot.required):
+        return True
     if sheet.word(first - 1) in ("saying", "says") and (is_person(slot) or wants_id(slot)):
         return True
     if sheet.word(first - 1) == "id" and slot.principal and slot.kind != "id":
@@ -149,7 +152,10 @@ def _is_too_plain(sheet: Sheet, found: Found, first: int) -> bool:
     if noun_after and not (slot.required or slot.options or slot.many):
         return True
     if sheet.word(first - 1) in ("named", "called"):
-        noun = {word for at in range(max(first - 4, 0), first - 1) for word in sheet.stems(at)}
+        noun = {word for at in range(max(first - 6, 0), first - 1) for word in sheet.stems(at)}
+        keyed = next((key for key in sheet.resource.keys if key.slot is slot), None)
+        if keyed and keyed.heads.isdisjoint(noun):
+            return True
         if slot.words.isdisjoint(_NAMES) and not slot.words <= noun and slot.kind not in ("query", "path"):
             return True
     if (
@@ -176,7 +182,11 @@ def _is_too_bold(sheet: Sheet, found: Found, first: int) -> bool:
     is_key = any(key.slot is slot for key in resource.keys)
     if is_key and resource.action is Action.CREATE and not resource.target and sheet.role(first) == "thing":
         return LABELLED.isdisjoint(found.evidence) and not slot.halved  # it describes the new thing
-    if wants_id(slot) and not slot.required and _CONVINCING.isdisjoint(found.evidence):
+    if (
+        not (slot.required or found.kind in ("option", "example", "json"))
+        and _CONVINCING.isdisjoint(found.evidence)
+        and (wants_id(slot) or "preposition" not in found.evidence)
+    ):
         return True
     if resource.action is not Action.UPDATE or is_key or not resource.target:
         return False

@@ -1,5 +1,6 @@
 """Whether a route does what a clause's verb asks, and whether the request names the route's thing."""
 
+from routebus.planning.placement.references import is_person
 from routebus.planning.placement.sheet import Sheet
 from routebus.reading.clauses import actions_of
 from routebus.text.actions import ALSO_NOUNS, FOREIGN_VERBS, KNOWN_VERBS, READS, SAME_VERB, Action
@@ -19,6 +20,7 @@ _MAKING = word_set(
 _CREATING = word_set("create make new open add register")
 _SENDING = word_set("send post upload submit insert put give grant attach set leave write log record book")
 _DELETING = word_set("expire retire unset")
+_INTO = (["to", "the"], ["into", "the"], ["to"], ["into"])
 _SPECIFIC = frozenset(stem(verb) for verb, action in KNOWN_VERBS.items() if action is Action.OTHER)
 _GENERAL = COMMON.union(
     stem(verb)
@@ -34,21 +36,31 @@ DETAILING = word_set(
 
 
 def mark_served(sheet: Sheet) -> None:
-    resource = sheet.resource
+    resource, done = sheet.resource, list[int]()
     for clause, at in sheet.orders:
         if at in sheet.refused or (resource.changes and resource.grounded and _is_a_noun(sheet, clause, at)):
             sheet.served.discard(at)
-        elif _does(sheet, clause, at) or _is_its_value(sheet, at):
+        elif _is_its_value(sheet, at):
             sheet.served.add(at)
+        elif _does(sheet, clause, at):
+            done.append(at)
+    # An update can make several changes. Any other write does one thing, so it serves one verb.
+    single = resource.changes and resource.grounded and resource.action is not Action.UPDATE
+    main = max(done, key=lambda at: stem(sheet.word(at)) in resource.leading, default=0)
+    sheet.served.update(at for at in done if not single or sheet.word(at) == sheet.word(main))
     for clause, at in sheet.orders if sheet.served or not resource.changes else ():
         if sheet.word(at) in DETAILING and at not in sheet.refused and _is_detail(sheet, clause):
             sheet.served.add(at)
 
 
 def _is_its_value(sheet: Sheet, at: int) -> bool:
-    """Whether the verb became one of a parameter's fixed values."""
-    fixed = any(n == at and (slot.options or slot.type == "boolean") for slot, n in sheet.said_at.items())
-    return fixed and sheet.resource.changes and sheet.resource.action is not Action.CREATE
+    """Whether the verb became one of a parameter's fixed values, or only names the value after it."""
+    resource, placed = sheet.resource, sheet.said_at.items()
+    fixed = any(n == at and (slot.options or slot.type == "boolean") for slot, n in placed)
+    labels = at != sheet.orders[0][1] and any(
+        n == at + 1 and slot.words == set(sheet.stems(at)) for slot, n in placed
+    )
+    return resource.changes and (labels or (fixed and resource.action is not Action.CREATE))
 
 
 def _is_detail(sheet: Sheet, clause: Clause) -> bool:
@@ -80,8 +92,10 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
         near = Action.DELETE not in asked and action is not Action.DELETE
         return action in asked or said in resource.own or not asked or (near and not resource.grounded)
     thing = sheet.object_of(clause)
-    if thing and _makes_something_else(sheet, word, thing):
+    if _makes_something_else(sheet, word, thing):
         return False
+    if action is Action.CREATE and clause is not sheet.orders[0][0] and sheet.word(at + 1) in ("it", "them"):
+        return False  # one call makes the thing, and does not also do this to it
     if not resource.verbs.isdisjoint((said, *SAME_VERB.get(said, ()))):
         return True
     if action is Action.DELETE:
@@ -124,15 +138,24 @@ def _can_only_go(sheet: Sheet) -> bool:
     return bool(own) and all(each is sheet.resource or not each.changes for each in near)
 
 
-def _makes_something_else(sheet: Sheet, word: str, thing: Mention) -> bool:
+def _makes_something_else(sheet: Sheet, word: str, thing: Mention | None) -> bool:
     resource = sheet.resource
     subject, target = resource.subject[-1:], resource.target
-    if resource.action is Action.CREATE and subject and not (target or sheet.names(thing, subject)):
+    if thing and resource.action is Action.CREATE and subject and not (target or sheet.names(thing, subject)):
         # "Add a note to run 7" makes no run, but "add bug to the labels" adds a label.
         places = [m for m in sheet.mentions if sheet.word(m.lead) in ("to", "on", "of", "from", "in")]
         several = any(is_plural(sheet.word(at)) for at in sheet.positions if sheet.stems(at)[-1:] == subject)
         if not several and any(m.role in ("place", "value") and sheet.names(m, subject) for m in places):
             return True
+    if (
+        resource.action is Action.CREATE
+        and target
+        and _is_destination(sheet, target.heads)
+        and target.heads >= set(subject)
+    ):
+        return True
+    if thing is None:
+        return False
     # To create bucket b is not to create something in it.
     outer = {head for key in resource.keys if key is not target for head in key.heads}
     own = {*subject, *resource.returns, *(target.heads if target else ())}
@@ -140,13 +163,18 @@ def _makes_something_else(sheet: Sheet, word: str, thing: Mention) -> bool:
     return creates and sheet.names(thing, outer - own) and not sheet.names(thing, own)
 
 
+def _is_destination(sheet: Sheet, nouns: frozenset[str]) -> bool:
+    """Whether the thing is where something is put, as in "add her to the chess group"."""
+    led = (m for m in sheet.mentions if sheet.worded.sentence.lowers[m.lead : m.first][-2:] in _INTO)
+    return any(sheet.names(mention, nouns) for mention in led)
+
+
 def says_subject(sheet: Sheet) -> bool:
     """Whether the request names what the route acts on or returns, by its noun, its verb or its id."""
     resource, target = sheet.resource, sheet.resource.target
-    if target and sheet.is_set(target.slot):
-        identified = not sheet.guessed and target.slot.kind != "path"
-        if identified or _names_its_group(sheet):
-            return True
+    identified = target and sheet.is_set(target.slot) and not sheet.guessed and target.slot.kind != "path"
+    if identified or (resource.changes and _names_its_group(sheet)):
+        return True
     if resource.subject and sheet.says([resource.subject]):
         return True
     if resource.returns_people and not {"who", "who's"}.isdisjoint(map(sheet.word, sheet.positions)):
@@ -167,7 +195,10 @@ def says_subject(sheet: Sheet) -> bool:
 def _names_its_group(sheet: Sheet) -> bool:
     """To add bob to a team is to add a member, though that goes without saying."""
     resource = sheet.resource
-    if len(resource.keys) < 2 or resource.subject[-1:] not in ((stem("member"),), (stem("user"),)):
+    groups = [key for key in resource.keys if not key.is_person]
+    if not groups or resource.subject[-1:] not in ((stem("member"),), (stem("user"),)):
         return False
     led = (m for m in sheet.mentions if sheet.word(m.lead) in ("to", "from", "out"))
-    return any(sheet.names(mention, resource.keys[-2].heads) for mention in led)
+    return any(map(is_person, sheet.filled)) and any(
+        sheet.names(mention, groups[-1].heads) for mention in led
+    )

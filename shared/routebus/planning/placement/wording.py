@@ -69,9 +69,17 @@ class Wording:
         said = set(stems(text)) if sheet.kind(at) != "quoted" and value.kind != "number" else None
         if said and said <= self.own | self.described:
             return None
-        if sheet.kind(at) == "literal" and not any(map(str.isdecimal, text)) and value.kind in ("name", "path"):
+        if (
+            sheet.kind(at) == "literal"
+            and not any(map(str.isdecimal, text))
+            and value.kind in ("name", "path")
+        ):
             unit = at - 1 in sheet.spent and sheet.word(at - 1)[-1:].isdigit()
-            if unit or text in ("e.g", "i.e") or (said and 2 * len(said & self.own) > len(said) and not self.resource.grounded):
+            if (
+                unit
+                or text in ("e.g", "i.e")
+                or (said and 2 * len(said & self.own) > len(said) and not self.resource.grounded)
+            ):
                 return None
         if value.kind == "spelled":
             return None if text in ("one", "a") or self._is_limit(at) else False
@@ -112,14 +120,20 @@ class Wording:
 
     def _of_content(self, clause: Clause, mention: Mention, at: int) -> bool | None:
         sheet, resource, word = self.sheet, self.resource, self.sheet.word(at)
-        said = set(stems(word))
+        said = set(sheet.stems(at) or stems(word))
         if self.answers.is_wanted_instead(clause, mention, at) or self._names_unset_flag(said):
             return False
-        if said <= self.own or word in self._values or self._is_doer(said) or self._is_explained(mention, at):
+        if (
+            said <= self.own
+            or self.own.issuperset(stems(word))
+            or word in self._values
+            or self._is_doer(said)
+            or self._is_explained(mention, at)
+        ):
             return None
         other = self._is_another_thing(at)
         ours = sheet.word(at - 1) in ("current", "this") and at == mention.last and mention.role == "place"
-        if (said <= EMPTY and not other) or (
+        if (said <= EMPTY and not other and sheet.word(at - 1) != "by") or (
             ours and not resource.changes and said.isdisjoint(sheet.reads.family.keyed)
         ):
             return self._weakly(at)
@@ -132,7 +146,7 @@ class Wording:
         if sheet.word(at + 1) in ("and", "or") and at + 2 in sheet.spent and sheet.kind(at + 2) == "word":
             return False  # one of "public and private" is a value, so the other is one too
         heads = at == mention.last and mention.role == "thing"
-        if said <= self.described or (heads and self._is_related(said, self.own)):
+        if said <= self.described | sheet.reads.family.title or (heads and self._is_related(said, self.own)):
             return self._weakly(at)
         if self.vouched or self._is_phrasing(clause, mention, at):
             return None
@@ -293,7 +307,12 @@ class Wording:
         sheet, resource = self.sheet, self.resource
         labels = not resource.labels.isdisjoint(sheet.stems(at)) and (resource.lists or at >= mention.first)
         part = at > mention.first and sheet.stems(at - 1)[-1:] == resource.subject[-1:]
-        if labels or part or sheet.worded.sentence.tokens[at].text.istitle():
+        if (
+            labels
+            or part
+            or resource.action is Action.DELETE
+            or sheet.worded.sentence.tokens[at].text.istitle()
+        ):
             return False
         following, last = sheet.worded.mention_at.get(mention.last + 1), mention.last
         link = sheet.word(following.lead) if following else ""
