@@ -268,3 +268,25 @@ async def test_a_plan_with_unplaced_words_is_refused(world, shop):
     with pytest.raises(InputError, match="no call serves"):
         await client.execute(plan)
     assert shop.requests == []
+
+
+async def test_the_rest_of_a_record_fills_what_a_call_leaves_out(world, shop):
+    client = await world.start(WRITES)
+    # The record's owners are objects and the route takes names, so they cannot be carried over.
+    lossy = await run(client, edit(ticket(use="rest"), state="closed"))
+    assert outcome(lossy) == [("not_sent", "invalid_arguments")]
+    await run(client, edit(ticket(use="rest"), state="closed", owners=["ann"]))
+    assert shop.writes == [{"state": "closed", "body": "Slow.", "owners": ["ann"]}]
+
+
+@pytest.mark.parametrize("op", ["is", "is_not"])
+async def test_a_guess_that_no_record_bears_out_is_no_empty_or_whole_list(world, shop, op):
+    client = await world.start()
+    guess = Select(where=[Where(field="name", op=op, value="shiny", expected=True)])
+    assert outcome(await run(client, ("tags", {"select": guess}))) == [("failed", "not_found")]
+
+
+async def test_a_count_of_one_records_field_counts_its_members(world, shop):
+    client = await world.start()
+    execution = await client.call("t.ticket", {"id": 7}, fields=["owners"], count=True)
+    assert execution.results[0].data == {"count": 1}

@@ -42,7 +42,13 @@ async def test_mixed_traffic_replays_identically_and_calls_nothing(nats_server, 
     assert (report.total, report.identical, report.examples) == (240, 240, [])
     assert report.rulings.identical == report.rulings.total > 0
     assert found.intact
-    assert {status_of(plan) for plan in plans} == {"routed", "missing_arguments", "no_route", "error"}
+    assert {status_of(plan) for plan in plans} == {
+        "routed",
+        "missing_arguments",
+        "unplaced",
+        "no_route",
+        "error",
+    }
     assert {type(exchange.answer) for plan in plans for exchange in plan.exchanges} >= {Decided, Failed}
     assert len({plan.registry_version for plan in plans}) >= 8
     assert len({plan.settings_version for plan in plans}) == 4

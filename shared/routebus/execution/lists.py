@@ -6,7 +6,7 @@ from typing import Any
 from routebus.execution.pages.cursors import Cursor, mark
 from routebus.execution.pages.turning import Position
 from routebus.execution.pages.walk import ReadPage, Walk
-from routebus.execution.selecting import Records, UnknownFieldError
+from routebus.execution.selecting import Records, UnknownFieldError, UnknownValueError
 from routebus_contracts.executions import CallRequest, Page, Problem
 from routebus_contracts.selections import Select
 
@@ -59,6 +59,8 @@ async def listing_of(walk: Walk, call: CallRequest, here: Cursor, read: ReadPage
     if here.select:
         try:
             return await _selected(walk, here, here.select, read)
+        except UnknownValueError as error:
+            raise ListError("not_found", str(error)) from None
         except UnknownFieldError as error:
             raise ListError("unknown_field", str(error)) from None
     if call.all:

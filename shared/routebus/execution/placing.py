@@ -54,7 +54,7 @@ def placed(route: Route, arguments: Json, lookup: Lookup, found: Any) -> Json:
 
 
 def _with_rest(route: Route, arguments: Json, record: Any) -> Json:
-    """Each body field that the call leaves out, as the record has it, if the route takes it in that form."""
+    """Each body field that the call leaves out, as the record has it."""
     if not isinstance(record, dict):
         raise Refusal("not_sent", "invalid_arguments", "the record that would be replaced could not be read")
     whole = dict(arguments)
@@ -71,6 +71,9 @@ def _with_rest(route: Route, arguments: Json, record: Any) -> Json:
             value = present
         if route.accepts(name, value):
             whole[name] = value
+        elif present:
+            message = f"the call replaces the whole record, and would lose its {name[:100]}; give that too"
+            raise Refusal("not_sent", "invalid_arguments", message)
     return whole
 
 

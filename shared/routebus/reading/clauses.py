@@ -82,6 +82,21 @@ def read_clauses(sentence: Sentence) -> list[Clause]:
             clauses.append(_clause(sentence, first, last))
             first = following
     clauses.append(_clause(sentence, first, sentence.size - 1))
+    for before, clause in pairwise(clauses):
+        # In "should I copy it and delete it?", the doubt is about both; so is a "don't".
+        if sentence.lowers[before.last + 1] == "and" and clause.verb == clause.first:
+            clause.negated |= before.negated
+            clause.mood = "wonder" if before.mood == "wonder" else clause.mood
+        elif (
+            before.mood == "wonder"
+            and sentence.lowers[clause.last] == "?"
+            and sentence.lowers[before.last + 1] not in _STOPS
+        ):
+            clause.mood = (
+                "wonder"
+                if clause.mood == "order" and "you" not in sentence.lowers[clause.first : clause.last]
+                else clause.mood
+            )
     if all(clause.mood in ("statement", "background") for clause in clauses):
         clauses[-1].mood = "fragment"
     return clauses
@@ -280,7 +295,8 @@ def _asked(sentence: Sentence, first: int, last: int) -> tuple[Mood, int | None,
         return "question", None, [Action.READ]
     if "how" in lead:
         return "question", None, []
-    return _verbless(sentence, at, last, of_caller, wishes)
+    mood, verb, actions = _verbless(sentence, at, last, of_caller and not _wonders(lead), wishes)
+    return "wonder" if _wonders(lead) and verb is not None else mood, verb, actions
 
 
 def _verbless(

@@ -122,7 +122,7 @@ MANNER = word_set(
     """now immediately asap quickly permanently completely entirely forever anyway anymore altogether really
     actually simply currently presently already still yet ever again instead too away back ahead real quick
     sure exactly directly finally first next afterwards also together overall total totally please pls thx
-    thanks thank cheers morning afternoon evening hey hi hello sorry ok okay right moment"""
+    thanks thank cheers morning afternoon evening hey hi hello sorry ok okay right moment urgently promptly"""
 )
 
 # Frequent in Spanish, Portuguese, French, Italian or German, and rare in English sentences and names.

@@ -70,7 +70,9 @@ def label_at(sheet: Sheet, of: Resource, at: int, *, any_word: bool = False) -> 
                 continue
             slot = slot_for((s for s in of.settable if s.type != "object"), words)
             found = field_for(of.records.fields, words)
-            if slot or found:
+            # Where notes are things of their own, a note is not another word for a description.
+            other = slot and words.isdisjoint(slot.words) and not words.isdisjoint(sheet.reads.family.nouns)
+            if (slot or found) and not other:
                 return Label(at, last, sheet.worded.sentence.tokens[at].text, slot, found)
     loose = any_word and (of.records.open or any(each.kind == "map" for each in of.records.fields))
     return Label(at, at, sheet.worded.sentence.tokens[at].text, None, None) if loose else None

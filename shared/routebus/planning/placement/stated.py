@@ -258,7 +258,8 @@ def _is_anothers(sheet: Sheet, slot: Slot, first: int) -> bool:
     ):
         return False
     key = next((key for key in resource.keys if key.slot is slot), None)
-    own = slot.words | slot.described | {other for word in slot.words for other in SAME_FIELD.get(word, ())}
+    alike = {other for word in slot.words for other in SAME_FIELD.get(word, ())} - sheet.reads.family.nouns
+    own = slot.words | slot.described | alike
     own |= {word for noun in key.nouns for word in noun} if key else set(resource.subject)
     other_words = sheet.reads.family.other_words
     own = own.union(*(other_words.get(word, ()) for word in slot.words))

@@ -77,6 +77,9 @@ def _is_a_noun(sheet: Sheet, clause: Clause, at: int) -> bool:
     if clause.mood != "fragment":
         return keyed and sheet.word(at + 1).lstrip("#").isdigit() and sheet.word(at) in ALSO_NOUNS
     acts_on = any(not key.heads.isdisjoint(sheet.stems(at + 1)) for key in sheet.resource.keys)
+    acts_on |= (*sheet.stems(at), *sheet.stems(at + 1)) in sheet.resource.pairs and sheet.stems(at)[
+        0
+    ] in sheet.resource.leading
     noun = keyed or sheet.word(at) in KNOWN_VERBS or sheet.word(at + 1) in ("of", "for", "'s")
     return "count" in clause.asks or (noun and not acts_on and sheet.word(at + 2) != "=")
 
