@@ -118,6 +118,8 @@ def test_the_demo():
     assert done.returncode == 0, done.stdout + done.stderr
     for shown in ('"Asia/Tokyo"', "Fix the footer", '"kernels": 0', "git-is-read-only", "no route"):
         assert shown in done.stdout
+    for shown in ('"shelf": "M"', '"count": 23', "“Melville”"):
+        assert shown in done.stdout + done.stderr
     assert "last_activity" not in done.stdout and "Start the site" not in done.stdout
 
 

@@ -105,7 +105,7 @@ def _enveloped(schema):
     return {"content": {"application/json": {"schema": record(["data"], data=schema)}}}
 
 
-def helpdesk(folder):
+def helpdesk(folder, analyzer=None):
     paths = {}
     for key, described in OPERATIONS.items():
         method, path = key.split()
@@ -114,7 +114,7 @@ def helpdesk(folder):
     (folder / "helpdesk.json").write_text(json.dumps(document | {"paths": paths}))
     registry = InMemoryRegistry()
     registry.update_many(asyncio.run(load_tools(str(folder / "helpdesk.json"), name="desk")).tools)
-    planner = SchemaPlanner(registry)
+    planner = SchemaPlanner(registry, analyzer)
     return lambda query, **options: planner.plan(PlanRequest(query=query, **({"max_calls": 3} | options)))
 
 

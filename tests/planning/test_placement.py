@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from routebus import ModelQueryAnalyzer
 from tests.planning.helpdesk import OPERATIONS, helpdesk, in_short
 
 READS = {name for key, (name, *_) in OPERATIONS.items() if key.startswith("GET")}
@@ -120,6 +121,11 @@ def test_words_that_no_call_serves_are_named_and_hold_the_plan_back(plan, query,
     assert not made.executable
 
 
+def test_a_value_in_a_ban_is_not_set(plan):
+    made = plan("close ticket 7, but don't assign it to ada")
+    assert "ada" not in in_short(made)
+
+
 def test_an_id_belongs_to_its_noun(plan):
     made = plan('update ticket 7 with the text "hello"', only=["desk.updateNote"])
     assert made.calls[0].missing_required_arguments == ["note_id"]
@@ -184,3 +190,13 @@ def test_an_order_that_is_only_spoken_of_runs_no_write(plan, frame, data):
 )
 def test_courtesy_changes_no_call(plan, frame, order):
     assert in_short(plan(frame.format(order))) == ORDERS[order]
+
+
+def test_a_model_gets_its_chance_under_the_same_check(tmp_path):
+    def model(_):
+        return {"preferred_endpoints": ["desk.listTickets"], "arguments": {"status": "closed"}}
+
+    plan = helpdesk(tmp_path, ModelQueryAnalyzer(model))
+    assert in_short(plan("list the wrapped-up cases")) == "listTickets {'status': 'closed'}"
+    assert plan("list the wrapped-up cases").executable
+    assert not plan("list the closed cases from Norway").executable

@@ -156,7 +156,7 @@ def test_no_cell_can_begin_a_formula_whichever_separator_the_spreadsheet_uses(te
 async def test_csv_has_one_row_for_each_event(local):
     async with local.client() as client:
         await client.run(
-            query := '=HYPERLINK("7"), 東京\norder', only=["shop.get_order"], arguments={"order_id": 7}
+            query := '=HYPERLINK("7"), 東京\nthanks', only=["shop.get_order"], arguments={"order_id": 7}
         )
     text = b"".join([line async for line in csv_lines(local.reader)]).decode("utf-8-sig")
     rows = list(csv.DictReader(io.StringIO(text)))

@@ -30,6 +30,9 @@ def _steps(repository: Path) -> list[Scene]:
             "Get the server status: how many kernels and connections?",
             "ok",
         ),
+        Scene("A name, looked up to find its id", 'Which shelf is the book "Moby-Dick" on?', "ok"),
+        Scene("A count, over every page of a list", "How many books are borrowed?", "ok"),
+        Scene("Words that no call serves, so nothing is sent", "List the books by Melville", "unplaced"),
         Scene("A write that policy denies", f'Create a branch named "hotfix" in {repository}', "denied"),
         Scene("A request that no tool can serve", "Recommend a good wine for dinner", "no route"),
     ]
@@ -48,7 +51,7 @@ async def _take(client: "Client", step: Scene) -> str:
     show_plan(plan, candidates=False)
     if execution:
         show_execution(execution)
-    outcome = execution.results[0].status if execution else "no route" if plan.no_route else "incomplete"
+    outcome = execution.results[0].status if execution else "no route" if plan.no_route else "unplaced"
     if outcome != step.outcome:
         raise RoutebusError(f"the demo expected {step.outcome} here, not {outcome}")
     return plan.id
@@ -56,7 +59,7 @@ async def _take(client: "Client", step: Scene) -> str:
 
 @command
 async def demo() -> None:
-    """A tour on real tools: mcp-server-time, mcp-server-git and a Jupyter Server, in a scratch folder."""
+    """A tour in a scratch folder, on mcp-server-time, mcp-server-git, a Jupyter Server and a sample API."""
     import asyncio
 
     from routebus.config.load import load_config
@@ -69,7 +72,7 @@ async def demo() -> None:
     hurry = asyncio.Event()
     with tempfile.TemporaryDirectory(prefix="routebus-") as scratch:
         folder = Path(scratch)
-        say("Starting NATS, the analyzer, the planner, the executor and three real tools…")
+        say("Starting NATS, the analyzer, the planner, the executor and four tools…")
         async with until_signalled(hurry), playground(folder) as (config, repository):
             stack = Stack(load_config(config), folder / "data", 0, warn, hurry=hurry)
             async with stack.running(), open_target(TargetOptions(stack.url, config=config)) as target:

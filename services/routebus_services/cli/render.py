@@ -38,7 +38,9 @@ def show_plan(plan: ExecutionPlan, as_json: bool = False, *, candidates: bool = 
         say()
         table(["candidate", "score"], ((found.route, f"{found.score:.3f}") for found in plan.candidates))
     for warning in plan.warnings:
-        if "is missing required arguments" not in warning:  # said above, with the remedy
+        if "is missing required arguments" not in warning and not warning.startswith(
+            "no route:"
+        ):  # said above
             warn(f"warning: {warning}")
     return None
 

@@ -1,4 +1,4 @@
-"""The demo's tools: a scratch git repository, a Jupyter Server, and a configuration that declares them."""
+"""The demo's tools: a scratch git repository, a Jupyter Server, a sample API, and their configuration."""
 
 import asyncio
 import json
@@ -14,6 +14,7 @@ from pathlib import Path
 
 from routebus.base.errors import UnavailableError
 from routebus_services.stack.processes import Supervised, free_port
+from routebus_services.stack.sample_api import library
 
 _CONFIG = """\
 [tools.time]
@@ -28,6 +29,10 @@ trust_hints = true
 openapi = "{url}/api/spec.yaml"
 base_url = "{url}"
 headers = {{ Authorization = "file:jupyter.token" }}
+
+[tools.library]
+openapi = "{library}/openapi.json"
+base_url = "{library}"
 
 [[policy.rules]]
 name = "git-is-read-only"
@@ -86,10 +91,12 @@ async def playground(folder: Path) -> AsyncIterator[tuple[Path, Path]]:
     _make_repository(repository)
     quoted = {"python": sys.executable, "repository": str(repository)}
     quoted = {name: json.dumps(path, ensure_ascii=False) for name, path in quoted.items()}
-    config.write_text(_CONFIG.format(url=f"http://127.0.0.1:{port}", **quoted), "utf-8")
     jupyter = _start_jupyter(folder, port)
     try:
-        await _await_port(jupyter, port)
-        yield config, repository
+        with library() as address:
+            declared = _CONFIG.format(url=f"http://127.0.0.1:{port}", library=address, **quoted)
+            config.write_text(declared, "utf-8")
+            await _await_port(jupyter, port)
+            yield config, repository
     finally:
         await jupyter.stop(0, asyncio.Event())

@@ -1,6 +1,6 @@
 """The words around a mention, which say what it is for."""
 
-from routebus.reading.tokens import Sentence, Token, Value
+from routebus.reading.tokens import Lexeme, Sentence, Value
 from routebus.text.grammar import ARTICLES, NAMING, PREPOSITIONS
 from routebus.text.words import stem_set, stems, word_set
 
@@ -114,7 +114,7 @@ class Context:
             self.side = _SIDES[bound]
 
 
-def _stems_of(tokens: list[Token]) -> frozenset[str]:
+def _stems_of(tokens: list[Lexeme]) -> frozenset[str]:
     return frozenset(tokens[0].stems if len(tokens) == 1 else [word for t in tokens for word in t.stems])
 
 

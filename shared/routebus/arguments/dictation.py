@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from routebus.reading.literals import shape
-from routebus.reading.tokens import Sentence, Token, Value
+from routebus.reading.tokens import Lexeme, Sentence, Value
 from routebus.text.grammar import ARTICLES, PREPOSITIONS
 from routebus.text.words import stem, word_set
 
@@ -46,7 +46,7 @@ def _opens(sentence: Sentence, index: int, labels: frozenset[str], named: frozen
     return True
 
 
-def _is_label(token: Token, labels: frozenset[str]) -> bool:
+def _is_label(token: Lexeme, labels: frozenset[str]) -> bool:
     return bool(token.stems) and labels.issuperset(token.stems)
 
 

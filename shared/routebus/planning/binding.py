@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from routebus.catalog.routes import Route
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus.planning.placement.sheet import Binding
 from routebus_contracts.codec import CodecError, check_json
 from routebus_contracts.plans import ArgumentSource
 
 
-def bind(job: Job, route: Route, *, advised: bool = True) -> Binding:
+def bind(job: PlanJob, route: Route, *, advised: bool = True) -> Binding:
     binding, writes = Binding(), job.writes(route)
     if job.request.arguments:
         _bind_callers(binding, route, job.request.arguments)

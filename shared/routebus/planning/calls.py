@@ -6,7 +6,7 @@ from routebus.base.steps import Steps
 from routebus.planning.conjuncts import conjuncts
 from routebus.planning.coverage import coverage, covers, needs_elsewhere
 from routebus.planning.drafts import Draft, draft
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus.planning.parts import Part, share_arguments
 from routebus.planning.projection import Need
 from routebus.planning.review import review
@@ -18,7 +18,7 @@ CLOSE_ENOUGH = 0.7
 
 
 def make_calls(
-    job: Job, parts: Sequence[Part], candidates: Sequence[Ranked], selection: str
+    job: PlanJob, parts: Sequence[Part], candidates: Sequence[Ranked], selection: str
 ) -> Steps[tuple[list[Draft], PlanCoverage | None]]:
     leads = _leads(job, parts, selection)
     drafts: list[Draft] = []
@@ -35,7 +35,7 @@ def make_calls(
     return drafts, coverage(job, drafts, needs)
 
 
-def _leads(job: Job, parts: Sequence[Part], selection: str) -> list[tuple[Part, Draft]]:
+def _leads(job: PlanJob, parts: Sequence[Part], selection: str) -> list[tuple[Part, Draft]]:
     """Each part's first choice, in spoken order. What needs more calls than are allowed is left over."""
     leads: list[tuple[Part, Draft]] = []
     for part in parts:
@@ -66,7 +66,7 @@ def _leads(job: Job, parts: Sequence[Part], selection: str) -> list[tuple[Part, 
     return leads[:most]
 
 
-def _with_stand_ins(job: Job, part: Part, lead: Draft) -> Iterator[Draft]:
+def _with_stand_ins(job: PlanJob, part: Part, lead: Draft) -> Iterator[Draft]:
     """The lead, then candidates that answer the same question. A write has no stand-in and is none."""
     yield lead
     if job.writes(lead.route):
@@ -81,7 +81,7 @@ def _with_stand_ins(job: Job, part: Part, lead: Draft) -> Iterator[Draft]:
                 yield made
 
 
-def _add_choices(job: Job, parts: Sequence[Part], drafts: list[Draft]) -> Steps[None]:
+def _add_choices(job: PlanJob, parts: Sequence[Part], drafts: list[Draft]) -> Steps[None]:
     """A backend's further choices. Only a clause of the request can ask for a write."""
     for part in parts:
         for ranked in part.chosen[1:]:
@@ -96,7 +96,9 @@ def _add_choices(job: Job, parts: Sequence[Part], drafts: list[Draft]) -> Steps[
     drafts.sort(key=lambda made: made.positions[0])
 
 
-def _add_coverage(job: Job, elsewhere: list[tuple[Ranked, list[Need]]], drafts: list[Draft]) -> Steps[None]:
+def _add_coverage(
+    job: PlanJob, elsewhere: list[tuple[Ranked, list[Need]]], drafts: list[Draft]
+) -> Steps[None]:
     """Greedily, by needs newly covered and then by rank."""
     left = list(elsewhere)
     while left and len(drafts) < job.request.max_calls:

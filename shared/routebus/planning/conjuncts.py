@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from routebus.planning.drafts import Draft, draft
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus.planning.vocabulary import vocabulary
 from routebus.ranking.ranking import Ranked
 from routebus.text.words import is_plural
@@ -13,7 +13,7 @@ _FREE_TEXT = frozenset(("q", "query", "search", "keyword", "keywords", "text", "
 _JOINERS = ("and", ",")
 
 
-def conjuncts(job: Job, lead: Draft, candidates: Sequence[Ranked]) -> list[Draft]:
+def conjuncts(job: PlanJob, lead: Draft, candidates: Sequence[Ranked]) -> list[Draft]:
     """The calls in spoken order, or `lead` alone. A write is multiplied only for things named one by one."""
     sheet, lowers = lead.fit.sheet, job.worded.sentence.lowers
     if sheet.several > 1:
@@ -26,13 +26,13 @@ def conjuncts(job: Job, lead: Draft, candidates: Sequence[Ranked]) -> list[Draft
     return _resources(job, lead, candidates) or _values(job, lead)
 
 
-def _again(job: Job, lead: Draft, ranked: Ranked, positions: Sequence[int], pick: int = 0) -> Draft:
+def _again(job: PlanJob, lead: Draft, ranked: Ranked, positions: Sequence[int], pick: int = 0) -> Draft:
     return draft(
         job, ranked, positions, lead.selection, known=lead.fit.sheet.known, pick=pick, advised=not pick
     )
 
 
-def _values(job: Job, lead: Draft) -> list[Draft]:
+def _values(job: PlanJob, lead: Draft) -> list[Draft]:
     """The same route for each value that can stand exactly where its neighbour did."""
     sheet = lead.fit.sheet
     if any(sheet.word(at) == "between" for at in lead.positions):
@@ -63,7 +63,7 @@ def _values(job: Job, lead: Draft) -> list[Draft]:
     return [lead]
 
 
-def _read(job: Job, made: Draft) -> dict[str, range]:
+def _read(job: PlanJob, made: Draft) -> dict[str, range]:
     return {
         name: job.worded.sentence.positions(source.start, source.end)
         for name, source in made.binding.sources.items()
@@ -71,7 +71,7 @@ def _read(job: Job, made: Draft) -> dict[str, range]:
     }
 
 
-def _series(job: Job, lead: Draft, own: range) -> list[range]:
+def _series(job: PlanJob, lead: Draft, own: range) -> list[range]:
     """`own` with the unused phrases that commas and an "and" join to it."""
     sheet, lowers, mention_at = lead.fit.sheet, job.worded.sentence.lowers, job.worded.mention_at
     items = [own]
@@ -98,7 +98,7 @@ def _series(job: Job, lead: Draft, own: range) -> list[range]:
     return items if lowers[items[-1][0] - 1] == "and" else [own]
 
 
-def _resources(job: Job, lead: Draft, candidates: Sequence[Ranked]) -> list[Draft]:
+def _resources(job: PlanJob, lead: Draft, candidates: Sequence[Ranked]) -> list[Draft]:
     """A route of the lead's tool for each plural of a series, if the lead is one or lacks a value."""
     sentence = job.worded.sentence
     plurals = [

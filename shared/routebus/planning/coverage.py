@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from routebus.planning.drafts import Draft
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus.planning.placement.sheet import Binding
 from routebus.planning.projection import Need, Said, most_specific, named_fields, words_said
 from routebus.planning.vocabulary import terms_of, vocabulary
@@ -15,7 +15,7 @@ RELEVANT = 0.25
 
 
 def needs_elsewhere(
-    job: Job, drafts: Sequence[Draft], candidates: Sequence[Ranked]
+    job: PlanJob, drafts: Sequence[Draft], candidates: Sequence[Ranked]
 ) -> list[tuple[Ranked, list[Need]]]:
     """Other reads among the candidates, with the fields that they have for words that no draft explains."""
     planned = {made.route for made in drafts}
@@ -45,12 +45,12 @@ def needs_elsewhere(
     return found
 
 
-def _left(job: Job, drafts: Sequence[Draft]) -> set[str]:
+def _left(job: PlanJob, drafts: Sequence[Draft]) -> set[str]:
     spans = (each for made in drafts for each in made.fit.unplaced if each.kind == "thing")
     return {term for each in spans for term in terms_of(job.request.query[each.start : each.end])}
 
 
-def _unexplained(job: Job, drafts: Sequence[Draft]) -> Said:
+def _unexplained(job: PlanJob, drafts: Sequence[Draft]) -> Said:
     said: Said = {}
     explained: set[str] = set()
     for made in drafts:
@@ -71,7 +71,7 @@ def covers(drafts: Iterable[Draft], need: Need) -> bool:
     )
 
 
-def coverage(job: Job, drafts: Sequence[Draft], needs: Sequence[Need]) -> PlanCoverage | None:
+def coverage(job: PlanJob, drafts: Sequence[Draft], needs: Sequence[Need]) -> PlanCoverage | None:
     if not needs:
         return None
     distinct: dict[tuple[str, tuple[str, ...]], Need] = {}

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from routebus.base.errors import InvalidDecisionError, PlanningError
 from routebus.base.steps import Steps
 from routebus.planning.answers import selected_ids
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus_contracts.decisions import DecisionOption, DecisionRequest
 from routebus_contracts.questions import Decide, Decided, Failed
 
@@ -26,7 +26,7 @@ class Offer:
 
 
 def ask(
-    job: Job, surface: Surface, offers: Sequence[Offer], most: int, context: dict[str, Any] | None = None
+    job: PlanJob, surface: Surface, offers: Sequence[Offer], most: int, context: dict[str, Any] | None = None
 ) -> Steps[list[int] | None]:
     """The selected positions in `offers`: empty on an abstention, and None on a tolerated failure."""
     positions = {offer.id: position for position, offer in enumerate(offers)}
@@ -56,7 +56,7 @@ def ask(
     return [positions[selected] for selected in ids]
 
 
-def abstained(job: Job, surface: Surface) -> bool:
+def abstained(job: PlanJob, surface: Surface) -> bool:
     """Apply the policy to an abstention. True when the deterministic choice may stand."""
     policy = job.settings.decision
     mode = policy.candidate_abstention if surface == "candidate" else "inherit"
@@ -68,7 +68,7 @@ def abstained(job: Job, surface: Surface) -> bool:
     return outcome == "deterministic"
 
 
-def _failed(job: Job, surface: Surface, reason: str, cause: BaseException | None) -> None:
+def _failed(job: PlanJob, surface: Surface, reason: str, cause: BaseException | None) -> None:
     message = f"the decision backend failed in the {surface} decision ({reason})"
     if job.settings.decision.fallback == "error":
         raise PlanningError(message) from cause

@@ -8,7 +8,7 @@ from functools import cached_property
 from routebus.catalog.evidence import answer_fields, available_evidence, fields_meaning, missing_evidence
 from routebus.catalog.routes import Route
 from routebus.planning.binding import bind
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus.planning.placement.place import Fit, place
 from routebus.planning.placement.resources import Reads, family_of
 from routebus.planning.placement.sheet import Binding, Known, Sheet
@@ -27,7 +27,7 @@ class Draft:
     ranked: Ranked
     fit: Fit
     selection: str
-    job: Job
+    job: PlanJob
 
     @cached_property
     def projection(self) -> Projection:
@@ -46,12 +46,12 @@ class Draft:
     def positions(self) -> Sequence[int]:
         return self.fit.sheet.positions
 
-    def lacks(self, job: Job) -> list[str]:
+    def lacks(self, job: PlanJob) -> list[str]:
         return missing_evidence(self.route, self.projection.reasons, job.evidence, job.field_evidence)
 
 
 def draft(
-    job: Job,
+    job: PlanJob,
     ranked: Ranked,
     positions: Sequence[int],
     selection: str,
@@ -71,7 +71,7 @@ def draft(
     return Draft(ranked, place(sheet, vouched=vouched, pinned=selection == "only"), selection, job)
 
 
-def finish(job: Job, drafts: Sequence[Draft]) -> list[ToolCall]:
+def finish(job: PlanJob, drafts: Sequence[Draft]) -> list[ToolCall]:
     if not drafts:
         return []
     # An argument that one call of the plan takes is not lost to the others.
@@ -90,7 +90,7 @@ def _in_all(lists: Sequence[list[str]]) -> list[str]:
     return [name for name in lists[0] if name in common]
 
 
-def _call(job: Job, made: Draft, homeless: list[str]) -> ToolCall:
+def _call(job: PlanJob, made: Draft, homeless: list[str]) -> ToolCall:
     route, binding, reasons = made.route, made.binding, made.projection.reasons
     sheet, ignored = made.fit.sheet, binding.spare + binding.refused
     if job.request.arguments and _place_callers(job, made, homeless):
@@ -132,7 +132,7 @@ def _call(job: Job, made: Draft, homeless: list[str]) -> ToolCall:
     )
 
 
-def _place_callers(job: Job, made: Draft, homeless: list[str]) -> bool:
+def _place_callers(job: PlanJob, made: Draft, homeless: list[str]) -> bool:
     """Report the caller's arguments that do not fit. True when they stay on the call all the same."""
     route, binding = made.route, made.binding
     invalid = [

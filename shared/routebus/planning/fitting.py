@@ -6,7 +6,7 @@ from itertools import chain
 
 from routebus.planning.conjuncts import conjuncts
 from routebus.planning.drafts import Draft, draft
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus.planning.placement.sheet import Known
 from routebus.planning.suggestions import with_suggested
 from routebus.ranking.ranking import Ranked
@@ -25,7 +25,7 @@ _RIVALRY = 4.0
 _MOST_TRIED = 16
 
 
-def merit(job: Job, made: Draft) -> float:
+def merit(job: PlanJob, made: Draft) -> float:
     fit = made.fit
     missing = min(len(made.binding.missing(made.route)), 2)
     unserved = any(each.kind == "action" for each in fit.unplaced)
@@ -42,7 +42,7 @@ def is_sure(made: Draft) -> bool:
 
 
 def best_fit(
-    job: Job,
+    job: PlanJob,
     positions: Sequence[int],
     candidates: Sequence[Ranked],
     known: Sequence[Known] = (),
@@ -89,7 +89,7 @@ def best_fit(
     return made
 
 
-def _is_settled(job: Job, first: Draft, candidates: Sequence[Ranked]) -> bool:
+def _is_settled(job: PlanJob, first: Draft, candidates: Sequence[Ranked]) -> bool:
     """Nothing betters a write that is only wondered about, or a route that serves a whole series."""
     if first.fit.objection:
         return any(clause.mood == "wonder" for clause in first.fit.sheet.clauses)
@@ -97,7 +97,7 @@ def _is_settled(job: Job, first: Draft, candidates: Sequence[Ranked]) -> bool:
     return len(series) > 1 and all(each.fit.is_clean for each in series)
 
 
-def _could_serve(job: Job, ranked: Ranked, first: Draft) -> bool:
+def _could_serve(job: PlanJob, ranked: Ranked, first: Draft) -> bool:
     """Cheaply: a question is not for a write, nor an order to change for a read."""
     resource, clauses = job.resource(ranked.route), first.fit.sheet.clauses
     reading = all(

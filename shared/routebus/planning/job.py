@@ -15,7 +15,7 @@ from routebus_contracts.plans import EvidenceRequirements, PlanRequest, Unplaced
 
 
 @dataclass(slots=True)
-class Job:
+class PlanJob:
     request: PlanRequest
     intent: QueryIntent
     worded: Worded

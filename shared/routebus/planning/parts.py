@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from routebus.planning.drafts import Draft, draft
 from routebus.planning.fitting import WIDTH, best_fit, is_sure
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus.planning.placement.identity import PRONOUNS, known_from
 from routebus.planning.placement.resources import HOLE
 from routebus.planning.placement.sheet import Known, Sheet
@@ -36,7 +36,7 @@ class Part:
 
 
 def fitted(
-    job: Job, positions: Sequence[int], candidates: Sequence[Ranked], known: Sequence[Known] = ()
+    job: PlanJob, positions: Sequence[int], candidates: Sequence[Ranked], known: Sequence[Known] = ()
 ) -> Part:
     best = best_fit(job, positions, candidates, known)
     return Part(
@@ -44,7 +44,7 @@ def fitted(
     )
 
 
-def spoken_parts(job: Job, ranking: Ranking, whole: Part) -> list[Part]:
+def spoken_parts(job: PlanJob, ranking: Ranking, whole: Part) -> list[Part]:
     """A part for each clause that needs a call of its own. Any other clause is detail of its neighbour."""
     assert whole.best
     grounded = whole.best.fit.sheet.resource.grounded
@@ -110,7 +110,7 @@ def _gives_a_reason(sheet: Sheet, own: Clause, ranking: Ranking) -> bool:
     return (wishes(own) and asked) or (points and not own.asks)
 
 
-def _only_one(job: Job, whole: Part, parts: list[Part]) -> list[Part]:
+def _only_one(job: PlanJob, whole: Part, parts: list[Part]) -> list[Part]:
     """With one call allowed, it is the best route's, and the other parts are left over."""
     assert whole.best
     own = next((part for part in parts if part.best and part.best.route is whole.best.route), None)
@@ -138,14 +138,14 @@ def _known(parts: Sequence[Part]) -> list[Known]:
     return [each for n, made in reversed(drafts) for each in known_from(made.fit.sheet, n)]
 
 
-def _clause_part(job: Job, clause: ClauseRanking, positions: range, earlier: list[Part]) -> Part | None:
+def _clause_part(job: PlanJob, clause: ClauseRanking, positions: range, earlier: list[Part]) -> Part | None:
     candidates = list(clause.candidates)
     if earlier and (before := earlier[-1].best) and before.fit.sheet.resource.grounded:
         candidates = _beside(job, before, positions, candidates)
     return fitted(job, positions, candidates, _known(earlier)) if candidates else None
 
 
-def _beside(job: Job, before: Draft, positions: Sequence[int], candidates: list[Ranked]) -> list[Ranked]:
+def _beside(job: PlanJob, before: Draft, positions: Sequence[int], candidates: list[Ranked]) -> list[Ranked]:
     """ "And close it" names no thing, so the routes for the last call's thing that have its words lead."""
     resource, sentence = before.fit.sheet.resource, job.worded.sentence
     said = {word for at in positions for word in sentence.tokens[at].stems}
@@ -191,7 +191,7 @@ def _beside(job: Job, before: Draft, positions: Sequence[int], candidates: list[
     )
 
 
-def _merged(job: Job, parts: list[Part], positions: range, own: Part | None) -> Part | None:
+def _merged(job: PlanJob, parts: list[Part], positions: range, own: Part | None) -> Part | None:
     """One call for two clauses, when the second adds to it: "create it and assign it", "stars and forks".
 
     A clause with no call of its `own` is joined in any case, and shows as left over if it adds nothing.
@@ -218,7 +218,7 @@ def _merged(job: Job, parts: list[Part], positions: range, own: Part | None) -> 
     return part if same or _only_names_fields(job, both, own.best) else None
 
 
-def _only_names_fields(job: Job, both: Draft, later: Draft) -> bool:
+def _only_names_fields(job: PlanJob, both: Draft, later: Draft) -> bool:
     if not both.projection.needs or job.writes(both.route) or _refers_back(later):
         return False
     said = words_said(job, later.positions, [both.fit.sheet], vocabulary(both.route))
@@ -229,7 +229,7 @@ def _refers_back(made: Draft) -> bool:
     return any(made.fit.sheet.word(at) in _BACK for at in made.positions)
 
 
-def _with_companion(job: Job, part: Part, number: int, known: Sequence[Known] = ()) -> list[Part]:
+def _with_companion(job: PlanJob, part: Part, number: int, known: Sequence[Known] = ()) -> list[Part]:
     """ "Close it with the comment X" is two calls, if a comment is a thing that is made under it."""
     made = part.best
     if not made or not made.fit.unplaced or made.fit.objection or not made.fit.sheet.resource.changes:
@@ -260,7 +260,7 @@ def _with_companion(job: Job, part: Part, number: int, known: Sequence[Known] = 
     return [Part(head.positions, part.candidates, head), Part(tail, [second.ranked], second)]
 
 
-def _completed(job: Job, parts: list[Part]) -> list[Part]:
+def _completed(job: PlanJob, parts: list[Part]) -> list[Part]:
     """A place that is named last is that of the earlier calls too: "close 3 and reopen 4 in acme/site"."""
     for n, part in enumerate(parts):
         if part.best and part.best.binding.missing(part.best.route) and part.best.fit.sheet.resource.keys:
@@ -282,7 +282,7 @@ def assign(chosen: Sequence[Ranked], parts: Sequence[Part]) -> None:
         parts[min(fits)[2] if fits else 0].chosen.append(choice)
 
 
-def share_arguments(job: Job, made: Draft, others: Sequence[Draft]) -> None:
+def share_arguments(job: PlanJob, made: Draft, others: Sequence[Draft]) -> None:
     """Fill required arguments that another part states under the same name.
 
     A write takes them only from an earlier part, and only when it refers back.

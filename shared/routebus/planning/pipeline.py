@@ -11,7 +11,7 @@ from routebus.planning.calls import make_calls
 from routebus.planning.decisions import abstained
 from routebus.planning.drafts import Draft, draft, finish
 from routebus.planning.fitting import SURE, WIDTH, is_sure
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus.planning.parts import Part, assign, fitted, spoken_parts
 from routebus.planning.review import could_pass
 from routebus.planning.scope import Scope
@@ -50,7 +50,9 @@ def plan_steps(
         return plan
 
     intent = yield from _analyze(request, index, settings, scope)
-    job = Job(request, intent, Worded(request.query, intent.reading), index, settings, scope, plan.warnings)
+    job = PlanJob(
+        request, intent, Worded(request.query, intent.reading), index, settings, scope, plan.warnings
+    )
     depth = max(DEPTH, request.max_calls, settings.decision.max_options if _may_look_further(job) else 0)
     limit = max(depth, request.top_k, WIDTH)
     ranking = yield from rank(
@@ -92,7 +94,7 @@ def plan_steps(
     return plan
 
 
-def _conclude(job: Job, plan: ExecutionPlan, drafts: Sequence[Draft]) -> None:
+def _conclude(job: PlanJob, plan: ExecutionPlan, drafts: Sequence[Draft]) -> None:
     """A write that was not asked for is not shown, and its words hold the other calls back."""
     asked = [made for made in drafts if not made.fit.objection]
     for made in drafts:
@@ -132,17 +134,17 @@ def _analyze(
     raise ModelAnalysisError("analysis failed: the answer is not an analysis")
 
 
-def _selects(job: Job) -> bool:
+def _selects(job: PlanJob) -> bool:
     policy = job.settings.decision
     return policy.enabled and (policy.tool_selection or policy.endpoint_selection)
 
 
-def _may_look_further(job: Job) -> bool:
+def _may_look_further(job: PlanJob) -> bool:
     return _selects(job) or job.wants_evidence
 
 
 def _route(
-    job: Job, parts: list[Part], confidence: float, threshold: float
+    job: PlanJob, parts: list[Part], confidence: float, threshold: float
 ) -> Steps[list[Part] | NoRouteReason]:
     """The parts to plan, or why there are none."""
     if _selects(job):
@@ -161,7 +163,7 @@ def _route(
     return parts
 
 
-def _recall(job: Job) -> Steps[list[Part] | NoRouteReason]:
+def _recall(job: PlanJob) -> Steps[list[Part] | NoRouteReason]:
     if not (_selects(job) and job.settings.decision.recall_on_empty):
         job.warn("no route: no endpoint matches the request")
         return "no_candidates"
@@ -174,7 +176,7 @@ def _recall(job: Job) -> Steps[list[Part] | NoRouteReason]:
     return "decision_failed" if chosen is None else "abstained"
 
 
-def _offered(job: Job, parts: Sequence[Part]) -> list[Ranked]:
+def _offered(job: PlanJob, parts: Sequence[Part]) -> list[Ranked]:
     """The parts' candidates in turns, less those whose evidence cannot hold."""
     offered: dict[Route, Ranked] = {}
     size = job.settings.decision.max_options

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from routebus.catalog.evidence import semantic_key
 from routebus.catalog.routes import Route
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus.planning.placement.sheet import Binding, Sheet
 from routebus.planning.vocabulary import FieldWords, Name, Vocabulary, terms_of, vocabulary
 
@@ -45,7 +45,7 @@ class Projection:
     said: Said | None = None
 
 
-def project(job: Job, sheet: Sheet) -> Projection:
+def project(job: PlanJob, sheet: Sheet) -> Projection:
     route, binding = sheet.resource.route, sheet.binding
     declared = route.endpoint.output_fields
     if sheet.counted:
@@ -75,7 +75,7 @@ def _wants_everything(words: list[str]) -> bool:
     return False
 
 
-def _names_identifier(job: Job, sheet: Sheet, known: Vocabulary) -> bool:
+def _names_identifier(job: PlanJob, sheet: Sheet, known: Vocabulary) -> bool:
     """As in "the titles of my issues". Elsewhere an identifier's name mostly says what to look up by."""
     for mention in sheet.mentions:
         if (sheet.word(mention.first - 1), sheet.word(mention.last + 1)) == ("the", "of"):
@@ -84,7 +84,7 @@ def _names_identifier(job: Job, sheet: Sheet, known: Vocabulary) -> bool:
     return False
 
 
-def words_said(job: Job, positions: Sequence[int], sheets: Sequence[Sheet], known: Vocabulary) -> Said:
+def words_said(job: PlanJob, positions: Sequence[int], sheets: Sequence[Sheet], known: Vocabulary) -> Said:
     """The terms of these tokens that are no value or test of any of the calls."""
     given, words = set[str](), [""]
     for binding in (sheet.binding for sheet in sheets):
@@ -123,7 +123,7 @@ def _could_be_returned(before: str, word: str, after: str, known: Vocabulary) ->
     return not (after.endswith("s") and any(t in known.own or t in known.summary for t in terms_of(after)))
 
 
-def named_fields(job: Job, route: Route, said: Said, binding: Binding) -> list[Need]:
+def named_fields(job: PlanJob, route: Route, said: Said, binding: Binding) -> list[Need]:
     known, concepts = vocabulary(route), _concepts(job)
     if concepts:
         said = said | {term: True for concept in concepts for term in terms_of(concept)}
@@ -159,7 +159,7 @@ def most_specific(needs: Sequence[Need]) -> list[Need]:
     return [need for need in needs if need.qualifiers or need.field.key not in qualified]
 
 
-def _concepts(job: Job) -> list[str]:
+def _concepts(job: PlanJob) -> list[str]:
     """The caller's concepts, and the analyzer's unless they only repeat a word of the request."""
     asked = set(job.request.concepts)
     extra = [c for c in job.intent.concepts if c not in asked]
@@ -190,7 +190,7 @@ def _means_field(term: str, words: FieldWords, whole: bool, own: frozenset[str],
     return not term.isdigit()
 
 
-def _qualifiers(job: Job, words: FieldWords) -> tuple[str, ...]:
+def _qualifiers(job: PlanJob, words: FieldWords) -> tuple[str, ...]:
     if not words.spec.qualifiers:
         return ()
     text = " ".join((job.request.query, *job.request.concepts))

@@ -5,7 +5,7 @@ from routebus.catalog.cards import clip
 from routebus.catalog.evidence import answer_fields, available_evidence, missing_evidence
 from routebus.planning.decisions import MAX_DESCRIPTION, Offer, abstained, ask
 from routebus.planning.drafts import Draft
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus_contracts.specs import FieldSpec
 
 MAX_FIELD_PAGES = 16
@@ -16,7 +16,7 @@ _VERDICTS = (
 )
 
 
-def could_pass(job: Job, made: Draft) -> bool:
+def could_pass(job: PlanJob, made: Draft) -> bool:
     """The local precheck, before any backend hears of the route. A narrower choice of fields may yet pass."""
     policy = job.settings.decision
     if not (missing := made.lacks(job)):
@@ -29,7 +29,7 @@ def could_pass(job: Job, made: Draft) -> bool:
     return False
 
 
-def review(job: Job, made: Draft) -> Steps[bool]:
+def review(job: PlanJob, made: Draft) -> Steps[bool]:
     """Settle the call's fields, then say whether its evidence holds for them."""
     policy = job.settings.decision
     if not could_pass(job, made):
@@ -44,11 +44,11 @@ def review(job: Job, made: Draft) -> Steps[bool]:
     return True
 
 
-def _reject(job: Job, made: Draft, missing: list[str]) -> None:
+def _reject(job: PlanJob, made: Draft, missing: list[str]) -> None:
     job.warn(f"{made.route.id} lacks the requested evidence: {', '.join(missing)}")
 
 
-def _choose_fields(job: Job, made: Draft) -> Steps[None]:
+def _choose_fields(job: PlanJob, made: Draft) -> Steps[None]:
     size, reasons = job.settings.decision.max_options, made.projection.reasons
     fields = answer_fields(made.route, ())
     kept = [n for n, field in enumerate(fields) if field.name in reasons]
@@ -88,7 +88,7 @@ def _field_offer(number: int, field: FieldSpec) -> Offer:
     return Offer(f"field:{number}", field.name, description, {"field": field.name})
 
 
-def _gate(job: Job, made: Draft) -> Steps[bool]:
+def _gate(job: PlanJob, made: Draft) -> Steps[bool]:
     route = made.route
     answers = answer_fields(route, made.projection.reasons)
     context = {

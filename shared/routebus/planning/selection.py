@@ -7,7 +7,7 @@ from routebus.base.steps import Steps
 from routebus.catalog.cards import clip
 from routebus.catalog.routes import Route
 from routebus.planning.decisions import MAX_DESCRIPTION, Offer, ask
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus.ranking.ranking import Ranked
 
 MAX_HEATS = 32
@@ -15,12 +15,12 @@ MAX_HEATS = 32
 T = TypeVar("T")
 
 
-def select(job: Job, shortlist: Sequence[Ranked]) -> Steps[list[Ranked] | None]:
+def select(job: PlanJob, shortlist: Sequence[Ranked]) -> Steps[list[Ranked] | None]:
     """The backend's choices: none when it abstains, and None when it fails."""
     return _choose(job, shortlist, _route_offer, job.request.max_calls)
 
 
-def recall(job: Job) -> Steps[list[Ranked] | None]:
+def recall(job: PlanJob) -> Steps[list[Ranked] | None]:
     """Offer the catalog itself. One too large for the rounds is first narrowed by tool."""
     routes = list(job.scope.routes())
     tools: dict[str, list[Route]] = {}
@@ -35,7 +35,9 @@ def recall(job: Job) -> Steps[list[Ranked] | None]:
     return (yield from _rounds(job, [Ranked(route, 0.0, []) for route in routes], _route_offer, "routes"))
 
 
-def _rounds(job: Job, pool: list[T], offer: Callable[[int, T], Offer], noun: str) -> Steps[list[T] | None]:
+def _rounds(
+    job: PlanJob, pool: list[T], offer: Callable[[int, T], Offer], noun: str
+) -> Steps[list[T] | None]:
     """Heats of one shortlist each, whose winners meet until one shortlist holds them."""
     size, most = job.settings.decision.max_options, job.request.max_calls
     if len(pool) > MAX_HEATS * size:
@@ -58,7 +60,7 @@ def _rounds(job: Job, pool: list[T], offer: Callable[[int, T], Offer], noun: str
 
 
 def _choose(
-    job: Job, items: Sequence[T], offer: Callable[[int, T], Offer], most: int
+    job: PlanJob, items: Sequence[T], offer: Callable[[int, T], Offer], most: int
 ) -> Steps[list[T] | None]:
     picked = yield from ask(job, "candidate", [offer(n, item) for n, item in enumerate(items)], most)
     return None if picked is None else [items[position] for position in picked]

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import chain
 
 from routebus.planning.drafts import Draft
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus.planning.placement.changes import could_set
 from routebus.planning.placement.records import core
 from routebus.planning.placement.resources import Family, Resource, family_of
@@ -24,7 +24,7 @@ _TOOLS, _MOST = 3, 5
 _BEHIND = 2.5
 
 
-def with_suggested(job: Job, first: Draft, candidates: Sequence[Ranked]) -> list[Ranked]:
+def with_suggested(job: PlanJob, first: Draft, candidates: Sequence[Ranked]) -> list[Ranked]:
     """All but the first candidate, best first, with the suggested routes raised or added."""
     sheet, floor = first.fit.sheet, round(first.ranked.score - _BEHIND, 4)
     tools = list({each.route.tool.key: each.route for each in reversed(candidates[:10])}.values())[::-1]

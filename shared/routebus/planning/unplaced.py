@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from routebus.catalog.changes import some
 from routebus.planning.drafts import Draft
-from routebus.planning.job import Job
+from routebus.planning.job import PlanJob
 from routebus_contracts.plans import Unplaced
 
 _ADVICE = {
@@ -13,7 +13,7 @@ _ADVICE = {
 }
 
 
-def unplaced(job: Job, drafts: Sequence[Draft]) -> list[Unplaced]:
+def unplaced(job: PlanJob, drafts: Sequence[Draft]) -> list[Unplaced]:
     """Words that one call leaves are served if another takes them. Advice never repeats them."""
     sentence, found = job.worded.sentence, list(job.unplaced)
     for made in drafts:

@@ -35,7 +35,7 @@ _TOKEN = re.compile(
 
 
 @dataclass(frozen=True, slots=True)
-class Token:
+class Lexeme:
     """`kind` is quoted, mark, filler, word (letters only) or literal. Only the last two have `stems`."""
 
     text: str
@@ -46,7 +46,7 @@ class Token:
 
 
 _QUOTES = "\"“«「`'‘"
-_EDGE = Token("", "", "mark", ())
+_EDGE = Lexeme("", "", "mark", ())
 _SWITCHING = {"turn": "", "switch": "", "turned": "d", "switched": "d"}
 _ACRONYMS = ("us", "it", "who", "or", "in", "me", "ok", "hi")
 
@@ -142,21 +142,21 @@ def _is_quoted(text: str) -> bool:
     return len(text) > 2 and text[0] in _QUOTES
 
 
-def _long_token(text: str) -> Token:
-    return Token(text, text, "quoted", ()) if _is_quoted(text) else Token(text, text.lower(), "literal", ())
+def _long_token(text: str) -> Lexeme:
+    return Lexeme(text, text, "quoted", ()) if _is_quoted(text) else Lexeme(text, text.lower(), "literal", ())
 
 
 @lru_cache(maxsize=8_192)
-def _token(text: str) -> Token:
+def _token(text: str) -> Lexeme:
     if _is_quoted(text):
-        return Token(text, text, "quoted", ())
+        return Lexeme(text, text, "quoted", ())
     if len(text) == 1 and not (text.isalnum() or text == "_"):
-        return Token(text, text, "mark", ())
+        return Lexeme(text, text, "mark", ())
     lower = text.lower().replace("’", "'")
     capitalised = text != text.lower()
     if lower in FILLERS and not (len(text) > 1 and text.isupper() and lower in _ACRONYMS):
-        return Token(text, lower, "filler", (), capitalised and lower[:2] not in ("i", "i'"))
+        return Lexeme(text, lower, "filler", (), capitalised and lower[:2] not in ("i", "i'"))
     if lower.replace("-", "").replace("'", "").isalpha() and text[0].isalpha():
-        return Token(text, lower, "word", stems(text), capitalised)
+        return Lexeme(text, lower, "word", stems(text), capitalised)
     initials = text.replace(".", "").isalpha() and text.isupper()
-    return Token(text, lower, "literal", stems(text) if text.isidentifier() else (), initials)
+    return Lexeme(text, lower, "literal", stems(text) if text.isidentifier() else (), initials)

@@ -229,7 +229,12 @@ def _append(sheet: Sheet, clause: Clause, at: int) -> bool:
 def set_by_labels(sheet: Sheet) -> None:
     """What the weighted reader leaves, such as names that need a look-up."""
     for at in sheet.positions:
-        if at in sheet.free and sheet.role(at) not in ("condition", "aside") and not sheet.denial(at):
+        if (
+            at in sheet.free
+            and sheet.role(at) not in ("condition", "aside")
+            and sheet.is_ordered(at)
+            and not sheet.denial(at)
+        ):
             _ = _participle(sheet, at) or _labelled(sheet, at) or _flag(sheet, at) or _parent(sheet, at)
     for clause, verb in sheet.orders:
         _new_value(sheet, clause, verb)

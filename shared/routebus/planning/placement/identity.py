@@ -245,6 +245,10 @@ def _by_criteria(sheet: Sheet, key: Key, first: int, last: int) -> bool:
         if picks and not modifiers and (lookup := reading(sheet, read, key)):
             lookup.where, lookup.order, lookup.field = select.where, select.order, taken
             sheet.look_up(key.slot, lookup)
+            # The list itself gives its first record, in one call.
+            sheet.doubt += 3.0 * (
+                bool(select.order) and key is sheet.resource.target and not sheet.resource.changes
+            )
             return True
         sheet.free, sheet.spent = before
     return False
@@ -306,6 +310,7 @@ def identify_others(sheet: Sheet) -> None:
                 len(fitting) == 1
                 and not sheet.denial(first)
                 and sheet.role(first) != "condition"
+                and sheet.is_ordered(first)
                 and assign(sheet, fitting[0], names)
             ):
                 sheet.take(first, name.first - 1, spent=False)

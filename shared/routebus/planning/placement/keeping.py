@@ -77,7 +77,7 @@ def _merge_lists(sheet: Sheet) -> None:
         if stem(sheet.word(verb)) in sheet.resource.verbs or not (adds or drops):
             continue
         lookup = None if slot.joined else current(sheet, slot, "drop" if drops else "keep")
-        if lookup:
+        if lookup and any(at == verb for _, at in sheet.orders):
             sheet.look_up(slot, lookup)
             sheet.served.add(verb)
         else:

@@ -50,7 +50,18 @@ class Accounting:
             idle = mention.role == "aside" or self._is_preamble(clause)
             if not (idle or self._is_forbidden_elsewhere(clause, mention)):
                 found += self._of_mention(clause, mention)
-        return sorted(found, key=lambda each: each.first)
+        return sorted(self._less_interpreted(found), key=lambda each: each.first)
+
+    def _less_interpreted(self, found: list[Leftover]) -> list[Leftover]:
+        """A model may turn a phrase into a value that the request does not spell out: one phrase for each."""
+        binding, query = self.sheet.binding, self.sheet.worded.query.lower()
+        proposed = [
+            binding.values[name] for name, source in binding.sources.items() if source.origin == "analyzer"
+        ]
+        interpreted = sum(str(value).lower() not in query for value in proposed)
+        phrases = [each for each in found if each.kind not in ("action", "condition")]
+        joined = sum(not _goes_on(self.sheet, *pair) for pair in pairwise(phrases)) + 1
+        return [each for each in found if each not in phrases] if interpreted >= joined else found
 
     def _is_preamble(self, clause: Clause) -> bool:
         """What is told before anything is asked, as "Just got paged"."""

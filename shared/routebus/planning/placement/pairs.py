@@ -44,7 +44,12 @@ def place_other_pairs(sheet: Sheet) -> None:
 def _pair(sheet: Sheet, holder: Slot, at: int, *, linked: bool) -> int | None:
     """Put the pair that begins at `at` into the holder, and return its last token."""
     token, lowers = sheet.worded.sentence.tokens[at], sheet.worded.sentence.lowers
-    if at not in sheet.free or sheet.is_verb(at) or not (token.stems or token.kind == "quoted"):
+    if (
+        at not in sheet.free
+        or sheet.is_verb(at)
+        or not sheet.is_ordered(at)
+        or not (token.stems or token.kind == "quoted")
+    ):
         return None
     link = next(each for each in _LINKS if lowers[at + 1 : at + 1 + len(each)] == each)
     name = name_at(sheet, at + 1 + len(link), sure=True)

@@ -117,6 +117,11 @@ class Sheet:
         clause = self.worded.clause_at.get(at)
         return clause is not None and clause.verb == at and clause.mood != "fragment"
 
+    def is_ordered(self, at: int) -> bool:
+        """Whether the token is outside any clause that forbids a change, or only wonders about one."""
+        clause = self.worded.clause_at[at]
+        return clause.mood != "wonder" and not (clause.negated and clause.verb is not None)
+
     def take(self, first: int, last: int | None = None, *, spent: bool = True) -> None:
         taken = range(first, (first if last is None else last) + 1)
         self.free.difference_update(taken)

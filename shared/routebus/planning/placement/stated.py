@@ -128,7 +128,10 @@ def _allows(sheet: Sheet, found: Found) -> bool:
         return False
     if not slot.required and _is_unasked_search(sheet, found, first):
         return False
-    if sheet.resource.changes and _is_too_bold(sheet, found, first):
+    is_key = any(key.slot is slot for key in sheet.resource.keys)
+    if sheet.resource.changes and (
+        not (is_key or sheet.is_ordered(first)) or _is_too_bold(sheet, found, first)
+    ):
         return False
     return not (_is_an_amount(sheet, found, first) or _is_anothers(sheet, slot, first))
 

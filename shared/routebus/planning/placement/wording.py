@@ -32,7 +32,7 @@ _LABEL_LINKS = word_set("of : = is as")
 
 
 class Wording:
-    """`vouched` means that the caller or a model chose the route, and may know a word that it lacks."""
+    """`vouched` means that the caller or a model chose the route, and may know another word for its thing."""
 
     def __init__(self, sheet: Sheet, *, vouched: bool) -> None:
         self.sheet, self.resource, self.vouched = sheet, sheet.resource, vouched
@@ -148,7 +148,9 @@ class Wording:
         heads = at == mention.last and mention.role == "thing"
         if said <= self.described | sheet.reads.family.title or (heads and self._is_related(said, self.own)):
             return self._weakly(at)
-        if self.vouched or self._is_phrasing(clause, mention, at):
+        if (self.vouched and heads and mention is sheet.object_of(clause)) or self._is_phrasing(
+            clause, mention, at
+        ):
             return None
         if self._only_labels(mention, at) or self.answers.may_be_field(clause, at):
             sheet.doubt += 1
