@@ -8,12 +8,12 @@ TORCH := torch==2.13.0
 PEERS := .tools/peers
 LOWEST := .tools/lowest
 
-.PHONY: demo test lint bench chaos tasks install install-all nats constraints lowest
+.PHONY: demo test lint bench chaos tasks install install-all nats bytecode constraints lowest
 
 demo: install
 	@$(BIN)/routebus demo
 
-test: .venv/.dev nats
+test: .venv/.dev nats bytecode
 	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/.dev
@@ -22,9 +22,13 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: .venv/.demo nats
+install: .venv/.demo nats bytecode
 
-install-all: .venv/.all nats
+install-all: .venv/.all nats bytecode
+
+# As pip does for a release. Where PYTHONDONTWRITEBYTECODE is set, every command would compile the code anew.
+bytecode: $(BIN)/pip
+	@$(BIN)/python -m compileall -q contracts shared services scripts
 
 nats: $(BIN)/pip
 	@infra/get-nats-server.sh $(BIN)
@@ -62,17 +66,17 @@ lowest: $(BIN)/uv nats
 $(BIN)/uv: | $(BIN)/pip
 	$(INSTALL) uv
 
-chaos: .venv/.dev nats
+chaos: .venv/.dev nats bytecode
 	$(BIN)/python -m tests.chaos.run
 
 # Requests judged by their end result on real servers. ROUTEBUS_TEST_DATA names the folder that holds tasks/.
 # For some suites only, or to see what went wrong: make tasks ARGS="gitea kinto --misses"
-tasks: .venv/.dev nats
+tasks: .venv/.dev nats bytecode
 	infra/test-programs.sh gitea airflow alertmanager kinto prefect
 	$(BIN)/python -m tests.tasks.run $(ARGS)
 
 # ROUTEBUS_TEST_DATA names the folder that holds routing/ and catalogs/.
-bench: .venv/.dev nats $(PEERS)/.installed
+bench: .venv/.dev nats bytecode $(PEERS)/.installed
 	$(BIN)/python -m scripts.benchmark_quality --peer-python $(PEERS)/bin/python --plot docs/benchmarks.svg
 	$(BIN)/python -m scripts.benchmark_speed --peer-python $(PEERS)/bin/python
 

@@ -14,7 +14,7 @@ import pytest
 import typer
 
 from routebus.config.load import load_config
-from routebus_services.cli.main import app
+from routebus_services.cli.main import application
 from tests.support import needs
 from tests.support.cli import routebus, up
 from tests.support.examples import Transcript, commands
@@ -60,7 +60,7 @@ def test_configurations_load(page, tmp_path):
 @pages_with("sh")
 def test_commands_parse(page):
     for words in (words for block in blocks(page, "sh") for words in commands(block)):
-        command = typer.main.get_command(app)
+        command = typer.main.get_command(application())
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         command.make_context(command.name, words)

@@ -1,4 +1,4 @@
-"""The two base classes: pydantic for what people author, msgspec for what services send."""
+"""The base class of what services send, with digests and ids."""
 
 import copy
 import hashlib
@@ -9,7 +9,6 @@ from decimal import Decimal
 from typing import Any, Self
 
 import msgspec
-from pydantic import BaseModel, ConfigDict
 
 from routebus_contracts.jsontext import from_json, to_json
 
@@ -17,12 +16,6 @@ FORMAT = 1
 """The message format. It rises only for a change that ignoring unknown keys cannot absorb."""
 
 Json = dict[str, Any]
-
-
-class StrictModel(BaseModel):
-    """Refuses unknown keys and revalidates on assignment."""
-
-    model_config = ConfigDict(extra="forbid", validate_assignment=True)
 
 
 class Message(msgspec.Struct, kw_only=True):

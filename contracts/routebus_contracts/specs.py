@@ -6,7 +6,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from routebus_contracts.base import Json, StrictModel, digest
+from routebus_contracts.base import Json, digest
+from routebus_contracts.strict import StrictModel
 
 Location = Literal["path", "query", "header", "cookie", "body", "body_root", "argument"]
 

@@ -5,13 +5,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 
 import nats.errors
-import structlog
 
 from routebus.base.errors import RoutebusError
+from routebus.base.logs import log
 from routebus.store.room import Room
 from routebus_contracts.base import Json
-
-log = structlog.get_logger()
 
 
 @asynccontextmanager

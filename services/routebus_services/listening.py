@@ -8,14 +8,12 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 
-import structlog
 import uvicorn
 from starlette.requests import Request
 from starlette.types import ASGIApp
 
 from routebus.base.errors import ConfigError, RoutebusError
-
-log = structlog.get_logger()
+from routebus.base.logs import log
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?")
 

@@ -3,13 +3,14 @@
 import logging
 import os
 import sys
+from collections.abc import MutableMapping
+from functools import partial
+from typing import Any
 
-import structlog
-
-from routebus.base.logs import NAME, request_id
+from routebus.base.logs import NAME, before_next_line, request_id
 
 
-def _add_request_id(_: object, __: str, line: structlog.typing.EventDict) -> structlog.typing.EventDict:
+def _add_request_id(_: object, __: str, line: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
     if id := request_id.get():
         line.setdefault("request_id", id)
     return line
@@ -19,6 +20,15 @@ def configure(default_level: str = "info") -> None:
     """`ROUTEBUS_LOG` sets the level."""
     name = os.environ.get("ROUTEBUS_LOG", default_level).upper()
     level = logging.getLevelNamesMapping().get(name, logging.INFO)
+    library = logging.getLogger(NAME)
+    library.setLevel(level)
+    library.handlers, library.propagate = [logging.StreamHandler()], False
+    before_next_line[:] = [partial(_render, level)]
+
+
+def _render(level: int) -> None:
+    import structlog
+
     # The plain formatter, since the rich one prints local variables and those may be secrets.
     readable = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
     rendering: list[structlog.typing.Processor] = (
@@ -26,9 +36,6 @@ def configure(default_level: str = "info") -> None:
         if sys.stderr.isatty()
         else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
     )
-    library = logging.getLogger(NAME)
-    library.setLevel(level)
-    library.handlers, library.propagate = [logging.StreamHandler()], False
     structlog.configure(
         processors=[
             structlog.contextvars.merge_contextvars,

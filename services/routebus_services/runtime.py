@@ -13,14 +13,13 @@ import nats.errors
 import structlog
 
 from routebus.base.errors import UnavailableError
+from routebus.base.logs import log
 from routebus.bus.serving import may_reply
 from routebus.config.load import Config
 from routebus.store import connection
 from routebus_contracts import codec, subjects
 from routebus_services.instance import Service
 from routebus_services.monitoring.setup import monitored
-
-log = structlog.get_logger()
 
 
 def running(service: Service) -> AbstractAsyncContextManager[None]:

@@ -140,7 +140,7 @@ def test_missing_things_get_a_message(shop, tmp_path):
     [
         "import routebus",
         "from routebus import SchemaPlanner, Client, LocalClient",
-        "from routebus_services.cli.main import app; app(['--help'], standalone_mode=False)",
+        "from routebus_services.cli.main import application as a; a()(['--help'], standalone_mode=False)",
     ],
 )
 def test_nothing_heavy_is_loaded(program):

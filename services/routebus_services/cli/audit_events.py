@@ -2,13 +2,12 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-from rich.text import Text
 from typer import Argument, Option
 
 from routebus_services.cli.audit_target import AnyLog, Events, open_reader
 from routebus_services.cli.command import command
 from routebus_services.cli.options import Json
-from routebus_services.cli.output import emit, plain, say, warn
+from routebus_services.cli.output import Styled, emit, plain, say, warn
 
 if TYPE_CHECKING:
     from routebus.journal.filters import LogEntry
@@ -21,7 +20,7 @@ _STYLES = {
 }
 
 
-def one_line(text: str, style: str = "") -> Text:
+def one_line(text: str, style: str = "") -> Styled:
     """A line break in someone's text must not pass for another event."""
     return plain(text.replace("\n", "\\n"), style)
 

@@ -12,7 +12,7 @@ from routebus_services.cli.audit_target import AnyLog, Events, LogAlone, open_au
 from routebus_services.cli.command import command
 from routebus_services.cli.learning import lessons_from, read_case_files, settings_in_use
 from routebus_services.cli.options import Json
-from routebus_services.cli.output import DONE, FAILED, emit, err, plain, say, warn
+from routebus_services.cli.output import DONE, FAILED, console, emit, plain, say, warn
 
 if TYPE_CHECKING:
     from routebus.catalog.snapshot import Snapshot
@@ -34,7 +34,7 @@ async def replay(events: Events, log: AnyLog, as_json: Json = False) -> int:
     where = events.parse()
     async with open_audited(log) as target:
         reader = await target.reader(log.file)
-        with err.status("replaying"):
+        with console(stderr=True).status("replaying"):
             report = await replaying.replay(History(reader, await target.registry()), where)
     (emit if as_json else _print_replay)(report)
     return DONE if report.passed and not reader.unreadable else FAILED
@@ -115,7 +115,7 @@ async def what_if(
                 warn(f"`routebus learn` would not commit this: {learned.objection}")
         tools = await _load(tool, name, current, target.config) if tool else []
         proposal = Proposal(current, target.config if config else None, tools, remove or (), lessons)
-        with err.status("planning recorded requests again"):
+        with console(stderr=True).status("planning recorded requests again"):
             report = await trying.what_if(history, proposal, where)
     (emit if as_json else _print_what_if)(report)
     if not report.requests:

@@ -4,10 +4,12 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from rich.text import Text
+
 from routebus.base.errors import RoutebusError
 from routebus_services.cli.command import command
 from routebus_services.cli.options import TargetOptions
-from routebus_services.cli.output import compact, out, plain, say, warn
+from routebus_services.cli.output import compact, console, plain, say, warn
 from routebus_services.cli.render import show_execution, show_plan
 from routebus_services.cli.target import open_target
 
@@ -40,7 +42,7 @@ def _steps(repository: Path) -> list[Scene]:
 
 def _heading(title: str) -> None:
     say()
-    out.rule(plain(title, "bold"), align="left")
+    console().rule(Text(plain(title).text, "bold"), align="left")
 
 
 async def _take(client: "Client", step: Scene) -> str:

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from routebus.base.errors import InputError
 from routebus_services.cli import options
 from routebus_services.cli.command import command
-from routebus_services.cli.output import compact, emit, err, say, table, warn
+from routebus_services.cli.output import compact, console, emit, say, table, warn
 from routebus_services.cli.target import open_target
 
 if TYPE_CHECKING:
@@ -114,7 +114,11 @@ async def _planned(
         async with open_target(replace(where, catalog=own or where.catalog)) as target:
             await _check_labels(target.client, suite)
             shown = track(
-                suite.cases, escape(suite.name), console=err, transient=True, disable=not err.is_terminal
+                suite.cases,
+                escape(suite.name),
+                console=console(stderr=True),
+                transient=True,
+                disable=not console(stderr=True).is_terminal,
             )
             outcomes = [await run_case(target.client.plan, case, arguments=arguments) for case in shown]
         yield suite.name, outcomes

@@ -15,7 +15,7 @@ from routebus_services.cli.audit_reports import print_gaps
 from routebus_services.cli.audit_target import Audited, Chosen, Since, open_audited
 from routebus_services.cli.command import Taking, command
 from routebus_services.cli.options import Json, TargetOptions
-from routebus_services.cli.output import emit, err, say, table, warn
+from routebus_services.cli.output import console, emit, say, table, warn
 from routebus_services.cli.target import open_target
 
 if TYPE_CHECKING:
@@ -113,7 +113,7 @@ async def lessons_from(
         if len(unknown) == len(expected):
             raise InputError(f"{message}; check the target, and see `routebus tools list`")
         warn(message)
-    with err.status("reading the audit log"):
+    with console(stderr=True).status("reading the audit log"):
         requests = await read_requests(reader, snapshot, where or EVERYTHING)
     labels = labels_of(requests, cases)
     with _showing_progress() as progress:
@@ -131,25 +131,25 @@ def _showing_progress() -> Iterator["Progress"]:
 
     stages: set[str] = set()
     left = threading.Event()
-    bar = Bar(console=err, transient=True)
+    bar = Bar(console=console(stderr=True), transient=True)
     task = bar.add_task("starting", total=None)
 
     def show(stage: str, done: int, size: int) -> None:
         if left.is_set():
             raise asyncio.CancelledError
-        if err.is_terminal:
+        if console(stderr=True).is_terminal:
             bar.update(task, description=stage, completed=done, total=size)
         elif stage not in stages:
             stages.add(stage)
             warn(f"{stage} ({size:,})", "")
 
-    if err.is_terminal:
+    if console(stderr=True).is_terminal:
         bar.start()
     try:
         yield show
     finally:
         left.set()
-        if err.is_terminal:
+        if console(stderr=True).is_terminal:
             bar.stop()
 
 

@@ -1,8 +1,10 @@
 """What a command works against: the bus, a SQLite file, or a catalog file."""
 
+import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,12 +20,16 @@ if TYPE_CHECKING:
     from routebus.registry.log import CommitLog
 
 
+def _config_file(where: TargetOptions) -> Path | None:
+    default = Path("routebus.toml")
+    return where.config or (default if default.is_file() else None)
+
+
 def read_config(where: TargetOptions) -> "Config":
     """The configuration, with the options that override it."""
     from routebus.config.load import load_config
 
-    default = Path("routebus.toml")
-    config = load_config(where.config or (default if default.is_file() else None))
+    config = load_config(_config_file(where))
     config.server = where.server or config.server
     if where.retrieval or where.encoder:
         config.planner.retrieval = "lexical" if where.retrieval is Retrieval.lexical else "hybrid"
@@ -35,12 +41,16 @@ def read_config(where: TargetOptions) -> "Config":
 class Target:
     """`nc` is set for the bus and `db` for a SQLite file; with neither, nothing is stored."""
 
-    config: "Config"
+    settings: Callable[[], "Config"]
     client: "Client"
     registry: Callable[[], Awaitable["CommitLog"]]
     """Opens the commit log. Writes through it are audited."""
     nc: "Connection | None" = None
     db: Path | None = None
+
+    @property
+    def config(self) -> "Config":
+        return self.settings()
 
 
 @asynccontextmanager
@@ -49,33 +59,37 @@ async def open_target(where: TargetOptions, *, create: bool = False) -> AsyncIte
     db = where.db
     if sum(given is not None for given in (where.server, db, where.catalog)) > 1:
         raise InputError("choose one of --server, --db and --catalog")
-    config = read_config(where)
     async with AsyncExitStack() as stack:
         if db is None and where.catalog is None:
             if where.retrieval or where.encoder:
                 raise InputError("the services set their own retrieval: give these options to `routebus up`")
-            yield await _on_the_bus(stack, config, where)
+            yield await _on_the_bus(stack, where)
         else:
             if db and not create and not db.exists():
                 raise InputError(f"{db} does not exist; make it with `routebus tools add FILE --db {db}`")
-            yield await _in_process(stack, config, where)
+            yield await _in_process(stack, read_config(where), where)
 
 
-async def _on_the_bus(stack: AsyncExitStack, config: "Config", where: TargetOptions) -> Target:
+async def _on_the_bus(stack: AsyncExitStack, where: TargetOptions) -> Target:
     from routebus.bus.requests import BusCarrier
     from routebus.client import Client
-    from routebus.registry.jetstream import open_log
     from routebus_services.monitoring.setup import traced
 
+    # With no settings to check, a command that only asks the services never loads their models.
+    settings = cache(partial(read_config, where))
+    given = _config_file(where) or any(name.startswith("ROUTEBUS_") and "__" in name for name in os.environ)
+    server = settings().server if given else where.server
     stack.enter_context(traced("cli"))
-    client = await stack.enter_async_context(
-        Client(config.server, caller=where.caller, timeout=where.timeout)
-    )
+    client = await stack.enter_async_context(Client(server, caller=where.caller, timeout=where.timeout))
     assert isinstance(client.carrier, BusCarrier)
     nc = client.carrier.nc
-    return Target(
-        config, client, lambda: stack.enter_async_context(open_log(nc, config, where.caller)), nc=nc
-    )
+
+    async def log() -> "CommitLog":
+        from routebus.registry.jetstream import open_log
+
+        return await stack.enter_async_context(open_log(nc, settings(), where.caller))
+
+    return Target(settings, client, log, nc=nc)
 
 
 async def _in_process(stack: AsyncExitStack, config: "Config", where: TargetOptions) -> Target:
@@ -96,4 +110,4 @@ async def _in_process(stack: AsyncExitStack, config: "Config", where: TargetOpti
     async def log() -> "CommitLog":
         return client.audited_log(where.caller)
 
-    return Target(config, client, log, db=where.db)
+    return Target(lambda: config, client, log, db=where.db)

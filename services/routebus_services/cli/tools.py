@@ -15,6 +15,7 @@ from routebus_services.cli.target import Target, open_target
 if TYPE_CHECKING:
     from routebus.catalog.routes import Route
     from routebus_contracts.discovery import RouteCard
+    from routebus_contracts.specs import EndpointSpec
 
 app = Typer(help="The registry of tools.", no_args_is_help=True)
 
@@ -102,21 +103,25 @@ async def import_servers(
     return FAILED if states == {"skipped"} else DONE
 
 
-def _effect(card: "RouteCard") -> str:
+def _effect(card: "RouteCard | EndpointSpec") -> str:
     if card.destructive:
         return "destructive"
     return {True: "read", False: "write", None: "unclassified"}[card.read_only]
 
 
-async def _cards(target: Target, patterns: list[str], everything: bool) -> list["RouteCard"]:
-    from routebus.catalog.cards import card
+async def _whole_registry(target: Target, patterns: list[str], everything: bool) -> list["Route"] | None:
+    """`None` for a named caller, who has a view of its own."""
     from routebus.store.logins import own_login
     from routebus_contracts.subjects import ANONYMOUS, OWNER
 
     unnamed = OWNER if target.nc and own_login(target.config.server) else ANONYMOUS
-    if everything or target.client.caller == unnamed:
-        routes = (await (await target.registry()).snapshot()).routes()
-        return [card(r, schemas=False) for r in routes if any(fnmatchcase(r.id, p) for p in patterns)]
+    if not everything and target.client.caller != unnamed:
+        return None
+    routes = (await (await target.registry()).snapshot()).routes()
+    return [route for route in routes if any(fnmatchcase(route.id, pattern) for pattern in patterns)]
+
+
+async def _cards(target: Target, patterns: list[str]) -> list["RouteCard"]:
     cards: list[RouteCard] = []
     while page := (await target.client.tools(patterns, offset=len(cards), limit=500)).routes:
         cards += page
@@ -134,18 +139,21 @@ async def list_routes(
     as_json: options.Json = False,
 ) -> None:
     """A line for each route."""
-    from routebus.catalog.cards import clip
+    from routebus.catalog.cards import card, clip
 
+    patterns = [pattern, f"{pattern}.*"]
     async with open_target(where) as target:
-        cards = await _cards(target, [pattern, f"{pattern}.*"], everything)
+        routes = await _whole_registry(target, patterns, everything)
+        cards = await _cards(target, patterns) if routes is None else []
     if as_json:
-        for card in cards:
-            emit(card)
-    elif cards:
-        table(
-            ["route", "effect", "description"],
-            ((c.route, _effect(c), clip(c.description, _SUMMARY)) for c in cards),
-        )
+        for shown in cards or (card(route, schemas=False) for route in routes or ()):
+            emit(shown)
+    elif cards or routes:
+        # A card's fingerprint costs more than all the rest, and the table does not show it.
+        rows = [(c.route, _effect(c), c.description) for c in cards] or [
+            (r.id, _effect(r.endpoint), r.endpoint.description or r.tool.description) for r in routes or ()
+        ]
+        table(["route", "effect", "description"], ((*row, clip(text, _SUMMARY)) for *row, text in rows))
     else:
         say("no route matches" if pattern != "*" else "the registry is empty; try `routebus tools add FILE`")
 

@@ -12,20 +12,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import nats.errors
-import structlog
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from routebus.base import hooks, tracing
 from routebus.base.errors import DeadlineError, RoutebusError, UnavailableError
+from routebus.base.logs import log
 from routebus.bus.decisions import BEAT, MAX_SECONDS, alive_subject, ensure_queue
 from routebus.models.backends.protocol import DecisionBackend, checked
 from routebus.store.connection import settle
 from routebus_contracts import codec, subjects
 from routebus_contracts.decisions import DecisionJob, DecisionReply, DecisionResult
 from routebus_contracts.executions import Problem
-
-log = structlog.get_logger()
 
 Inferred = DecisionResult | RoutebusError
 

@@ -6,19 +6,17 @@ from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-import structlog
 from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from routebus.base.errors import ForbiddenError, InputError, RoutebusError, TooLargeError
+from routebus.base.logs import log
 from routebus.config.gateway import GatewayConfig, is_loopback
 from routebus_services.gateway.identity import Identities
 from routebus_services.gateway.responses import error_response
 from routebus_services.gateway.signin import challenge
 from routebus_services.listening import host_name
-
-log = structlog.get_logger()
 
 BODY_SECONDS = 30
 _PUBLIC = re.compile(r"/|/healthz|/readyz|/openapi\.json|/console/[\w.]+|/\.well-known/[\w/-]+")

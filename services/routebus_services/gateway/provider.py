@@ -9,9 +9,9 @@ from urllib.parse import quote_plus, urlsplit
 import httpx2
 import jwt
 import msgspec
-import structlog
 
 from routebus.base.errors import RoutebusError, UnavailableError
+from routebus.base.logs import log
 from routebus.config.gateway import OidcConfig, is_protected
 from routebus.config.secrets import reveal
 from routebus.transports.call import CallError
@@ -20,7 +20,6 @@ from routebus.transports.http.oauth import basic
 from routebus.transports.secrecy import Secrets
 from routebus_contracts.base import Json
 
-log = structlog.get_logger()
 T = TypeVar("T")
 
 # No HS*, where whoever can check a token can also make one, and no "none".

@@ -3,11 +3,11 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
-import structlog
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from routebus.base import hooks, tracing
+from routebus.base.logs import log
 from routebus.client import Client
 from routebus.config.gateway import DEFAULT_PORT
 from routebus.journal.open import open_stream_reader
@@ -39,8 +39,6 @@ class Observed:
         with tracing.span("http", "server", Headers(scope=scope)) if api else nullcontext():
             return await self._app(scope, receive, observe)
 
-
-log = structlog.get_logger()
 
 MAX_CONNECTIONS = 2_000
 _DRAIN_SECONDS = 30

@@ -6,12 +6,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import msgspec
-import structlog
 
 from routebus.base import tracing
 from routebus.base.hooks import Observer
-
-log = structlog.get_logger()
+from routebus.base.logs import log
 
 _BATCH_SECONDS = 0.05
 

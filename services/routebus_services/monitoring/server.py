@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-import structlog
 from prometheus_client import PROCESS_COLLECTOR, generate_latest
 from prometheus_client.core import Metric
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
@@ -14,14 +13,13 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from routebus.base.logs import log
 from routebus.config.gateway import is_loopback
 from routebus.config.secrets import reveal
 from routebus.config.services import MonitoringConfig
 from routebus_services.instance import Service
 from routebus_services.listening import host_name, listen, serving, url_of
 from routebus_services.monitoring.metrics import Metrics, read_gauges
-
-log = structlog.get_logger()
 
 MAX_CONNECTIONS = 100
 _NEEDS_TOKEN = "beyond loopback, /metrics needs monitoring.token"

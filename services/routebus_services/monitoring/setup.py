@@ -6,21 +6,18 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager, nullcontext
 from typing import TYPE_CHECKING
 
-import structlog
-
 from routebus.base import hooks
-from routebus.config.services import MonitoringConfig
+from routebus.base.logs import log
 from routebus_services.monitoring.request_log import RequestLog
 
 if TYPE_CHECKING:
+    from routebus.config.services import MonitoringConfig
     from routebus_services.instance import Service
-
-log = structlog.get_logger()
 
 
 @asynccontextmanager
 async def monitored(
-    name: str, config: MonitoringConfig, ready: Callable[[], "Service | None"]
+    name: str, config: "MonitoringConfig", ready: Callable[[], "Service | None"]
 ) -> AsyncIterator[str | None]:
     """Gives the address of the health checks, if they are on."""
     async with AsyncExitStack() as stack:

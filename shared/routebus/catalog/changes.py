@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from routebus_contracts.base import Json, StrictModel
+from routebus_contracts.base import Json
+from routebus_contracts.strict import StrictModel
 
 Severity = Literal["info", "compatible", "breaking", "security"]
 SEVERITIES: tuple[Severity, ...] = ("info", "compatible", "breaking", "security")

@@ -12,7 +12,7 @@ from routebus.config.groups import CallerPattern
 from routebus.config.secrets import SecretRef
 from routebus.config.tools import HttpUrl
 from routebus_contracts import subjects
-from routebus_contracts.base import StrictModel
+from routebus_contracts.strict import StrictModel
 
 DEFAULT_PORT = 4280
 

@@ -20,7 +20,7 @@ from routebus.config.planning import PlanningSettings, RetrievalSettings, RouteS
 from routebus.config.policy import PolicyConfig
 from routebus.config.services import BusConfig, ExecutorConfig, MonitoringConfig
 from routebus.config.tools import ToolConfig
-from routebus_contracts.base import StrictModel
+from routebus_contracts.strict import StrictModel
 
 MAX_CONFIG_BYTES = 16 * 1024 * 1024
 

@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 from routebus.config.groups import CallerPattern
 from routebus.config.secrets import SecretRef
-from routebus_contracts.base import StrictModel
+from routebus_contracts.strict import StrictModel
 
 NoticeType = Literal[
     "approval.pending", "approval.approved", "approval.rejected", "approval.expired", "call.unknown"

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from routebus_contracts.base import StrictModel
+from routebus_contracts.strict import StrictModel
 
 
 class RetrievalSettings(StrictModel):

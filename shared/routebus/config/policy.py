@@ -8,8 +8,8 @@ from pydantic.dataclasses import dataclass
 
 from routebus.config.groups import CallerPattern, groups_named, names
 from routebus.config.rules import ExecutionPolicy
-from routebus_contracts.base import StrictModel
 from routebus_contracts.callers import GROUP, Caller
+from routebus_contracts.strict import StrictModel
 
 MAX_LIMIT = 10_000
 

@@ -12,10 +12,10 @@ from pydantic import ConfigDict, StrictBool, StrictFloat, StrictInt, StrictStr, 
 from pydantic.dataclasses import dataclass
 
 from routebus.config.groups import CallerPattern, names
-from routebus_contracts.base import StrictModel
 from routebus_contracts.callers import Caller
 from routebus_contracts.executions import PolicyEffect
 from routebus_contracts.specs import EndpointSpec, ToolSpec
+from routebus_contracts.strict import StrictModel
 from routebus_contracts.subjects import ANONYMOUS
 
 Scalar = StrictStr | StrictBool | StrictInt | StrictFloat

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from routebus.config.secrets import ConfigPath, SecretRef
-from routebus_contracts.base import StrictModel
+from routebus_contracts.strict import StrictModel
 
 
 class ExecutorConfig(StrictModel):

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import structlog
-
 from routebus.base.errors import NotFoundError
+from routebus.base.logs import log
 from routebus.config.audit import AuditConfig
 from routebus.journal.export import ExportFile
 from routebus.journal.keys import load_key
@@ -26,9 +25,7 @@ async def open_stream_log(nc: "Client", config: AuditConfig, role: str, replicas
     await store.ensure(wanted, replicas)
     in_force = (await store.extent()).retention
     if in_force != wanted and wanted != Retention():
-        structlog.get_logger().warning(
-            "audit.retention_not_applied", next_step="routebus audit retention --apply"
-        )
+        log.warning("audit.retention_not_applied", next_step="routebus audit retention --apply")
     return AuditLog(store, key, role)
 
 

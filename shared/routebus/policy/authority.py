@@ -12,10 +12,11 @@ from routebus.config.load import Config
 from routebus.config.planning import RouteSettings
 from routebus.config.policy import PolicyConfig
 from routebus.config.rules import PolicyDecision, RouteFacts, decide, hiding_rule, may_pass
-from routebus_contracts.base import Json, StrictModel, digest
+from routebus_contracts.base import Json, digest
 from routebus_contracts.callers import Caller
 from routebus_contracts.discovery import Reach
 from routebus_contracts.executions import Ruling
+from routebus_contracts.strict import StrictModel
 
 
 class _Content(StrictModel):

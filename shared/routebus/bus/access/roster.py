@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 from routebus.base.errors import InputError, NotFoundError
 from routebus.bus.access.permissions import SERVICE_USERS, Role
 from routebus_contracts import subjects
-from routebus_contracts.base import StrictModel
+from routebus_contracts.strict import StrictModel
 
 _ADDRESS = re.compile(r"([A-Za-z0-9][A-Za-z0-9_.-]{0,252}|\[[0-9A-Fa-f:]{2,39}\]):([0-9]{1,5})")
 

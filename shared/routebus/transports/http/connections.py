@@ -108,17 +108,19 @@ def network_errors(request: httpx2.Request, call: Call | None) -> Iterator[None]
 class Connections:
     def __init__(self, config: ToolConfig | None = None) -> None:
         self._config = config
-        self._pools: dict[tuple[bool, str | None], httpx2.AsyncHTTPTransport] = {}
+        self._pools: dict[tuple[bool, str | None, str], httpx2.AsyncHTTPTransport] = {}
 
     def _pool(self, url: httpx2.URL, reuse: bool) -> httpx2.AsyncHTTPTransport:
-        key = reuse, proxy_for(url)
+        key = reuse, proxy_for(url), url.scheme
         if key not in self._pools:
             idle = 32 if reuse else 0
             limits = httpx2.Limits(
                 max_connections=None, max_keepalive_connections=idle, keepalive_expiry=_IDLE_SECONDS
             )
+            # Loading the roots takes longer than most calls, and plain HTTP needs none.
+            trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if key[1:] == (None, "http") else None
             self._pools[key] = httpx2.AsyncHTTPTransport(
-                verify=tls_context(self._config), limits=limits, proxy=key[1]
+                verify=trust or tls_context(self._config), limits=limits, proxy=key[1]
             )
             filter_library_logs()
         return self._pools[key]
