@@ -149,7 +149,7 @@ def main() -> None:
             (folder / "routebus.toml").write_text(tools + POLICY)
             with up(folder, "--http-port", 0, env={"XDG_STATE_HOME": scratch}) as stack:
                 (executor,) = (p for p in psutil.Process(stack.pid).children() if "executor" in p.cmdline())
-                print(name, json.dumps(uvloop.run(_measure(name, stack.url, shop, executor)), indent=2))
+                print(name, json.dumps(uvloop.run(_measure(name, stack.url, shop, executor))), flush=True)
 
 
 if __name__ == "__main__":

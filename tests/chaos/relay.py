@@ -32,7 +32,7 @@ class Relay:
 
 
 async def _copy(reader, writer):
-    with suppress(OSError):
+    with suppress(OSError, RuntimeError):
         while data := await reader.read(2**16):
             writer.write(data)
             await writer.drain()

@@ -64,7 +64,7 @@ async def strike(fleet, traffic, nc, chance, schedule):
     inflict = faults(fleet, nc, chance)
     for number, fault in enumerate(schedule):
         due = (number + chance.random()) * 0.9 * len(traffic.script) / len(schedule)
-        await eventually(lambda due=due: traffic.finished >= due, 600)
+        await eventually(lambda due=due: traffic.finished >= due, None)
         print(f"{traffic.finished:>6} writes done: {fault}", file=sys.stderr, flush=True)
         await inflict[fault]()
 

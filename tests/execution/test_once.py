@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from routebus.base.errors import ConflictError
+from routebus.execution.attempt import NotYet
 from routebus.execution.executor import Executor
 from routebus.journal.log import Capacity
 from routebus.journal.store import full
@@ -181,9 +182,10 @@ async def test_large_parked_calls_are_listed_whole_in_pages(world):
 
 async def test_a_try_that_arrives_after_its_retry_was_answered_is_no_new_call(world, shop):
     client = await world.start(WRITES)
-    delayed = client.for_agent()
-    await client.call(*ORDER)
-    assert (await delayed.call(*ORDER)).repeated and len(shop.orders) == 1
+    delayed, answered = client.for_agent(), client.for_agent()
+    await answered.call(*ORDER)
+    for late in (delayed, answered):
+        assert (await late.call(*ORDER)).repeated and len(shop.orders) == 1
     assert not (await client.for_agent().call(*ORDER)).repeated and len(shop.orders) == 2
 
 
@@ -200,6 +202,22 @@ async def test_a_call_that_ends_while_it_is_being_parked_leaves_no_approval(worl
     assert (execution.results[0].status, await client.approvals()) == ("not_sent", [])
     states = [event.state for event in await world.events(execution.id) if isinstance(event, ApprovalChanged)]
     assert states == ["pending", "expired"]
+
+
+@pytest.mark.parametrize("world", ["local"], indirect=True)
+async def test_a_verdict_is_logged_although_its_call_was_just_cancelled(world, shop, monkeypatch):
+    client, park = await world.start(APPROVED), Executor._park
+
+    async def approved_in_vain(executor, attempt, call):
+        await park(executor, attempt, call)
+        await executor.approvals.decide(attempt.id, "approved", "ops", "")
+        await executor.withdraw(attempt.job, "cancelled", "by its caller")
+        raise NotYet(0)
+
+    monkeypatch.setattr(Executor, "_park", approved_in_vain)
+    execution = await client.call(*ORDER)
+    states = [event.state for event in await world.events(execution.id) if isinstance(event, ApprovalChanged)]
+    assert (execution.results[0].status, states, shop.orders) == ("not_sent", ["pending", "approved"], [])
 
 
 @pytest.mark.parametrize("world", ["local"], indirect=True)

@@ -112,10 +112,11 @@ class Executor:
     async def withdraw(self, job: Job, code: str, message: str) -> None:
         """End, as not sent, the calls that nobody has claimed. The last goes first, so that none can slip."""
         for index in reversed(range(len(job.calls))):
-            await self._attempt(job, index, self.policy.current).withdraw(code, message)
-            if await self.approvals.get(job.call_id(index)):
+            await (attempt := self._attempt(job, index, self.policy.current)).withdraw(code, message)
+            if await self.approvals.get(attempt.id):
                 with suppress(ConflictError):
-                    await self.approvals.decide(job.call_id(index), "rejected", job.caller, message)
+                    await self.approvals.decide(attempt.id, "rejected", job.caller, message)
+                await self._close_stray_approval(attempt)
         if job.withheld:
             await self.ledger.belongings.erase_calls(job.withheld)
 
@@ -205,7 +206,7 @@ class Executor:
         return result
 
     async def _close_stray_approval(self, attempt: Attempt) -> None:
-        """One executor can park a call while another refuses or withdraws it. Each looks for the other."""
+        """A call can be parked, or approved, just as it is refused or withdrawn. Its verdict is logged."""
         claim = await self.ledger.get("claim", attempt.id, Claim)
         if claim and claim.ended and (approval := await self.approvals.lapse(attempt.id)):
             attempt.unrecorded = [_changed(attempt, approval)]

@@ -2,7 +2,7 @@
 
 A write with no key leaves marks on the shelf, under digests of what was called and of what was asked. Until
 its caller sends a receipt, an identical request finds the marks and joins that job. So does one that
-was made before the request that got the answer, however late it arrives.
+was made no later than the request that got the answer, however late it arrives.
 """
 
 import asyncio
@@ -116,7 +116,7 @@ async def _receipt(ledger: Ledger, id: str) -> float | None:
 
 
 def _overtaken(made_at: float | None, receipt: float | None) -> bool:
-    return made_at is not None and receipt is not None and made_at < receipt
+    return made_at is not None and receipt is not None and made_at <= receipt
 
 
 async def _unanswered(ledger: Ledger, id: str, made_at: float | None = None) -> bool:
