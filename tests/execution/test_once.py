@@ -232,3 +232,15 @@ async def test_a_verdict_is_logged_although_the_log_has_no_room_for_new_work(wor
     assert (await client.approve(parked.results[0].approval_id)).results[0].status == "not_sent"
     *_, verdict, finished = await world.events(parked.id)
     assert (verdict.state, finished.status, shop.orders) == ("approved", "not_sent", [])
+
+
+@pytest.mark.parametrize("world", ["local"], indirect=True)
+async def test_a_request_that_joined_another_by_its_words_leaves_a_sound_mark(world, shop):
+    client, release = await world.start(WRITES), held_up(shop)
+    first, second = [await client.plan("create an order", arguments={"item": item}) for item in "ab"]
+    await give_up(client.execute(first, asked="the same words"), shop)
+    release.set()
+    second.id = ""
+    assert (await client.execute(second, asked="the same words")).repeated
+    assert not (await client.call("shop.createOrder", {"item": "b"}, fields=second.calls[0].fields)).repeated
+    assert shop.orders == [{"item": "a"}, {"item": "b"}]

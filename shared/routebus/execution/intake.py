@@ -60,7 +60,8 @@ class Intake:
         marked = request.keyless and writes
         if not (id := await self._ledger.named(self.name)):
             # A key that outlives its job gets a new id, under which no claim of the old job can remain.
-            id = new_id("exec") if self._reusable else self.name
+            # Nor may a mark hold the name, which can yet come to lead elsewhere.
+            id = new_id("exec") if self._reusable or marked else self.name
             if marked and not request.cancel:
                 id = await self._follow_marks(id, mine.deadline)
             if id != self.name:
