@@ -80,7 +80,7 @@ bench: .venv/.dev nats bytecode $(PEERS)/.installed
 	$(BIN)/python -m scripts.benchmark_quality --peer-python $(PEERS)/bin/python --plot docs/benchmarks.svg
 	$(BIN)/python -m scripts.benchmark_speed --peer-python $(PEERS)/bin/python
 
-$(PEERS)/.installed: | .venv/.dev
+$(PEERS)/.installed: Makefile | .venv/.dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(PEERS)
-	$(BIN)/uv pip install --quiet --python $(PEERS) schemarouter==0.17.0 'fastmcp==4.2.*' pyyaml
+	$(BIN)/uv pip install --quiet --python $(PEERS) schemarouter==0.17.0 'fastmcp==4.2.*' 'ratel-ai==0.12.*' pyyaml uvloop
 	@touch $@

@@ -22,6 +22,7 @@ from scripts.routing_suites import REAL_APIS, Suite, public_suites, real_api_sui
 ROUTERS = {
     "schemarouter": "SchemaRouter",
     "fastmcp": "FastMCP search",
+    "ratel": "Ratel BM25",
     "lexical": "Routebus lexical",
     "hybrid": "Routebus hybrid",
 }
@@ -97,7 +98,7 @@ def plot(results: Results, path: Path) -> None:
 
     routers = [router for router in ROUTERS if router in results[MEAN]]
     suites = list(results)[: list(results).index(MEAN) + 1]
-    colours = dict(zip(ROUTERS, ("#a9aeb6", "#d9a441", "#6fb1e8", "#0b5cad"), strict=True))
+    colours = dict(zip(ROUTERS, ("#a9aeb6", "#d9a441", "#b5651d", "#6fb1e8", "#0b5cad"), strict=True))
     figure, axes = pyplot.subplots(figsize=(9, 3.6), layout="constrained")
     width = 0.8 / len(routers)
     for number, router in enumerate(routers):

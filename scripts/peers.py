@@ -1,7 +1,9 @@
 """The benchmark peers, run by their own Python. It prints one JSON object, keyed by peer.
 
 peers.py time CATALOG REQUESTS     the median ms for a request
+peers.py search CATALOG REQUESTS   the same, for Ratel alone
 peers.py route CATALOG REQUESTS    each request's first five routes
+peers.py serve DOCUMENT PORT       FastMCP's server for an OpenAPI document, until it is stopped
 """
 
 import asyncio
@@ -61,18 +63,43 @@ def fastmcp_search(catalog: Catalog) -> Callable[[str], list[str]]:
     return lambda query: [tool.name for tool in runner.run(search(tools, query))]
 
 
-def timings(catalog: Catalog, queries: list[str]) -> dict[str, float]:
-    def median_ms(route: Callable[[str], object]) -> float:
-        route("a first request builds the index")
-        times = []
-        for query in queries:
-            started = time.perf_counter()
-            route(query)
-            times.append((time.perf_counter() - started) * 1000)
-        return statistics.median(times)
+def ratel_search(catalog: Catalog) -> Callable[[str], list[str]]:
+    """Its default, BM25, given each route's name, description, arguments and output fields."""
+    from ratel_ai import ExecutableTool, ToolCatalog
 
-    plan = schemarouter_planner(catalog).plan
-    return {"schemarouter": median_ms(plan), "fastmcp": median_ms(fastmcp_search(catalog))}
+    def tool(route: str, raw: dict[str, Any]) -> Any:
+        fields = {f["name"]: {"description": f.get("description", "")} for f in raw.get("output_fields", ())}
+        outputs = {"type": "object", "properties": fields}
+        return ExecutableTool(route, route, raw["description"], raw["input_schema"], outputs, execute=dict)
+
+    async def registered() -> Any:
+        made = ToolCatalog()
+        await made.register([tool(f"{t['tool']}.{e['name']}", e) for t in catalog for e in t["endpoints"]])
+        return made
+
+    search = asyncio.run(registered()).search
+    return lambda query: [hit.tool_id for hit in search(query, TOP_K)]
+
+
+def median_ms(route: Callable[[str], object], queries: list[str]) -> float:
+    route("a first request builds the index")
+    times = []
+    for query in queries:
+        started = time.perf_counter()
+        route(query)
+        times.append((time.perf_counter() - started) * 1000)
+    return statistics.median(times)
+
+
+def timings(catalog: Catalog, queries: list[str]) -> dict[str, float]:
+    return {
+        "schemarouter": median_ms(schemarouter_planner(catalog).plan, queries),
+        "fastmcp": median_ms(fastmcp_search(catalog), queries),
+    }
+
+
+def search_timings(catalog: Catalog, queries: list[str]) -> dict[str, float]:
+    return {"ratel": median_ms(ratel_search(catalog), queries)}
 
 
 def routes(catalog: Catalog, queries: list[str]) -> dict[str, list[list[str]]]:
@@ -80,9 +107,25 @@ def routes(catalog: Catalog, queries: list[str]) -> dict[str, list[list[str]]]:
     return {
         "schemarouter": [[each.route_id for each in retrieve(q, k=TOP_K).candidates] for q in queries],
         "fastmcp": list(map(fastmcp_search(catalog), queries)),
+        "ratel": list(map(ratel_search(catalog), queries)),
     }
 
 
+def serve(document: dict[str, Any], port: int) -> None:
+    import httpx2
+    import uvicorn
+    from fastmcp import FastMCP
+
+    client = httpx2.AsyncClient(base_url=document["servers"][0]["url"], trust_env=False)
+    app = FastMCP.from_openapi(document, client).http_app(stateless_http=True, json_response=True)
+    uvicorn.run(app, port=port, access_log=False)
+
+
 if __name__ == "__main__":
-    catalog, queries = (json.loads(Path(path).read_bytes()) for path in sys.argv[2:])
-    print(json.dumps({"time": timings, "route": routes}[sys.argv[1]](catalog, queries)))
+    mode, first, second = sys.argv[1:]
+    if mode == "serve":
+        serve(json.loads(Path(first).read_bytes()), int(second))
+    else:
+        catalog, queries = (json.loads(Path(path).read_bytes()) for path in (first, second))
+        work = {"time": timings, "search": search_timings, "route": routes}[mode]
+        print(json.dumps(work(catalog, queries)))

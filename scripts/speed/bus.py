@@ -40,7 +40,7 @@ def _stack(tools: Sequence[ToolSpec]) -> Iterator[subprocess.Popen[str]]:
 
 
 @contextmanager
-def _beside(command: Sequence[str], ready: str) -> Iterator[None]:
+def beside(command: Sequence[str], ready: str) -> Iterator[None]:
     with tempfile.NamedTemporaryFile() as log, subprocess.Popen(command, stdout=log, stderr=log) as process:
         try:
             while ready not in (said := Path(log.name).read_text()):
@@ -102,10 +102,10 @@ def over_the_bus(tools: Sequence[ToolSpec], queries: Sequence[str], planners: in
         plain = NatsServer(scratch, "jetstream { sync_interval: always }").start()
         others.callback(plain.close)
         for role in ("back", "front"):
-            others.enter_context(_beside([sys.executable, "-m", floor.__name__, role, plain.url], "ready"))
+            others.enter_context(beside([sys.executable, "-m", floor.__name__, role, plain.url], "ready"))
         for _ in range(planners - 1):
             command = [*COMMAND, "serve", "planner", "--server", stack.url]
-            others.enter_context(_beside(command, "service.ready"))
+            others.enter_context(beside(command, "service.ready"))
         return uvloop.run(_measure(stack.url, plain.url, _payloads(queries)))
 
 
