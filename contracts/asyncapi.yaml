@@ -1082,6 +1082,8 @@ components:
 
         got. `asked` is a digest of the words that were planned. `cancel` calls off the same request, sent before.
 
+        `resent` marks a keyless request that is sent again, so that a read under way is not made twice.
+
         `made_at`, `wait` and `whole` are as in a `ResultRequest`.
 
         `search` is the id of the search that offered the route. Any other text, such as `latest`, stands for the
@@ -1133,6 +1135,9 @@ components:
           - type: 'null'
           default: null
         cancel:
+          type: boolean
+          default: false
+        resent:
           type: boolean
           default: false
         made_at:

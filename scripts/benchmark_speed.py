@@ -1,4 +1,4 @@
-"""Planning speed and memory, each figure beside its baseline from the same run.
+"""Speed and memory, each figure beside its baseline from the same run.
 
 python -m scripts.benchmark_speed DATA [--peer-python PYTHON] [--only PART]... [--json FILE]
 """
@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from routebus import SQLiteRegistry, ToolSpec, load_tools
-from scripts.speed import bus, in_process, workload
+from scripts.speed import bus, calls, commands, in_process, workload
 
 PEERS = Path(__file__).with_name("peers.py")
 HEAVY = ("torch", "onnxruntime", "mcp", "faststream")
@@ -57,16 +57,24 @@ class Benchmark:
         assert sum(len(tool.endpoints) for tool in tools) == size
         return tools
 
-    @cache  # noqa: B019
-    def ours(self, mode: str, size: int) -> dict[str, float]:
+    def registry(self, size: int) -> Path:
         if not (path := self.folder / f"{size}.db").exists():
             with SQLiteRegistry(path) as registry:
                 registry.update_many(self.tools(size))
-        return self.keep(mode, size, answer(sys.executable, "-m", in_process.__name__, mode, path, self.data))
+        return path
+
+    @cache  # noqa: B019
+    def ours(self, mode: str, size: int) -> dict[str, float]:
+        found = answer(sys.executable, "-m", in_process.__name__, mode, self.registry(size), self.data)
+        return self.keep(mode, size, found)
+
+    def asked(self, count: int) -> Path:
+        queries = workload.requests(self.data)[workload.WARM_UP :][:count]
+        (path := self.folder / "requests.json").write_text(json.dumps(queries))
+        return path
 
     def lexical(self) -> Iterator[Row]:
-        queries = workload.requests(self.data)[workload.WARM_UP :][: in_process.SHARED_WITH_PEER]
-        (asked := self.folder / "requests.json").write_text(json.dumps(queries))
+        asked = self.asked(in_process.SHARED_WITH_PEER)
         for size, target in ((1_000, 50), (10_000, 250)):
             ours, title = self.ours("lexical", size)["plan_beside_peer"], f"Lexical plan, {size:,} endpoints"
             if not self.peer_python:
@@ -82,6 +90,61 @@ class Benchmark:
                 *judged(theirs / ours, target, least=True),
             )
             yield "", "", f"FastMCP's search alone {search:,.1f} ms", f"{search / ours:,.0f}×", ""
+
+    def search(self) -> Iterator[Row]:
+        ours, title = self.ours("search", 2_000), "`find_tools`' ranking, 2,000 endpoints"
+        if not self.peer_python:
+            yield title, f"{ours['search']:.2f} ms", "peers not run", "", ""
+            return
+        timed = answer(
+            self.peer_python, "-P", PEERS, "search", self.catalog(2_000), self.asked(workload.TIMED)
+        )
+        ratel = self.keep("peers", 2_000, timed)["ratel"]
+        against = f"Ratel's BM25 search {ratel:.2f} ms"
+        yield title, f"{ours['search']:.2f} ms", against, *judged(ours["search"] / ratel, 0.5)
+
+    def calls(self) -> Iterator[Row]:
+        peer = [self.peer_python, "-P", str(PEERS)] if self.peer_python else None
+        found = self.keep("calls", 2, calls.through_the_gateway(peer))
+        for version, key in ((calls.HANDSHAKE, ""), (calls.STATELESS, "_stateless")):
+            title, ours = f"MCP read through the gateway, protocol {version}", found[f"read{key}"]
+            if theirs := found.get(f"peer{key}"):
+                yield title, f"{ours:.2f} ms", f"FastMCP {theirs:.2f} ms", *judged(ours / theirs, 1.5)
+            else:
+                yield title, f"{ours:.2f} ms", "peers not run", "", ""
+        read, write, sync, rate = (found[key] for key in ("read", "write", "sync", "read_rate"))
+        if theirs := found.get("peer_rate"):
+            title = f"Its throughput, {calls.CALLERS} callers"
+            yield title, f"{rate:,.0f}/s", f"FastMCP {theirs:,.0f}/s", *judged(rate / theirs, 1, least=True)
+        alone, together = found["write_stores_1"], found[f"write_stores_{calls.CALLERS}"]
+        more = alone - found["read_stores_1"]
+        against = f"twice the read, and {more:.0f} more syncs of {sync:.2f} ms"
+        yield "MCP write", f"{write:.2f} ms", against, *judged(write / (2 * read + more * sync), 1)
+        share = f"{found['write_rate'] / rate:.2f}×"
+        yield (
+            f"Its throughput, {calls.CALLERS} callers",
+            f"{found['write_rate']:,.0f}/s",
+            f"reads {rate:,.0f}/s",
+            share,
+            "",
+        )
+        title = f"Messages stored for each write, {calls.CALLERS} callers"
+        yield title, f"{together:.1f}", f"one caller {alone:.1f}", f"{together / alone:.2f}×", ""
+
+    def commands(self) -> Iterator[Row]:
+        with calls.site() as site:
+            found = commands.on_the_bus(site) | commands.on_a_file(site, self.data / "catalogs/gitea.json")
+        found = self.keep("commands", 2, found | commands.listing(self.registry(2), self.registry(10_000)))
+        for title, ours, against, theirs, target in (
+            ("`routebus call` on the bus", "call", f"`{commands.IMPORTS}`", "imports", 2),
+            ("The same, with a `routebus.toml` to check", "configured", "the same", "imports", 2),
+            ("`routebus run --db`, Gitea's 467 routes", "whole", "on two of them", "two", 1.5),
+        ):
+            ratio = judged(found[ours] / found[theirs], target)
+            yield title, f"{found[ours]:.0f} ms", f"{against} {found[theirs]:.0f} ms", *ratio
+        large, small = found["large"], found["small"]
+        title, target = "`tools list`, 10,000 endpoints, in CPU time", judged(large / 1000, 2, unit=" s")[1]
+        yield title, f"{large:,.0f} ms", f"on two {small:.0f} ms", f"{large / small:.1f}×", target
 
     def hybrid(self) -> Iterator[Row]:
         plan, baseline = map(self.ours("hybrid", 10_000).get, ("plan", "baseline"))
@@ -153,15 +216,13 @@ class Benchmark:
             )
 
 
-PARTS = ("lexical", "hybrid", "bus", "growth", "change", "memory", "imports")
+PARTS = ("calls", "commands", "search", "lexical", "hybrid", "bus", "growth", "change", "memory", "imports")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, nargs="?", default=os.environ.get("ROUTEBUS_TEST_DATA"))
-    parser.add_argument(
-        "--peer-python", help="the Python of an environment that has schemarouter and fastmcp"
-    )
+    parser.add_argument("--peer-python", help="the Python of an environment that has the peers")
     parser.add_argument("--only", action="append", choices=PARTS)
     parser.add_argument("--json", type=Path, metavar="FILE")
     options = parser.parse_args()

@@ -64,6 +64,7 @@ class ExecutionRequest(Message, kw_only=True, omit_defaults=True):
 
     `keyless` says that the caller gave no key of its own, so this may repeat a write whose answer it never
     got. `asked` is a digest of the words that were planned. `cancel` calls off the same request, sent before.
+    `resent` marks a keyless request that is sent again, so that a read under way is not made twice.
     `made_at`, `wait` and `whole` are as in a `ResultRequest`.
     `search` is the id of the search that offered the route. Any other text, such as `latest`, stands for the
     caller's last search that did.
@@ -78,6 +79,7 @@ class ExecutionRequest(Message, kw_only=True, omit_defaults=True):
     keyless: bool = False
     asked: Id | None = None
     cancel: bool = False
+    resent: bool = False
     made_at: float | None = None
     wait: Annotated[float, msgspec.Meta(gt=0)] | None = None
     whole: bool = False

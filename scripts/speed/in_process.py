@@ -1,4 +1,4 @@
-"""`python -m scripts.speed.in_process lexical|hybrid REGISTRY DATA` prints one JSON object, in ms and MB."""
+"""`python -m scripts.speed.in_process lexical|search|hybrid REGISTRY DATA` prints JSON, in ms and MB."""
 
 import json
 import statistics
@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from routebus import EndpointSpec, SchemaPlanner, SQLiteRegistry, ToolSpec
+from routebus import EndpointSpec, PlanRequest, SchemaPlanner, SQLiteRegistry, ToolSpec
 from routebus.config.planning import PlanningSettings, RetrievalSettings
 from routebus.ranking.index import Index
 from scripts.speed.workload import TIMED, WARM_UP, requests
@@ -60,6 +60,12 @@ def _addition(registry: SQLiteRegistry, planner: SchemaPlanner, number: int) -> 
     return took
 
 
+def search(registry: SQLiteRegistry, queries: Sequence[str]) -> dict[str, float]:
+    plan = SchemaPlanner(registry).plan
+    times = [timed(plan, PlanRequest(query=query, search=True)) for query in queries[: WARM_UP + TIMED]]
+    return {"search": statistics.median(times[WARM_UP:])}
+
+
 def hybrid(registry: SQLiteRegistry, queries: Sequence[str]) -> dict[str, float]:
     from routebus.models.encoders.load import load_encoder
 
@@ -80,4 +86,5 @@ def hybrid(registry: SQLiteRegistry, queries: Sequence[str]) -> dict[str, float]
 if __name__ == "__main__":
     mode, path, data = sys.argv[1:]
     with SQLiteRegistry(path) as opened:
-        print(json.dumps({"lexical": lexical, "hybrid": hybrid}[mode](opened, requests(Path(data)))))
+        measure = {"lexical": lexical, "search": search, "hybrid": hybrid}[mode]
+        print(json.dumps(measure(opened, requests(Path(data)))))

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from routebus.base.errors import ConflictError
+from routebus.base.errors import ConflictError, NotFoundError
 from routebus.execution.attempt import NotYet
 from routebus.execution.executor import Executor
 from routebus.journal.log import Capacity
@@ -149,7 +149,8 @@ async def test_secrets_leave_the_disk_once_they_have_served(world, shop):
 
 async def test_a_response_is_kept_for_less_long_than_its_claim(world, shop):
     client = await world.start(f"{WRITES}[executor]\nresult_seconds = 1")
-    read, write = await client.call("shop.listBikes"), await client.call(*ORDER, idempotency_key="k")
+    read, keyed = [await client.call("shop.listBikes", idempotency_key=key) for key in (None, "r")]
+    write = await client.call(*ORDER, idempotency_key="k")
 
     async def forgotten():
         return not (await client.result(write.id)).results[0].data
@@ -157,7 +158,9 @@ async def test_a_response_is_kept_for_less_long_than_its_claim(world, shop):
     await eventually(forgotten)
     (repeat,) = (await client.call(*ORDER, idempotency_key="k")).results
     assert (repeat.status, len(shop.orders)) == ("ok", 1) and "no longer kept" in repeat.warnings[0]
-    assert (await client.result(read.id)).results[0].error.code == "result_expired"
+    assert (await client.result(keyed.id)).results[0].error.code == "result_expired"
+    with pytest.raises(NotFoundError, match="past its retention"):
+        await client.result(read.id)
 
 
 async def test_after_a_restore_a_waiting_call_is_unknown_and_cannot_be_approved(world, shop):

@@ -62,6 +62,7 @@ async def running(service: Service) -> AsyncIterator[None]:
         stack.callback(worker.stop)
         await stack.enter_async_context(repeating(executing.resume_decided, _SWEEP_SECONDS))
         responder = Responder(nc, "executor", config.executor.queue, executor.recorder.refusal)
+        stack.push_async_callback(executing.passing.drain)
         stack.push_async_callback(responder.drain)
         await responder.serve(executing.handlers)
         await stack.enter_async_context(_announcing(service, executor, notifiers))

@@ -20,13 +20,15 @@ from routebus.bus.requests import roll_call
 from routebus.client import Client
 from routebus.config.gateway import GatewayConfig
 from routebus_contracts import codec
+from routebus_contracts.base import Json
 from routebus_contracts.discovery import ServiceStatus
 from routebus_contracts.executions import Problem
 from routebus_services.gateway import api_calls, api_records, openapi, signin
 from routebus_services.gateway.guard import Guard
 from routebus_services.gateway.hangups import Hangups
 from routebus_services.gateway.identity import Identities
-from routebus_services.gateway.mcp_server import Context, build_server
+from routebus_services.gateway.mcp_server import Context, answer, build_server
+from routebus_services.gateway.mcp_shortcut import Shortcut
 from routebus_services.gateway.operations import Bus, Visit
 from routebus_services.gateway.responses import json_response, problem_response
 
@@ -81,6 +83,11 @@ def build_app(bus: Bus, config: GatewayConfig, identities: Identities) -> ASGIAp
         assert context.request
         return Visit(bus, context.request.state.identity).client
 
+    async def call_tool(request: Request, name: str, arguments: Json) -> Json:
+        result = await answer(Visit(bus, request.state.identity).client, name, arguments, request.state.gone)
+        wanted = {"content", "structured_content", "is_error"}
+        return result.model_dump(mode="json", by_alias=True, exclude_none=True, include=wanted)
+
     sessions = StreamableHTTPSessionManager(
         build_server(client_for),
         json_response=True,
@@ -89,8 +96,8 @@ def build_app(bus: Bus, config: GatewayConfig, identities: Identities) -> ASGIAp
     )
     document = openapi.document(OPERATIONS)
     routes = [
+        Route("/mcp", Shortcut(StreamableHTTPASGIApp(sessions), call_tool)),
         *(Route(o.path, partial(o.respond, bus), methods=[o.method]) for o in OPERATIONS),
-        Route("/mcp", StreamableHTTPASGIApp(sessions)),
         *signin.routes(config, identities),
         Route("/healthz", alive),
         Route("/readyz", Readiness(bus.nc).respond),

@@ -93,6 +93,22 @@ async def _as_written(context: Context, params: types.CallToolRequestParams) -> 
     return params.arguments or {}
 
 
+async def answer(
+    client: Client, name: str, arguments: Json, gone: asyncio.Event | None
+) -> types.CallToolResult:
+    """`gone` is set when the caller stops waiting."""
+    try:
+        tool = await _tool(client := client.for_agent(), name, arguments)
+        running, offset = tool.run(client), getattr(tool, "offset", 0)
+        report = await (unless_gone(gone, running) if gone else running)
+    except RoutebusError as error:
+        report, offset = refusal(error), 0
+    blocks = Blocks(MAX_DATA_CHARS)
+    report = fitted(blocks.lifted(report), offset)
+    content = [types.TextContent(text=as_text(report)), *([] if offset else blocks.found)]
+    return types.CallToolResult(content=content, structured_content=report, is_error=is_error(report))
+
+
 def build_server(client_for: Callable[[Context], Client]) -> Server[Any]:
     """`client_for` gives the client that speaks for a request's caller."""
 
@@ -105,17 +121,8 @@ def build_server(client_for: Callable[[Context], Client]) -> Server[Any]:
         )
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-        try:
-            client = client_for(context).for_agent()
-            tool = await _tool(client, params.name, await _as_written(context, params))
-            answer, offset = tool.run(client), getattr(tool, "offset", 0)
-            report = await (unless_gone(context.request.state.gone, answer) if context.request else answer)
-        except RoutebusError as error:
-            report, offset = refusal(error), 0
-        blocks = Blocks(MAX_DATA_CHARS)
-        report = fitted(blocks.lifted(report), offset)
-        content = [types.TextContent(text=as_text(report)), *([] if offset else blocks.found)]
-        return types.CallToolResult(content=content, structured_content=report, is_error=is_error(report))
+        gone = context.request.state.gone if context.request else None
+        return await answer(client_for(context), params.name, await _as_written(context, params), gone)
 
     return Server(
         "routebus",
@@ -123,4 +130,6 @@ def build_server(client_for: Callable[[Context], Client]) -> Server[Any]:
         instructions=_INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
+        # No argument travels in a header. Unless told so, the SDK lists the tools anew for every call.
+        get_tool_input_schema=lambda _: None,
     )

@@ -28,7 +28,7 @@ from routebus_contracts import codec, subjects
 from routebus_contracts.base import Message
 from routebus_contracts.callers import Caller
 from routebus_contracts.discovery import ServiceStatus
-from routebus_contracts.executions import ErrorReply, Problem
+from routebus_contracts.executions import ErrorReply, ExecutionRequest, Problem
 
 M = TypeVar("M", bound=Message)
 
@@ -146,6 +146,8 @@ class BusCarrier:
             # The executor lets go of each try, or one caller would count as many.
             wait = hold if left > hold + _SLACK_SECONDS else left + _GRACE_SECONDS
             this = msgspec.structs.replace(message, wait=max(wait, _GRACE_SECONDS))
+            if maybe_accepted and isinstance(this, ExecutionRequest):
+                this.resent = True
             patience = min(wait + _SLACK_SECONDS, left + _GRACE_SECONDS)
             try:
                 return await request(

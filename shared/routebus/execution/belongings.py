@@ -55,6 +55,11 @@ class Belongings:
         for number in range(kept.parts):
             await self._shelf.erase(f"calls.{kept.name}.{number}")
 
+    def is_plain(self, result: CallResult, scrub: Callable[[Any], Any]) -> bool:
+        """Whether `keep` would store it as it is, in one piece."""
+        size = len(to_json(result))
+        return size <= min(_SEARCHED_BYTES, self._inline_bytes) and _masked(result, scrub) == result
+
     async def keep(self, result: CallResult, calls: int, seconds: float, scrub: Callable[[Any], Any]) -> Kept:
         """`calls` share one reply. `scrub` takes out the call's sensitive arguments, which tools do echo."""
         kept, (rest, data) = Kept(name=new_id("kept")), result.split()

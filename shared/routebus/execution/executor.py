@@ -15,6 +15,7 @@ from routebus.base import tracing
 from routebus.base.errors import ConflictError
 from routebus.base.logs import log
 from routebus.catalog.routes import Route
+from routebus.catalog.snapshot import Snapshot
 from routebus.config.load import Config
 from routebus.config.personal import NoCredentialError
 from routebus.execution.approvals import ApprovalBook
@@ -24,6 +25,7 @@ from routebus.execution.lanes import Lanes, LaneTaken
 from routebus.execution.ledger import Claim, Ended, Job, Ledger, Parked
 from routebus.execution.oversight import words_of
 from routebus.execution.pages.turning import Position
+from routebus.execution.passing import Passed, PassingAttempt
 from routebus.execution.preparing import Prepared, prepare
 from routebus.execution.reads import Reader
 from routebus.execution.results import Answer
@@ -75,11 +77,11 @@ class Executor:
     def _connections(self, tool: str) -> int:
         return declared.connections if (declared := self.config.tools.get(tool)) else _DEFAULT_CONNECTIONS
 
-    def _attempt(self, job: Job, index: int, authority: Authority) -> Attempt:
+    def _attempt(self, job: Job, index: int, authority: Authority, kind: type[Attempt] = Attempt) -> Attempt:
         settings = self.config.executor
         # A later call may need this one's data after waiting for approval.
         seconds = settings.result_seconds + settings.approval_seconds * (index + 1 < len(job.calls))
-        return Attempt(
+        return kind(
             job,
             index,
             self.ledger,
@@ -108,6 +110,33 @@ class Executor:
         # Their executor may have died before auditing. This comes last, so that waiting repeats no event.
         for attempt in found_ended if redelivered else ():
             await attempt.audit_again()
+
+    async def pass_read(
+        self, job: Job, snapshot: Snapshot, admit: Callable[[], Awaitable[None]]
+    ) -> Passed | None:
+        """Make one read here and now. `None`, with nothing done, if it is refused or would have to wait."""
+        authority = self.policy.current
+        attempt = self._attempt(job, 0, authority, PassingAttempt)
+        assert isinstance(attempt, PassingAttempt)
+        reader = await self._reader(attempt, authority, job.deadline, snapshot)
+        try:
+            route = reader.route(attempt.call.route)
+            self._require_credential(route, job.who, authority)
+            call = await prepare(reader, self.ledger, route, [])
+        except Refusal:
+            return None
+        who, tool = authority.with_groups(job.who), route.tool.key
+        counted = any(limit.concurrency and limit.allowances(who, tool) for limit in authority.policy.limits)
+        if counted or call.ruling.effect != "allow" or not reader.is_read(route):
+            return None
+        with suppress(LaneTaken):
+            async with self.lanes.turn(tool), self._budget.share():
+                await admit()
+                try:
+                    await self._send(attempt, call, authority, job.deadline, True)
+                except Refusal as refusal:
+                    await self._refuse(attempt, route, authority, refusal)
+        return attempt.passed
 
     async def withdraw(self, job: Job, code: str, message: str) -> None:
         """End, as not sent, the calls that nobody has claimed. The last goes first, so that none can slip."""
@@ -231,11 +260,13 @@ class Executor:
                 message = f"call {index + 1} of this plan cannot be sent, so none of its writes was"
                 raise Refusal("not_sent", LATER_CALL_REFUSED, message)
 
-    async def _reader(self, attempt: Attempt, authority: Authority, deadline: float) -> Reader:
+    async def _reader(
+        self, attempt: Attempt, authority: Authority, deadline: float, snapshot: Snapshot | None = None
+    ) -> Reader:
         async def send(route: Route, at: Position, checked: Checked) -> Outcome:
             return await self._read(attempt, authority, route, at, checked, deadline)
 
-        return Reader(attempt, authority, await self.follower.current(), self.config.routes, send)
+        return Reader(attempt, authority, snapshot or await self.follower.current(), self.config.routes, send)
 
     def _require_credential(self, route: Route, caller: Caller, authority: Authority) -> None:
         """Nobody should be asked to approve a call that could not be sent."""

@@ -52,6 +52,9 @@ class Intake:
         self._identity = identity(request.calls)
         planned = request.plan_id and [request.plan_id, self._identity]
         self._key = request.idempotency_key or planned or new_id("request")
+        if request.keyless and request.idempotency_key:
+            # A read may pass without a job to say that its key is taken, so its id must be its own.
+            self._key = [request.idempotency_key, self._identity]
         self._reusable = bool(planned or (request.idempotency_key and not request.keyless))
         self.name = _name(account, self._key)
 

@@ -130,11 +130,11 @@ class Ledger:
         for kinds, wake in self._watchers:
             if kind in kinds:
                 wake()
-        return record if standing == stored else _decode(standing, type(record))
+        return record if standing == stored else decode(standing, type(record))
 
     async def get(self, kind: Kind, id: str, shape: type[R]) -> R | None:
         stored = await (self.shelf if kind == "cursor" else self._store).get(f"{kind}.{id}")
-        return None if stored is None else _decode(stored, shape)
+        return None if stored is None else decode(stored, shape)
 
     async def ids(self, kind: Kind) -> set[str]:
         return {key.partition(".")[2] for key in await self._store.keys(kind)}
@@ -172,11 +172,16 @@ class Ledger:
         ends: list[Ended] = []
         while len(ends) < len(job.calls) and (ended := await self.standing(job.call_id(len(ends)))):
             ends.append(ended)
-        rest, call_id = job.calls[len(ends) :], job.call_id(len(ends))
-        if rest and (
+        call_id = job.call_id(len(ends))
+        if len(ends) < len(job.calls) and (
             not await self.get("approval", call_id, Parked) or await self.get("verdict", call_id, Verdict)
         ):
             return None
+        return await self.delivery(job, ends)
+
+    async def delivery(self, job: Job, ends: list[Ended]) -> Delivery:
+        """The calls after those that have ended are waiting for an approval."""
+        rest, call_id = job.calls[len(ends) :], job.call_id(len(ends))
         state = Delivery(
             id=job.id, plan_id=job.plan_id, reads=[n for n, ended in enumerate(ends) if ended.read]
         )
@@ -196,7 +201,7 @@ class Ledger:
         return state
 
 
-def _decode(stored: bytes, shape: type[R]) -> R:
+def decode(stored: bytes, shape: type[R]) -> R:
     try:
         record = from_json(stored, shape)
     except msgspec.DecodeError as error:

@@ -14,19 +14,20 @@ from routebus.base.errors import (
     BusyError,
     ConflictError,
     ForbiddenError,
-    InProgressError,
     InputError,
     NotFoundError,
     UnplacedError,
 )
 from routebus.base.logs import request_id
 from routebus.catalog.routes import Route
+from routebus.catalog.snapshot import Snapshot
 from routebus.execution.approvals import brief, place_of
 from routebus.execution.checks import Refusal, visible_route
 from routebus.execution.executor import Executor
 from routebus.execution.intake import WITHDRAWN, Intake, earlier_job, note_receipt, steps, unsent
 from routebus.execution.ledger import Ended, Job
 from routebus.execution.oversight import Oversight
+from routebus.execution.passing import Passed, PassingReads, in_progress
 from routebus.execution.searches import Searches
 from routebus.handlers.delivery import delivered, without_data
 from routebus.handlers.protocol import Handler, Handlers
@@ -98,6 +99,7 @@ class Executing:
         self._ledger = executor.ledger
         self._runner = runner
         self.searches = Searches()
+        self.passing = PassingReads(executor.ledger.shelf)
 
     @property
     def handlers(self) -> Handlers:
@@ -141,6 +143,8 @@ class Executing:
         )
         intake = Intake(self._ledger, self._account(caller), request)
         with self._runner.waiting_for(mine):
+            if not writes and (passed := await self._pass(request, replace(mine, id=intake.name), snapshot)):
+                return await self._passed(passed, request.whole)
             while True:
                 job = await intake.job(mine, writes, partial(self._accept, routes, request.cancel))
                 request_id.set(job.id)
@@ -161,6 +165,36 @@ class Executing:
             return Delivery(id=job.id)
         return delivered(state, job, whole=request.whole, repeated=intake.joined(job))
 
+    async def _pass(self, request: ExecutionRequest, job: Job, snapshot: Snapshot) -> Passed | None:
+        """A key or a plan promises the same answer again, and look-ups are stored, so those need a job."""
+        call, *more = request.calls
+        keyed = request.idempotency_key and not request.keyless
+        if keyed or request.plan_id or more or call.lookups or call.condition:
+            return None
+        request_id.set(job.id)
+        until = _answer_by(job.deadline, request.wait)
+        if request.resent:
+            return await self.passing.find(job.id, until)
+        admit = partial(self._admit, [snapshot.route(call.route)], job)
+        return await self.passing.run(job, self._executor.pass_read(job, snapshot, admit), until)
+
+    async def _passed(self, passed: Passed, whole: bool) -> Execution:
+        if not passed.ended:
+            raise in_progress(passed.job)
+        return delivered(await self._ledger.delivery(passed.job, [passed.ended]), passed.job, whole=whole)
+
+    async def _passed_result(self, passed: Passed, request: ResultRequest) -> Execution:
+        kept, belongings = passed.ended and passed.ended.kept, self._ledger.belongings
+        if request.receipt:
+            if kept:
+                await belongings.erase_secret(kept)
+            return Delivery(id=passed.job.id)
+        if request.part is None:
+            return await self._passed(passed, request.whole)
+        if not kept:
+            raise NotFoundError(f"{request.id} has no response in parts")
+        return Delivery(id=passed.job.id, part=await belongings.part(kept, request.part))
+
     async def result(self, caller: str, request: ResultRequest) -> Execution:
         deadline = _until(request.deadline)
         if request.asked:
@@ -169,6 +203,12 @@ class Executing:
             raise InputError("a result needs the id of an execution or of a call")
         execution_id, index = split_call_id(request.id) or (request.id, 0)
         job = await self._ledger.get("job", execution_id, Job)
+        passed = None if job else await self.passing.find(execution_id, 0)
+        if passed and self._made(caller, passed.job.caller):
+            if not passed.ended:
+                passed = await self.passing.find(execution_id, _answer_by(deadline, request.wait))
+            if passed:
+                return await self._passed_result(passed, request)
         own = job is not None and self._made(caller, job.caller)
         if job is None or not (own or await self._decided(caller, job)):
             raise NotFoundError(f"{caller} has no execution {request.id}; it may be past its retention")
@@ -322,14 +362,18 @@ class Executing:
         await self._executor.recorder.record(standing.event)
         return UnknownCalls(calls=[call])
 
+    async def _admit(self, routes: list[Route | None], job: Job) -> None:
+        self._runner.admit(job)
+        authority = self._executor.policy.current
+        if limits := authority.policy.limits:
+            tools = [route.tool.key for route in routes if route]
+            await self._executor.limiter.charge(limits, authority.with_groups(job.who), tools)
+
     async def _accept(self, routes: list[Route | None], cancelled: bool, job: Job) -> Job:
         """Room and limits come first, so a refused call does not use up its idempotency key."""
         authority, belongings = self._executor.policy.current, self._ledger.belongings
         if not cancelled:
-            self._runner.admit(job)
-            if limits := authority.policy.limits:
-                tools = [route.tool.key for route in routes if route]
-                await self._executor.limiter.charge(limits, authority.with_groups(job.who), tools)
+            await self._admit(routes, job)
         redacted = [_redacted(call, route, authority) for call, route in zip(job.calls, routes, strict=True)]
         if redacted != job.calls:
             seconds = self._executor.config.executor.retention_days * 86_400
@@ -358,7 +402,7 @@ class Executing:
     async def _finish(self, job: Job, deadline: float | None, until: float) -> Delivery:
         if execution := await self._runner.finish(job, deadline, until):
             return execution
-        raise InProgressError(f"{job.id} has not ended yet; fetch it with `routebus result {job.id}`")
+        raise in_progress(job)
 
     async def _job(self, execution_id: str) -> Job:
         if job := await self._ledger.get("job", execution_id, Job):

@@ -154,6 +154,7 @@ class _InProcess:
             approver=self._approve,
         )
         executing = Executing(self._executor, self)
+        stack.push_async_callback(executing.passing.drain)
         self._executing, self._searches = executing.handlers, executing.searches
         self._running: set[asyncio.Task[None]] = set()
 

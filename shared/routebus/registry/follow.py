@@ -16,10 +16,16 @@ class Follower:
     def __init__(self, log: CommitLog) -> None:
         self._log = log
         self._loading = asyncio.Lock()
+        self._unasked: asyncio.Task[Snapshot] | None = None
         self.latest = Snapshot()
 
     async def current(self) -> Snapshot:
-        """Asks the store each time, so it holds every commit acknowledged before the call."""
+        """It holds every commit acknowledged before the call. A question is shared only until it is put."""
+        self._unasked = self._unasked or asyncio.create_task(self._ask())
+        return await asyncio.shield(self._unasked)
+
+    async def _ask(self) -> Snapshot:
+        self._unasked = None
         if (await self._log.head()).version != self.latest.version:
             async with self._loading:
                 self.latest = await self._log.snapshot(previous=self.latest)
