@@ -1,6 +1,6 @@
 """Measure decision workers, as real processes on a NATS server that this script starts.
 
-python scripts/benchmark_workers.py [--only scaling|uneven|embedding|shadow] [--json FILE]
+python scripts/benchmark_workers.py [--only scaling|uneven|embedding|shadow] [--device cuda] [--json FILE]
 """
 
 import argparse
@@ -33,8 +33,9 @@ from routebus_contracts.decisions import DecisionOption, DecisionRequest
 
 HERE = Path(__file__).resolve().parent
 ENCODER = "Xenova/all-MiniLM-L6-v2"
+TORCH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 BATCH = 32
-CONFIG = f"""
+CONFIG = """
 [decision]
 enabled = true
 endpoint_selection = true
@@ -52,12 +53,15 @@ concurrency = 32
 
 [decision.backends.embedding]
 kind = "embedding"
-model = "{ENCODER}"
 """
 VERBS = ["find", "please delete", "show me", "can you make a copy of", "who last changed", "download"]
 THINGS = ["invoice", "customer record", "calendar event", "support ticket", "pull request", "sales report"]
 WHEN = ["from yesterday", "that Ana opened last week", "for the Lisbon office", "with the highest priority"]
 TEXTS = [f"{verb} one {thing} by its id" for verb in VERBS for thing in THINGS]
+
+
+def encoder_for(device):
+    return TORCH_ENCODER if device else ENCODER
 
 
 def simulated(request):
@@ -99,7 +103,8 @@ def require_alive(*processes):
 
 
 class Bench:
-    def __init__(self, nc, url, config, seconds):
+    def __init__(self, nc, url, config, seconds, device):
+        self.device = device
         self.nc, self.url, self.config, self.seconds = nc, url, config, seconds
         self.requests = itertools.cycle(requests())
 
@@ -174,7 +179,7 @@ class Bench:
     async def embedding(self):
         from routebus.models.encoders.load import load_encoder
 
-        encoder, bare, served = load_encoder(ENCODER), [], []
+        encoder, bare, served = load_encoder(encoder_for(self.device), device=self.device), [], []
 
         def encode_alone(seconds):
             started, done = time.perf_counter(), 0
@@ -220,17 +225,17 @@ class Bench:
 SCENARIOS = {
     "scaling": ("SIMULATED, 50 ms", "8 workers / 1 worker >= 7"),
     "uneven": ("SIMULATED, 20, 20 and 100 ms", "p99 / slow worker's time < 2, at 60% load"),
-    "embedding": (f"real, {ENCODER}", f"worker / bare encoder in batches of {BATCH} >= 0.8"),
+    "embedding": ("real, all-MiniLM-L6-v2", f"worker / bare encoder in batches of {BATCH} >= 0.8"),
     "shadow": ("SIMULATED, 10 ms; shadow 200 ms", "median plan time, with a shadow / without < 1.1"),
 }
 
 
-async def measure(names, seconds, program, folder):
+async def measure(names, seconds, device, program, folder):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     url, config, rows = f"nats://127.0.0.1:{port}", folder / "routebus.toml", []
-    config.write_text(CONFIG)
+    config.write_text(f'{CONFIG}model = "{encoder_for(device)}"\n' + f'device = "{device}"\n' * bool(device))
     with process([program, "-js", "-sd", folder, "-a", "127.0.0.1", "-p", str(port)]) as server:
         nc = None
         while nc is None:
@@ -242,7 +247,7 @@ async def measure(names, seconds, program, folder):
         for name in names:
             row = {"scenario": name, "backend": SCENARIOS[name][0], "target": SCENARIOS[name][1]}
             try:
-                rows.append(row | await getattr(Bench(nc, url, config, seconds), name)())
+                rows.append(row | await getattr(Bench(nc, url, config, seconds, device), name)())
             except RoutebusError as error:
                 rows.append(row | {"not_run": str(error)})
         await nc.close()
@@ -264,6 +269,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", choices=SCENARIOS, action="append")
     parser.add_argument("--seconds", type=float, default=6, help="how long each figure is measured")
+    parser.add_argument("--device", help="run the encoder with torch there: cpu, cuda or mps")
     parser.add_argument("--json", type=Path, metavar="FILE")
     options = parser.parse_args()
     places = os.pathsep.join([str(HERE.parent / ".tools" / "bin"), os.environ.get("PATH", "")])
@@ -273,10 +279,12 @@ def main():
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # the same for the bare encoder and the worker
     with tempfile.TemporaryDirectory() as folder:
         os.environ["XDG_STATE_HOME"] = folder  # the planner's signing key
-        rows = asyncio.run(measure(options.only or SCENARIOS, options.seconds, program, Path(folder)))
+        rows = asyncio.run(
+            measure(options.only or SCENARIOS, options.seconds, options.device, program, Path(folder))
+        )
     show(rows)
     if options.json:
-        machine = {"cores": os.cpu_count(), "load_average": os.getloadavg()[0]}
+        machine = {"cores": os.cpu_count(), "load_average": os.getloadavg()[0], "device": options.device}
         options.json.write_text(json.dumps({"machine": machine, "results": rows}, indent=2) + "\n")
 
 

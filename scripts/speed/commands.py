@@ -12,7 +12,7 @@ from pathlib import Path
 from scripts.speed.calls import Site
 from tests.support.cli import COMMAND
 
-RUNS = 11
+RUNS = 7
 IMPORTS = "import nats, msgspec, typer"
 Command = tuple[Path, Sequence[object]]
 """The folder to run in, and the words."""
@@ -36,7 +36,7 @@ def in_turns(commands: Mapping[str, Command], *, cpu: bool = False) -> dict[str,
 
 def on_the_bus(site: Site) -> dict[str, float]:
     (empty := site.folder / "empty").mkdir()
-    call = [*COMMAND, "call", "notes.getNote", "--args", '{"id": 7}', "--server", site.bus]
+    call = [*COMMAND, "call", "notes.getNote", "--arg", "id=7", "--server", site.bus]
     imports = [sys.executable, "-c", IMPORTS]
     return in_turns({"call": (empty, call), "configured": (site.folder, call), "imports": (empty, imports)})
 

@@ -144,7 +144,7 @@ async def list_routes(
     patterns = [pattern, f"{pattern}.*"]
     async with open_target(where) as target:
         routes = await _whole_registry(target, patterns, everything)
-        cards = await _cards(target, patterns) if routes is None else []
+        cards = await _cards(target, [] if pattern == "*" else patterns) if routes is None else []
     if as_json:
         for shown in cards or (card(route, schemas=False) for route in routes or ()):
             emit(shown)

@@ -49,11 +49,12 @@ async def typed_for(client: "Client", routes: list[str], texts: Mapping[str, str
     values = guessed(texts)
     doubtful = [name for name, value in values.items() if not isinstance(value, str)]
     if doubtful and routes:
-        from routebus.catalog.schemas import Checker
-
         for card in (await client.tools(routes, schemas=True)).routes:
             for name in doubtful:
-                if wanted := (card.input_schema or {}).get("properties", {}).get(name):
+                wanted = (card.input_schema or {}).get("properties", {}).get(name)
+                if wanted and wanted.get("type") not in ("integer", "number", "boolean"):
+                    from routebus.catalog.schemas import Checker
+
                     fits = Checker(wanted, {}).accepts
                     if not fits(values[name]) and fits(texts[name]):
                         values[name] = texts[name]

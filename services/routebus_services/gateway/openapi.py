@@ -13,6 +13,13 @@ from routebus_services.instance import VERSION
 
 _SCHEMAS = "#/components/schemas/"
 _DESCRIPTION = "Turns a request in plain words into a typed, policy-checked, audited call on the right tool."
+_NO_SELECTION = {
+    "where": {"maxItems": 0},
+    "order": {"maxItems": 0},
+    "limit": {"type": "null"},
+    "count": {"const": False},
+}
+"""A body may have `select`, or these, but not both."""
 
 
 def document(operations: Sequence[ApiOperation]) -> Json:
@@ -71,6 +78,8 @@ def _operation(operation: ApiOperation, own: dict[str, Json], schemas: dict[str,
     if body:
         schema = schemas[body["$ref"].removeprefix(_SCHEMAS)]
         schema["properties"] = _over_http(schema)
+        if _NO_SELECTION.keys() < schema["properties"].keys():
+            schema["anyOf"] = [{"properties": {"select": {"type": "null"}}}, {"properties": _NO_SELECTION}]
         described["requestBody"] = _content(body) | {"required": True}
     return described
 

@@ -9,6 +9,7 @@ from routebus.base.logs import request_id
 from routebus.catalog.cards import card
 from routebus.catalog.overrides import settings_for
 from routebus.catalog.search import matching
+from routebus.catalog.snapshot import Snapshot
 from routebus.config.planning import PlanningSettings
 from routebus.handlers.planner import Planner
 from routebus.handlers.protocol import Handler, Handlers
@@ -49,7 +50,10 @@ class Planning:
         reach: Callable[[], Awaitable[Reach]],
         searched: Callable[[Searched], Awaitable[None]],
         shadows: Mapping[str, Deciding] | None = None,
+        snapshot: Callable[[], Awaitable[Snapshot]] | None = None,
     ) -> None:
+        """`snapshot` lets routes be listed where no index has been built."""
+        self._snapshot = snapshot
         self._planner = planner
         self._in_force: _InForce | None = None
         self._policy = policy
@@ -118,7 +122,7 @@ class Planning:
         return plan
 
     async def tools(self, caller: str, request: ToolsRequest) -> Tools:
-        snapshot = (await self._index()).snapshot
+        snapshot = await self._snapshot() if self._snapshot else (await self._index()).snapshot
         authority = self._policy.current
         visible = authority.availability(asking(caller), None)
         settings = self._planner.settings.routes

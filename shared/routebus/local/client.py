@@ -202,7 +202,13 @@ class _InProcess:
             return executor.invoker.reach()
 
         return Planning(
-            planner, executor.policy, self.recorder, index=index, reach=reach, searched=self._searches.note
+            planner,
+            executor.policy,
+            self.recorder,
+            index=index,
+            reach=reach,
+            searched=self._searches.note,
+            snapshot=executor.follower.current,
         ).handlers
 
     def waiting_for(self, job: Job) -> AbstractContextManager[None]:
