@@ -535,6 +535,8 @@ components:
 
         `search` says that the caller will choose among the candidates, so that its choice can be learned.
 
+        The call of such a plan has no `fields`.
+
         `deadline` is in seconds since the Unix epoch.'
       type: object
       properties:

@@ -3,7 +3,7 @@
 import copy
 import hashlib
 import json
-import uuid
+import os
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, Self
@@ -53,4 +53,4 @@ def digest(value: object) -> str:
 
 def new_id(prefix: str) -> str:
     """An unguessable id that is safe as a subject token and a KV key."""
-    return f"{prefix}-{uuid.uuid4().hex[:24]}"
+    return f"{prefix}-{os.urandom(12).hex()}"

@@ -32,6 +32,7 @@ class PlanRequest(Message, kw_only=True, omit_defaults=True):
     """`only` holds route patterns. `runnable` keeps to tools that an executor can reach.
 
     `search` says that the caller will choose among the candidates, so that its choice can be learned.
+    The call of such a plan has no `fields`.
     `deadline` is in seconds since the Unix epoch.
     """
 

@@ -25,6 +25,13 @@ def test_a_request_becomes_a_call_with_its_reasons(planner):
     assert (plan.candidates[0].route, scores) == (FORECAST, sorted(scores, reverse=True))
 
 
+def test_a_search_ranks_as_a_plan_does_and_chooses_no_fields(planner):
+    query = "temperature and wind speed forecast for Oslo"
+    plan, search = (planner()(PlanRequest(query=query, search=flag)) for flag in (False, True))
+    assert (search.candidates, search.confidence) == (plan.candidates, plan.confidence)
+    assert [(call.arguments, call.fields) for call in search.calls] == [({"city": "Oslo"}, [])]
+
+
 def test_every_driver_gives_the_same_plan(planner):
     remote, local = planner(), InProcess(False).planner()
     for query in ("humidity forecast for Oslo", "band gap and density", "movie reviews, then list my inbox"):

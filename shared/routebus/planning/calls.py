@@ -21,6 +21,8 @@ def make_calls(
     job: PlanJob, parts: Sequence[Part], candidates: Sequence[Ranked], selection: str
 ) -> Steps[tuple[list[Draft], PlanCoverage | None]]:
     leads = _leads(job, parts, selection)
+    if job.only_searches:
+        return [lead for _, lead in leads], None
     drafts: list[Draft] = []
     for part, lead in leads:
         for made in _with_stand_ins(job, part, lead):

@@ -91,7 +91,8 @@ def _in_all(lists: Sequence[list[str]]) -> list[str]:
 
 
 def _call(job: PlanJob, made: Draft, homeless: list[str]) -> ToolCall:
-    route, binding, reasons = made.route, made.binding, made.projection.reasons
+    route, binding = made.route, made.binding
+    reasons = {} if job.only_searches else made.projection.reasons
     sheet, ignored = made.fit.sheet, binding.spare + binding.refused
     if job.request.arguments and _place_callers(job, made, homeless):
         ignored = [name for name in ignored if name not in binding.values]
@@ -99,7 +100,9 @@ def _call(job: PlanJob, made: Draft, homeless: list[str]) -> ToolCall:
     if missing:
         job.warn(f"{route.id} is missing required arguments: {_listed(missing)}")
     kept = [f for f in route.endpoint.output_fields if f.name in reasons] if job.field_evidence else []
-    answers = answer_fields(route, reasons) if vocabulary(route).has_evidence else []
+    answers = (
+        answer_fields(route, reasons) if not job.only_searches and vocabulary(route).has_evidence else []
+    )
     return ToolCall(
         tool=route.tool.key,
         endpoint=route.endpoint.name,

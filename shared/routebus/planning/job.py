@@ -44,6 +44,11 @@ class PlanJob:
     def wants_evidence(self) -> bool:
         return self.evidence != NO_EVIDENCE or bool(self.field_evidence)
 
+    @property
+    def only_searches(self) -> bool:
+        """A search needs no fields. It still gets arguments, which show the log what words are secret."""
+        return self.request.search and self.request.max_calls == 1 and not self.wants_evidence
+
     def warn(self, message: str) -> None:
         if message not in self.warnings:
             self.warnings.append(message)
