@@ -8,6 +8,7 @@ from pathlib import Path
 
 import nats.errors
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
+from mcp.types import CallToolResult
 from nats.aio.client import Client as Connection
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -83,20 +84,18 @@ def build_app(bus: Bus, config: GatewayConfig, identities: Identities) -> ASGIAp
         assert context.request
         return Visit(bus, context.request.state.identity).client
 
-    async def call_tool(request: Request, name: str, arguments: Json) -> Json:
-        result = await answer(Visit(bus, request.state.identity).client, name, arguments, request.state.gone)
-        wanted = {"content", "structured_content", "is_error"}
-        return result.model_dump(mode="json", by_alias=True, exclude_none=True, include=wanted)
+    async def call_tool(request: Request, name: str, arguments: Json) -> CallToolResult:
+        return await answer(Visit(bus, request.state.identity).client, name, arguments, request.state.gone)
 
     sessions = StreamableHTTPSessionManager(
-        build_server(client_for),
+        server := build_server(client_for),
         json_response=True,
         stateless=True,
         max_request_body_size=config.max_request_bytes,
     )
     document = openapi.document(OPERATIONS)
     routes = [
-        Route("/mcp", Shortcut(StreamableHTTPASGIApp(sessions), call_tool)),
+        Route("/mcp", Shortcut(StreamableHTTPASGIApp(sessions), call_tool, server.server_info_stamp)),
         *(Route(o.path, partial(o.respond, bus), methods=[o.method]) for o in OPERATIONS),
         *signin.routes(config, identities),
         Route("/healthz", alive),

@@ -1,10 +1,15 @@
-"""Answering the usual `tools/call` over HTTP without the SDK, whose session for each request costs more than
-the call. Any other request, and any that the SDK might refuse, goes to the SDK."""
+"""Answering the usual `tools/call` over HTTP without the session that the SDK makes for each request.
+
+That session costs more than all the gateway's own work. Every other request goes to the SDK.
+"""
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
 import msgspec
+from mcp import types
+from mcp.shared.inbound import InboundModernRoute, classify_inbound_request, find_duplicated_routing_header
+from mcp_types import SERVER_INFO_META_KEY
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
 from starlette.requests import Request
 from starlette.responses import Response
@@ -14,9 +19,10 @@ from routebus_contracts import codec
 from routebus_contracts.base import Json
 from routebus_contracts.jsontext import from_json, to_json
 
-Answer = Callable[[Request, str, Json], Awaitable[Json]]
-"""A tool's result as it goes on the wire, given the request, the tool's name and its arguments."""
+Answer = Callable[[Request, str, Json], Awaitable[types.CallToolResult]]
+"""A tool's result, given the request, the tool's name and its arguments."""
 
+_IN_EVERY_VERSION = {"content", "structured_content", "is_error"}
 _MEDIA_TYPES = {codec.JSON, "text/event-stream"}
 
 
@@ -35,22 +41,30 @@ class _CallMessage(msgspec.Struct, forbid_unknown_fields=True):
 
 def _usual_call(request: Request, body: bytes) -> _CallMessage | None:
     headers = request.headers
-    if (
-        request.method == "POST"
-        and headers.get("mcp-protocol-version", HANDSHAKE_PROTOCOL_VERSIONS[0]) in HANDSHAKE_PROTOCOL_VERSIONS
-        and headers.get("content-type") == codec.JSON
-        and set(map(str.strip, headers.get("accept", "").split(","))) == _MEDIA_TYPES
+    accepted = set(map(str.strip, headers.get("accept", "").split(",")))
+    if (request.method, headers.get("content-type"), accepted) != ("POST", codec.JSON, _MEDIA_TYPES):
+        return None
+    try:
+        call = msgspec.convert(message := from_json(body), _CallMessage)
+    except (ValueError, RecursionError):
+        return None
+    if _is_modern(request) and (
+        find_duplicated_routing_header(headers.items())
+        or not isinstance(classify_inbound_request(message, headers=headers), InboundModernRoute)
     ):
-        try:
-            return msgspec.convert(from_json(body), _CallMessage)
-        except (ValueError, RecursionError):
-            return None
-    return None
+        return None
+    return call
+
+
+def _is_modern(request: Request) -> bool:
+    """Whether it is of the protocol versions that have no handshake."""
+    return request.headers.get("mcp-protocol-version") not in (None, *HANDSHAKE_PROTOCOL_VERSIONS)
 
 
 class Shortcut:
-    def __init__(self, sdk: ASGIApp, answer: Answer) -> None:
+    def __init__(self, sdk: ASGIApp, answer: Answer, server_info: Json) -> None:
         self._sdk, self._answer = sdk, answer
+        self._stamp = {"resultType": "complete", "_meta": {SERVER_INFO_META_KEY: server_info}}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -61,6 +75,8 @@ class Shortcut:
 
         if not (call := _usual_call(request, unread[0])):
             return await self._sdk(scope, replay, send)
-        result = await self._answer(request, call.params.name, call.params.arguments)
+        answer = await self._answer(request, call.params.name, call.params.arguments)
+        result = answer.model_dump(mode="json", by_alias=True, exclude_none=True, include=_IN_EVERY_VERSION)
+        result |= self._stamp if _is_modern(request) else {}
         reply = to_json({"jsonrpc": "2.0", "id": call.id, "result": result})
         return await Response(reply, media_type=codec.JSON)(scope, receive, send)
