@@ -147,11 +147,13 @@ class Worded:
         return word in ("my", "mine", "myself")
 
     def is_foreign(self, clause: Clause) -> bool:
-        """Whether the clause seems not to be English."""
+        """Whether the clause seems not to be English. A name in another script does not make it so."""
         tokens = self.sentence.tokens[clause.first : clause.last + 1]
-        said = [word for token in tokens if token.kind == "word" for word in words(token.lower)]
-        return not (all(map(str.isascii, said)) and FOREIGN_WORDS.isdisjoint(said))
-
+        said = [words(token.lower) for token in tokens if token.kind == "word"]
+        strange = sum(not all(map(str.isascii, each)) for each in said)
+        if not all(FOREIGN_WORDS.isdisjoint(each) for each in said):
+            return sum(token.kind == "filler" and len(token.lower) > 2 for token in tokens) < 2
+        return strange > 0 and 3 * strange > len(said) + sum(token.kind == "filler" for token in tokens)
 
 def _fits(reading: Reading, query: str) -> bool:
     """Its tokens must be the request's own text, and its clauses must leave none that says something out."""
