@@ -114,27 +114,17 @@ def _could_serve(job: PlanJob, ranked: Ranked, first: Draft) -> bool:
 
 def _may_displace(made: Draft, first: Draft) -> bool:
     """A route that the request does not name is no better for having nothing against it."""
-    fit = made.fit
-    if (
-        fit.objection
-        or (fit.sheet.resource.changes and not fit.is_named)
-        or len(fit.sheet.weak - fit.sheet.free) > 1
-    ):
-        return False
+    fit, other, unserved = made.fit, first.fit, _is_unserved(first)
     lacks, lacked = (len(each.binding.missing(each.route)) for each in (made, first))
-    if lacks > lacked + _is_unserved(first):
+    if fit.objection or len(fit.sheet.weak - fit.sheet.free) > 1 or lacks > lacked + unserved:
         return False
-    if first.fit.is_clean and first.fit.is_named and not is_sure(made):
+    naming = other.sheet.resource.naming
+    if not other.objection and any(not naming.isdisjoint(fit.sheet.stems(at)) for at in fit.sheet.weak):
         return False
-    own = first.fit.sheet.resource.naming
-    if not first.fit.objection and any(not own.isdisjoint(fit.sheet.stems(at)) for at in fit.sheet.weak):
-        return False
-    if first.fit.is_named and first.fit.loose and fit.loose > 0 and not _is_unserved(first):
-        return fit.is_named and fit.loose < first.fit.loose
+    if other.is_named and not unserved:
+        return is_sure(made) if other.is_clean else fit.is_named and 2 * fit.loose <= other.loose
     return fit.is_named or (
-        fit.is_clean
-        and not made.binding.missing(made.route)
-        and not (first.fit.is_named and not first.fit.objection)
+        fit.is_clean and not (lacks or fit.sheet.resource.changes or (other.is_named and not other.objection))
     )
 
 

@@ -11,6 +11,7 @@ from routebus.reading.mentions import read_mentions
 from routebus.reading.moments import read_moments
 from routebus.reading.numbers import read_numbers
 from routebus.reading.tokens import MAX_TOKENS, Sentence, Span, Value, tokenise
+from routebus.text.actions import FOREIGN_VERBS
 from routebus.text.grammar import NAMING, PREPOSITIONS
 from routebus.text.lexicon import FOREIGN_WORDS
 from routebus.text.words import word_set, words
@@ -146,14 +147,22 @@ class Worded:
             return self.sentence.lowers[at - 1] not in _SPOKEN_TO
         return word in ("my", "mine", "myself")
 
+    @cached_property
+    def _foreign(self) -> frozenset[int]:
+        return frozenset(clause.first for clause in self.clauses if self._seems_foreign(clause))
+
     def is_foreign(self, clause: Clause) -> bool:
-        """Whether the clause seems not to be English. A name in another script does not make it so."""
+        return clause.first in self._foreign
+
+    def _seems_foreign(self, clause: Clause) -> bool:
+        """A name in another script does not make English foreign."""
         tokens = self.sentence.tokens[clause.first : clause.last + 1]
         said = [words(token.lower) for token in tokens if token.kind == "word"]
         strange = sum(not all(map(str.isascii, each)) for each in said)
-        if not all(FOREIGN_WORDS.isdisjoint(each) for each in said):
+        if any(word in FOREIGN_WORDS or word in FOREIGN_VERBS for each in said for word in each):
             return sum(token.kind == "filler" and len(token.lower) > 2 for token in tokens) < 2
         return strange > 0 and 3 * strange > len(said) + sum(token.kind == "filler" for token in tokens)
+
 
 def _fits(reading: Reading, query: str) -> bool:
     """Its tokens must be the request's own text, and its clauses must leave none that says something out."""

@@ -136,83 +136,31 @@ _GROUPS = """
     image photo picture photograph pic
     movie film cinema
     song music track tune album
-    video clip footage
-    tv television series
     buy purchase shop order
     book reserve reservation booking
     price cost fare pricing
-    cheap affordable discount deal bargain coupon
     pay payment bill invoice
-    money currency cash fund
-    stock equity ticker share
-    invest investment portfolio
     finance financial
-    crypto cryptocurrency bitcoin
-    salary wage income earnings
-    job career employment vacancy hiring
-    resume cv
     company business firm corporation
     employee staff worker personnel
     customer client
     product item goods merchandise
-    house home apartment property housing
-    hotel accommodation lodging stay
-    trip travel journey vacation holiday tour itinerary
-    flight fly airline plane
-    car vehicle automobile auto
-    taxi cab ride
-    route directions navigate
-    location place position where
-    near nearby nearest closest local
-    restaurant dining eatery dine
-    food meal dish cuisine
-    recipe cook bake
-    weather forecast temperature rain snow
-    doctor physician medical
-    drug medicine medication
-    disease illness sickness
-    exercise workout fitness
-    law legal legislation lawsuit
-    news headline article
     paper publication article literature
     research academic scholarly scientific
-    learn study course lesson education teach
-    book novel
-    word vocabulary term
-    meaning definition define
-    translate translation translator
     summary summarize overview
     email mail inbox
     message text sms
-    phone telephone mobile
-    chat conversation
     meeting appointment event
-    calendar schedule agenda
-    remind reminder alarm
     task todo
     website site webpage web
     url link
     chart graph plot diagram
-    game match play
-    score result
-    review rating feedback
     recommend suggest suggestion recommendation advice
-    popular trending top
     latest recent newest
-    current now present
-    history historical past
-    future upcoming
     predict forecast estimate prediction
     calculate compute determine
     convert conversion exchange transform
     compare comparison difference diff versus
-    average mean
-    sum total
-    count number
-    size length
-    big large
-    speed velocity
-    weight mass
     start begin launch
     stop halt end kill terminate shutdown
     restart reboot
@@ -232,12 +180,7 @@ _GROUPS = """
     user account profile
     permission access privilege
     group team
-    category genre kind
     author writer
-    child kid children
-    city town
-    country nation
-    gift present
 """
 
 

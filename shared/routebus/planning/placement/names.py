@@ -71,6 +71,8 @@ def is_plain(sheet: Sheet, at: int, *, sure: bool = False) -> bool:
     mention = sheet.worded.mention_at.get(at)
     if token.kind != "word" or not mention or at < mention.first or token.lower in MANNER:
         return False
+    if not (sure or token.capitalised) and sheet.worded.is_foreign(sheet.worded.clause_at[at]):
+        return False
     if sure or len(token.stems) != 1 or (token.capitalised and at != sheet.worded.clause_at[at].first):
         return True
     said = token.stems[0]
