@@ -11,6 +11,7 @@ from routebus.planning.placement.sheet import Known
 from routebus.planning.suggestions import with_suggested
 from routebus.ranking.ranking import Ranked
 from routebus.text.actions import Action
+from routebus.text.words import stem
 from routebus_contracts.plans import ScoreComponent
 
 WIDTH = 30
@@ -117,6 +118,14 @@ def _may_displace(made: Draft, first: Draft) -> bool:
     fit, other, unserved = made.fit, first.fit, _is_unserved(first)
     lacks, lacked = (len(each.binding.missing(each.route)) for each in (made, first))
     if fit.objection or len(fit.sheet.weak - fit.sheet.free) > 1 or lacks > lacked + unserved:
+        return False
+    # A route that is for merging is not bettered by one that has "merge" among its options.
+    ordered = {stem(other.sheet.word(at)) for at in other.sheet.served} & other.sheet.resource.leading
+    if (
+        not other.objection
+        and other.sheet.resource.action is Action.OTHER
+        and ordered - fit.sheet.resource.verbs
+    ):
         return False
     naming = other.sheet.resource.naming
     if not other.objection and any(not naming.isdisjoint(fit.sheet.stems(at)) for at in fit.sheet.weak):

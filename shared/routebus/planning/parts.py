@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from routebus.planning.drafts import Draft, draft
 from routebus.planning.fitting import WIDTH, best_fit, is_sure
 from routebus.planning.job import PlanJob
-from routebus.planning.placement.identity import PRONOUNS, known_from
+from routebus.planning.placement.inheritance import PRONOUNS, known_from
 from routebus.planning.placement.resources import HOLE
 from routebus.planning.placement.sheet import Known, Sheet
 from routebus.planning.placement.verbs import DETAILING
@@ -21,6 +21,7 @@ _UNSHARED = frozenset(("id", "ids", "name", "key", "index", "number", "query", "
 # The confidence that a clause needs to be a call of its own when it gives no value.
 _TELLING = 0.6
 _BACK = frozenset(("it", "its", "there", "them", "their", "same"))
+_REMARKS = ("comment", "note")
 _SPEAKERS = frozenset(("i", "i'm", "i'd", "i'll", "i've", "we", "we're"))
 _READING = frozenset(("list", "read", "count"))
 
@@ -83,6 +84,8 @@ def _stands_alone(part: Part, clause: ClauseRanking, ranking: Ranking) -> bool:
     if sheet.resource.grounded:
         if details and not (sheet.resource.changes and is_sure(made)):
             return False
+        if own.first > 0 and not _says_what(made, own):
+            return False
         return is_sure(made) or (_has_route(clause, ranking) and made.fit.is_named)
     lacks = bool(made.binding.missing(made.route))
     stated = any(at not in sheet.weak for at in sheet.said_at.values())
@@ -90,6 +93,22 @@ def _stands_alone(part: Part, clause: ClauseRanking, ranking: Ranking) -> bool:
         return _has_route(clause, ranking) and stated and not lacks
     idle = lacks and not _refers_back(made)
     return _has_route(clause, ranking) and (stated or (clause.confidence >= _TELLING and not idle))
+
+
+def _says_what(made: Draft, own: Clause) -> bool:
+    """A further call needs its own verb or noun: "same for 13" and "leave it open" have neither."""
+    sheet = made.fit.sheet
+    resource, said = sheet.resource, {word for at in made.positions for word in sheet.stems(at)}
+    if not resource.changes:
+        acts = (
+            own.verb is not None
+            and sheet.word(own.verb + 1) in ("it", "them")
+            and _READING.isdisjoint(own.asks)
+        )
+        return not acts and (sheet.answers or not said.isdisjoint(resource.naming | resource.returns))
+    return resource.action is not Action.CREATE or not said.isdisjoint(
+        {*resource.subject[-1:], *resource.verbs} - {"create"}
+    )
 
 
 def _gives_a_reason(sheet: Sheet, own: Clause, ranking: Ranking) -> bool:
@@ -237,13 +256,14 @@ def _with_companion(job: PlanJob, part: Part, number: int, known: Sequence[Known
     sheet, sentence = made.fit.sheet, job.worded.sentence
     left = [sentence.positions(each.start, each.end) for each in made.fit.unplaced]
     mention = job.worded.mention_at.get(left[0][0])
-    if not mention or sentence.lowers[mention.lead] not in ("with", "and") or mention.negated:
+    if not mention or sentence.lowers[mention.lead] not in ("with", "and", "saying") or mention.negated:
         return [part]
     tail = range(mention.lead, left[-1][-1] + 1)
     head = draft(
         job, made.ranked, [at for at in part.positions if at not in tail], made.selection, known=known
     )
     nouns = {word for at in range(mention.first, mention.last + 1) for word in sentence.tokens[at].stems}
+    nouns = set(_REMARKS) if sentence.lowers[mention.lead] == "saying" else nouns
     children = [
         Ranked(each.route, made.ranked.score, [])
         for noun in sorted(nouns)

@@ -53,7 +53,9 @@ def _pointed_to(sheet: Sheet, family: Family) -> Iterator[Resource]:
         ]
         if clause.verb is not None and not {"list", "read", "count"} & set(clause.asks):
             word = sheet.word(clause.verb)
-            specific = clause.asks[:1] == ["other"] or (clause.asks == ["change"] and stem(word) in SAME_VERB)
+            specific = clause.asks[:1] == ["other"] or (
+                clause.asks in (["change"], []) and stem(word) in SAME_VERB
+            )
             for each in family.resources.values():
                 named = specific and not each.leading.isdisjoint(SAME_VERB.get(stem(word), (stem(word),)))
                 settles = each.action is Action.UPDATE or (

@@ -64,8 +64,13 @@ _OBJECTS = word_set("a an the my our this that these those all some every me us 
 _AFTER_VERB = _OBJECTS | word_set("up on to new one two three")
 _FINITE = word_set("is are was were has have should must will 's isn't aren't")
 _CONDITIONS = word_set("if unless once when")
+_ASKED_OF = word_set("you please need needs want like")
 _ASKING = word_set("who why whether allowed")
-_DOUBTS = word_set("should must did have am")
+_ASPECTS = word_set("count date time status history reason policy message log")
+_GENERAL = word_set("set update change edit modify remove delete clear add create send post") | {
+    verb for verb, action in KNOWN_VERBS.items() if action in READS
+}
+_DOUBTS = word_set("should must did have am can may could")
 DICTATING = word_set("saying says :")
 
 
@@ -269,13 +274,16 @@ def _asked(sentence: Sentence, first: int, last: int) -> tuple[Mood, int | None,
         at = max(_opening(sentence, at + 1, last), at + 1)
     lead = lowers[first:at]
     wishes = not _WISHES.isdisjoint(lead) and _NEVER.isdisjoint(lead)
-    of_caller = not _SUBJECTS.isdisjoint(lead) and not wishes and "will" not in lead
-    if _is_verb(sentence, at) and not (of_caller and lowers[at - 1] in _SUBJECTS - {"i'll"}):
+    of_caller = not _SUBJECTS.isdisjoint(lead) and not wishes
+    if _is_verb(sentence, at) and not (of_caller and lowers[at - 1] in _SUBJECTS | {"will", "just"}):
         at = _telling_verb(sentence, at)
         actions = [_action(sentence, at)]
         if lowers[at - 1] in ("and", "or") and _word(sentence, at - 2) in KNOWN_VERBS:
             actions.insert(0, _action(sentence, at - 2))
-        return "wonder" if _wonders(lead) and actions[-1] not in READS else "order", at, actions
+        doubted = _wonders(lead) or (
+            at == first and lowers[last + (lowers[last] != "?")] == "?" and "please" not in lowers[first:last]
+        )
+        return "wonder" if doubted and actions[-1] not in READS else "order", at, actions
     if lowers[at] in _QUESTIONS or lead[-2:] in (["do", "i"], ["do", "we"]):
         wondered = _wondered(sentence, at, last)
         if wondered is not None:
@@ -285,7 +293,11 @@ def _asked(sentence: Sentence, first: int, last: int) -> tuple[Mood, int | None,
         text = sentence.text[sentence.starts[first] : sentence.ends[last]] if last >= first else ""
         if action := unspaced_action(text):
             return "order", None, [action]
-    if (within := _verb_within(sentence, at, last)) is not None:
+    # "I'm going to delete it" says what the caller will do.
+    intends = of_caller and _ASKED_OF.isdisjoint(lowers[at:last])
+    if (within := _verb_within(sentence, at, last)) is not None and not (
+        intends and _action(sentence, within) not in READS
+    ):
         return (
             "wonder" if _wonders(lowers[first:within]) or _ASKING & set(lowers[first:within]) else "order",
             within,
@@ -363,6 +375,8 @@ def _is_verb(sentence: Sentence, at: int) -> bool:
         return not {"away", "off", "out"}.isdisjoint(sentence.lowers[at + 1 : at + 7])
     if word not in KNOWN_VERBS:
         return False
+    if following.lower in _ASPECTS and sentence.lowers[at + 2] in ("of", "for") and word not in _GENERAL:
+        return False  # "the restart count of", "close date of"
     if word == "open":
         return following.lower in ("a", "an", "new")
     if word not in ALSO_NOUNS or KNOWN_VERBS[word] not in (Action.CREATE, Action.OTHER) or not following.text:

@@ -84,6 +84,12 @@ class Sentence:
             self._read_as(at, plain_verb(self.lowers[at]))  # "Would you mind closing it?"
             self._read_as(at - 1, "please")
 
+        if "stop" in self.lowers and self.lowers[at := self.lowers.index("stop") + 1].endswith("ing"):
+            undoing = plain_verb(f"un{self.lowers[at]}")
+            if undoing != f"un{self.lowers[at]}":
+                self._read_as(at, undoing)  # "stop watching"
+                self._read_as(at - 1, "please")
+
     def _read_as(self, at: int, word: str) -> None:
         self.tokens[at], self.lowers[at] = replace(_token(word), text=self.tokens[at].text), word
 

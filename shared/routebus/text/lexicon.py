@@ -49,13 +49,18 @@ EVERYDAY = EVERYDAY_VERBS | DESCRIPTIVE
 
 # Words for things in general, and for their being there.
 EMPTY = COMMON | stem_set(
-    """list entry item record object resource id number value thing stuff exist existing configured defined
-    registered stored saved server system instance api service tool account result content info overview
-    summary metadata belong associated contain full complete whole entire single call pull grab dump rid
-    total count everyone everybody anybody anyone got left current identifier ones returning installed
-    calling authenticated successfully box machine locally lying mode logged unix"""
+    """list entry item record object resource id number value thing stuff exist existing server system
+    instance api service tool account result content info overview summary metadata belong associated
+    contain full complete whole entire single call pull grab dump rid total count everyone everybody
+    anybody anyone got left current identifier ones box machine mode unix"""
+)
+# These say that something is there. Their stems would also be those of nouns, such as a log or a store.
+PRESENT = word_set(
+    """configured defined registered stored saved returning installed calling authenticated successfully
+    locally lying logged"""
 )
 RANKING = word_set("last first latest newest oldest earliest most least best worst top recent recently")
+ENDING = stem_set("closed merged resolved completed finished")
 MAKING = stem_set(
     "create open author write written wrote file submit post report make made start add send sent"
 )

@@ -41,6 +41,11 @@ class Answers:
             if not (several and each.kind == "flag")
         )
 
+    def is_state(self, at: int) -> bool:
+        """Whether records say if this holds, so that it cannot go without saying."""
+        said = set(stems(self.sheet.word(at)))
+        return any(each.kind == "flag" and core(each.words) == said for each in self.resource.records.fields)
+
     def is_field(self, clause: Clause, mention: Mention, at: int, *, other: bool = False) -> bool:
         """Whether the word asks for a part of the answer. It may name an `other` thing of the tool, too."""
         sheet, resource, said = self.sheet, self.resource, set(stems(self.sheet.word(at)))
@@ -76,7 +81,7 @@ class Answers:
         sheet, resource = self.sheet, self.resource
         if resource.changes or resource.lists or not resource.records.open or clause.mood != "question":
             return False
-        if sheet.role(at) == "condition":
+        if sheet.role(at) == "condition" or resource.marks & YES_OR_NO:
             return False
         one = bool(resource.route.input_schema["required"]) and not sheet.binding.missing(resource.route)
         described = sheet.reads.item(resource, resource.keys[-1]) if resource.keys else None

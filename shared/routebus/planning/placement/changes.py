@@ -4,7 +4,7 @@ from typing import Any
 
 from routebus.arguments.slots import Slot
 from routebus.planning.placement.labels import label_at, slot_for
-from routebus.planning.placement.names import Name, and_others, name_after, name_at
+from routebus.planning.placement.names import Name, and_others, name_after, name_at, person_after
 from routebus.planning.placement.pairs import TRUTH
 from routebus.planning.placement.records import core
 from routebus.planning.placement.references import assign, current, is_person
@@ -18,6 +18,7 @@ from routebus_contracts.analysis import Clause
 
 REPLACING = word_set("set change update replace edit modify make reassign patch put")
 _PLAIN = word_set("set change update edit modify make mark add create put turn switch move give patch")
+_ELSEWHERE = stem_set("destination target parent id")
 _ENROLLING = word_set("add put invite remove drop kick take")
 _MEMBERS = stem_set("member user participant attendee")
 _NAMES = tuple(map(stem_set, ("new name", "new title", "name", "title", "display name", "summary")))
@@ -152,7 +153,7 @@ def name_new_thing(sheet: Sheet) -> None:
     slots = (
         [s for s in slots if s.required]
         or [s for s in _open_slots(sheet) if s.words >= both]
-        or [slot for slot in slots if slot.words in _NAMES[2:4]]
+        or [slot for slot in slots if slot.words in _NAMES[2:]]
     )
     for _, last in sheet.find([resource.subject]) if slots else ():
         name = name_after(sheet, last)
@@ -175,7 +176,11 @@ def _participle(sheet: Sheet, at: int) -> bool:
         [slot for slot in _open_slots(sheet) if slot.many or is_person(slot)] if word.endswith("ed") else []
     )
     slot = slot_for(slots, frozenset(stems(word)))
-    name = name_at(sheet, at + 1 + led, sure=True) if slot and not sheet.is_set(slot) else None
+    name = (
+        person_after(sheet, at + 1 + led) or name_at(sheet, at + 1 + led, sure=True)
+        if slot and not sheet.is_set(slot)
+        else None
+    )
     if not (slot and name and assign(sheet, slot, _series(sheet, slot, name))):
         return False
     sheet.take(at, name.first)
@@ -235,10 +240,26 @@ def set_by_labels(sheet: Sheet) -> None:
             and sheet.is_ordered(at)
             and not sheet.denial(at)
         ):
-            _ = _participle(sheet, at) or _labelled(sheet, at) or _flag(sheet, at) or _parent(sheet, at)
+            _ = (
+                _participle(sheet, at)
+                or _labelled(sheet, at)
+                or _flag(sheet, at)
+                or _parent(sheet, at)
+                or _side(sheet, at)
+            )
     for clause, verb in sheet.orders:
         _new_value(sheet, clause, verb)
     _kind_of_new_thing(sheet)
+    _old_value(sheet)
+
+
+def _old_value(sheet: Sheet) -> None:
+    """In "from 5 to 6", what it was needs no place once the new value has one."""
+    new = {at for slot, at in sheet.said_at.items() if not slot.many and slot.side is None}
+    for at in sheet.positions if sheet.resource.action is Action.UPDATE else ():
+        stated = sheet.kind(at + 1) in ("literal", "quoted") and at + 1 in sheet.free
+        if sheet.word(at) == "from" and stated and sheet.word(at + 2) == "to" and at + 3 in new:
+            sheet.take(at, at + 1, spent=False)
 
 
 def _kind_of_new_thing(sheet: Sheet) -> None:
@@ -338,6 +359,32 @@ def _parent(sheet: Sheet, at: int) -> bool:
     slot = slot_for((each for each in _open_slots(sheet) if not sheet.is_set(each)), stem_set("parent"))
     name = name_at(sheet, at + 1 + (sheet.word(at + 1) == "the")) if slot else None
     return slot is not None and name is not None and assign(sheet, slot, [name])
+
+
+def _side(sheet: Sheet, at: int) -> bool:
+    """Where something comes "from" or goes "to", for the one parameter that is for that."""
+    word, resource = sheet.word(at), sheet.resource
+    if word not in ("from", "to"):
+        return False
+    noun = at + 1 + (sheet.word(at + 1) == "the")
+    again = any(
+        not key.heads.isdisjoint(sheet.stems(noun)) and sheet.is_set(key.slot) for key in resource.keys
+    )
+    slots = [
+        slot for slot in _open_slots(sheet) if slot.type in ("string", "integer") and not sheet.is_set(slot)
+    ]
+    if again and word == "to":
+        name, slots = name_after(sheet, noun), [slot for slot in slots if slot.words <= _ELSEWHERE]
+    else:
+        side = "start" if word == "from" else "end"
+        name, slots = (
+            name_at(sheet, at + 1),
+            [slot for slot in slots if slot.kind == "revision" and slot.side == side],
+        )
+    if not name or len(slots) != 1 or not assign(sheet, slots[0], [name]):
+        return False
+    sheet.take(at, name.first)
+    return True
 
 
 def _series(sheet: Sheet, slot: Slot, name: Name) -> list[Name]:

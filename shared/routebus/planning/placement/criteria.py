@@ -6,7 +6,7 @@ from typing import Any
 
 from routebus.arguments.slots import Slot
 from routebus.planning.placement.labels import Label, field_for, label_at, slot_for
-from routebus.planning.placement.names import Name, and_others, is_plain, name_at
+from routebus.planning.placement.names import Name, and_others, is_plain, name_at, person_after
 from routebus.planning.placement.records import Field, core
 from routebus.planning.placement.references import assign, caller, id_of, resolve, wants_id
 from routebus.planning.placement.resources import Resource
@@ -15,7 +15,7 @@ from routebus.planning.placement.times import bound_at
 from routebus.reading.mentions import DENIALS, TOPICAL
 from routebus.reading.numbers import numeral
 from routebus.text.grammar import ARTICLES, NAMING
-from routebus.text.lexicon import EMPTY, MAKING, OPPOSITES, SAME_STATE, STATES
+from routebus.text.lexicon import EMPTY, ENDING, MAKING, OPPOSITES, PRESENT, SAME_STATE, STATES
 from routebus.text.words import is_plural, stem, stem_set, stems, word_set
 from routebus_contracts.selections import Lookup, Operator, Select, Where
 
@@ -29,7 +29,7 @@ _PAST = word_set("made sent written held due")
 _STATE = stem_set("state status")
 _EXCEPTING = ("other than", "except", "except for", "apart from", "besides", "excluding")
 _WORDING = word_set("query text word words term phrase string keyword")
-_INCLUSIVE = re.compile(r"\b(?:show|includ\w+|return)\b(?!.*\bonly\b)", re.IGNORECASE)
+_INCLUSIVE = re.compile(r"^(?!.*\bonly\b).*\b(?:show|includ\w+|return)\b", re.IGNORECASE)
 _OF_CALLER = re.compile(r"\b(?:authenticated|current|logged.in|signed.in) user|\b(?:me|you)\b", re.IGNORECASE)
 _OF_FIELDS = re.compile(r"\binclud[^.]{0,60}\bfields?\b", re.IGNORECASE)
 _COMPARISONS: dict[tuple[str, ...], Operator] = {
@@ -86,6 +86,9 @@ class Narrowing:
     def _name(self, at: int, *, sure: bool = False) -> Name | None:
         at += self.sheet.word(at) in ARTICLES - {"my"}
         return name_at(self.sheet, at, sure=sure) if self.is_free(at) else None
+
+    def _person(self, at: int, *, sure: bool = False) -> Name | None:
+        return (person_after(self.sheet, at) if self.is_free(at) else None) or self._name(at, sure=sure)
 
     def _done(self, first: int, last: int, denial: Sequence[int] = ()) -> bool:
         self.sheet.take(first, last)
@@ -193,15 +196,15 @@ class Narrowing:
         said = frozenset(stems(word))
         if word == "by" and self.noun and at > self.noun[1] and sheet.role(at) != "order":
             after_verb = sheet.word(at - 1).endswith("ed") or sheet.word(at - 1) in _PAST
-            name = None if after_verb or label_at(sheet, self.read, at + 1) else self._name(at + 1)
+            name = None if after_verb or label_at(sheet, self.read, at + 1) else self._person(at + 1)
             return name is not None and self._by_person(MAKING, name, at, name.last)
         past = (word.endswith("ed") and len(word) > 4) or word in _PAST
-        if past and (bound := bound_at(sheet, self.read, at)):
+        if (past or word in ("older", "newer")) and (bound := bound_at(sheet, self.read, at)):
             self.select.where.append(bound[0])
             return self._done(at, bound[1])
         led = sheet.word(at + 1) in ("by", "to", "with", "as")
         name = (
-            self._name(at + 1 + led, sure=led)
+            self._person(at + 1 + led, sure=led)
             if past and word not in NAMING - {"labeled", "labelled"}
             else None
         )
@@ -241,6 +244,7 @@ class Narrowing:
             return True
         fields = [f for f in self.records.fields if f.kind in ("list", "object", "text") and not f.inner]
         paths = [f.path for f in fields if core(f.words) == said]
+        self.sheet.widen(self.read, self.is_call and bool(paths) and said <= ENDING)
         return self._equal(self._slot(said, "string", "integer"), paths, name, first, last)
 
     def _by_person(self, said: frozenset[str], name: Name, first: int, last: int) -> bool:
@@ -344,7 +348,11 @@ class Narrowing:
         if not name and links and self.is_free(following) and sheet.word(following) in ("on", "off"):
             name = Name(following, following, sheet.word(following), "word")
         slot = label.slot if self.is_call and label.slot and not sheet.is_set(label.slot) else None
-        return name is not None and self._equal(slot, paths, name, at, name.last)
+        if not name or (
+            label.field and label.field.kind == "number" and not label.field.holds_id and name.kind == "word"
+        ):
+            return False
+        return self._equal(slot, paths, name, at, name.last)
 
     def _introduces(self, at: int, links: set[str]) -> bool:
         """Whether the grammar says that an unknown word is a field's name."""
@@ -546,7 +554,9 @@ class Narrowing:
             if not (self.noun and name and name.first == at and name.kind != "number" and name.kind != "me"):
                 continue
             modifies = sheet.worded.mention_at[at].last >= self.noun[0] > name.last
-            wording = len(sheet.stems(at)) == 1 and sheet.stems(at)[0] in EMPTY | self.read.own
+            wording = sheet.word(at) in PRESENT or (
+                len(sheet.stems(at)) == 1 and sheet.stems(at)[0] in EMPTY | self.read.own
+            )
             if modifies and not (wording or sheet.word(at).endswith("est")):
                 denial = sheet.denial(at)
                 self._where(paths, "is", name.text, denied=bool(denial)).expected = True

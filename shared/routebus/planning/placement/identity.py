@@ -1,15 +1,24 @@
 """Which thing a request means: the values of a route's keys. An id belongs to its noun."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 from routebus.arguments.slots import Slot
 from routebus.planning.placement.criteria import Narrowing
-from routebus.planning.placement.names import Name, and_others, is_same_noun, name_after, name_at
+from routebus.planning.placement.inheritance import inherit
+from routebus.planning.placement.names import (
+    Name,
+    and_others,
+    is_same_noun,
+    name_after,
+    name_at,
+    person_after,
+)
 from routebus.planning.placement.ordering import order
 from routebus.planning.placement.records import core
 from routebus.planning.placement.references import assign, identity_field, reading, wants_id
 from routebus.planning.placement.resources import Key, Noun, Resource
-from routebus.planning.placement.sheet import Known, Sheet
+from routebus.planning.placement.sheet import Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
 from routebus.text.lexicon import DESCRIPTIVE, EVERYDAY_VERBS, PEOPLE, RANKING
@@ -18,8 +27,8 @@ from routebus_contracts.plans import ArgumentSource
 from routebus_contracts.selections import Lookup
 
 _LOCATING = word_set("in of on from to for into under at inside within")
+_ROLES = word_set("current other wrong")
 _POINTING = word_set("that this those these same")
-PRONOUNS = word_set("it its them their there that this one")
 
 
 def identify(sheet: Sheet) -> None:
@@ -182,12 +191,14 @@ def _described(sheet: Sheet, key: Key) -> None:
         lead = {sheet.word(at) for at in range(mention.lead, mention.first)}
         if lead & {"a", "an"} and key is sheet.resource.target and sheet.resource.changes:
             continue
-        if not before and lead & _POINTING and _inherit(sheet, key, pointed=True):
+        if not before and lead & _POINTING and inherit(sheet, key, pointed=True):
             sheet.take(first, last, spent=False)
             return
         if is_plural(sheet.word(last)) and not sheet.resource.changes:
             continue
-        if _by_criteria(sheet, key, first, last) or _by_modifier(sheet, key, before):
+        # In "the test connections" the word is a kind, and in "the test connection" it may be a name.
+        single = not is_plural(sheet.word(last))
+        if _by_criteria(sheet, key, first, last) or (single and _by_modifier(sheet, key, before)):
             sheet.take(first, last, spent=False)
             return
 
@@ -207,7 +218,7 @@ def _by_modifier(sheet: Sheet, key: Key, before: list[int]) -> bool:
     before = [at for at in before if sheet.word(at) not in ("my", "our", "your", "new", "existing", "same")]
     if (
         not before
-        or sheet.word(before[0]) in RANKING
+        or sheet.word(before[0]) in RANKING | _ROLES
         or sheet.word(before[0] - 1) in ("a", "an")
         or before[-1] - before[0] >= len(before)
     ):
@@ -220,6 +231,14 @@ def _by_modifier(sheet: Sheet, key: Key, before: list[int]) -> bool:
             sheet.worded.query[slice(*sheet.worded.span(before[0], before[-1]))],
             "word",
         )
+    # "The default branch" is whichever the field `default_branch` names.
+    holder = (
+        sheet.reads.item(sheet.resource, key_before[-1])
+        if (key_before := sheet.resource.around(key))
+        else None
+    )
+    if name and holder and holder.records.called(f"{name.text}_{sheet.word(before[-1] + 1)}"):
+        return False
     if not name or name.last != before[-1] or name.kind in ("number", "me"):
         return False
     return assign(sheet, key.slot, [name], key)
@@ -244,6 +263,8 @@ def _by_criteria(sheet: Sheet, key: Key, first: int, last: int) -> bool:
         picks = select.limit == 1 if select.order else bool(select.where)
         if picks and not modifiers and (lookup := reading(sheet, read, key)):
             lookup.where, lookup.order, lookup.field = select.where, select.order, taken
+            if select.order and not select.where:
+                lookup.arguments = {k: v for k, v in lookup.arguments.items() if v not in ("all", True)}
             sheet.look_up(key.slot, lookup)
             # The list itself gives its first record, in one call.
             sheet.doubt += 3.0 * (
@@ -295,7 +316,12 @@ def identify_others(sheet: Sheet) -> None:
     for noun, slots in sorted(by_noun.items(), key=lambda item: -len("".join(item[0]))):
         for first, last in list(sheet.find([noun])):
             whole = last - first + 1 >= len(noun) and last in sheet.free and not is_same_noun(sheet, last + 1)
-            name = name_after(sheet, last) if whole else None
+            name = (person_after(sheet, last) or name_after(sheet, last)) if whole else None
+            name = (
+                replace(name, by="id")
+                if name and "@" in name.text and not any(map(wants_id, slots))
+                else name
+            )
             if (
                 not name
                 or name.kind == "word"
@@ -335,7 +361,7 @@ def identify_rest(sheet: Sheet) -> None:
         _owner(sheet, key)
     _by_position(sheet, _bare_names(sheet))
     for key in reversed([key for key in sheet.resource.keys if not sheet.is_set(key.slot)]):
-        _inherit(sheet, key, pointed=False)
+        inherit(sheet, key, pointed=False)
 
 
 def identify_root(sheet: Sheet) -> None:
@@ -463,47 +489,3 @@ def _may_be(sheet: Sheet, key: Key, name: Name, role: str, acted_on: bool) -> bo
             or (lead <= {"to", "on"} and sheet.resource.action is Action.UPDATE)
         )
     return role != "thing" or acted_on or not sheet.resource.changes
-
-
-def _inherit(sheet: Sheet, key: Key, *, pointed: bool) -> bool:
-    """From another call of the request. What a write acts on must be pointed at, or go without saying."""
-    for known in sheet.known:
-        if key.heads.isdisjoint(known.nouns):
-            continue
-        if key is sheet.resource.target and sheet.resource.changes and not pointed:
-            refers = any(sheet.word(at) in PRONOUNS for at in sheet.positions)
-            if not (known.acted_on and (refers or not sheet.says(key.nouns))):
-                continue
-        if known.lookup and (known.value is None or words(key.slot.name)[-1:] != ["name"]):
-            sheet.look_up(key.slot, _adapted(sheet, known, key))
-        elif key.slot.parents or sheet.resource.route.accepts(key.slot.name, known.value):
-            sheet.set(key.slot, known.value, known.source)
-        else:
-            continue
-        return True
-    return False
-
-
-def _adapted(sheet: Sheet, known: Known, key: Key) -> Lookup:
-    assert known.lookup
-    if known.lookup.from_call is None or not known.made_by:
-        return known.lookup
-    return known.lookup.model_copy(update={"field": identity_field(known.made_by, key.slot, key) or "id"})
-
-
-def known_from(sheet: Sheet, number: int) -> list[Known]:
-    """What call `number` of the plan identifies or makes."""
-    resource, binding, found = sheet.resource, sheet.binding, []
-    unsaid = ArgumentSource(origin="request")
-    if resource.action is Action.CREATE and resource.subject:
-        made = Lookup(from_call=number)
-        named = binding.values.get("name"), binding.sources.get("name", unsaid)
-        found.append(Known(frozenset(resource.subject[-1:]), *named, made, True, resource))
-    for key in reversed(resource.keys):
-        lookup = next((each for each in binding.lookups if tuple(each.argument) == key.slot.path), None)
-        acted_on = key is resource.keys[-1] and (not found or resource.target is None)
-        if lookup:
-            found.append(Known(key.heads, None, unsaid, lookup, acted_on))
-        elif not key.slot.parents and (name := key.slot.name) in binding.values:
-            found.append(Known(key.heads, binding.values[name], binding.sources[name], None, acted_on))
-    return found

@@ -1,5 +1,7 @@
 """What a change must leave as it is: the other members of a list, and the other fields of a record."""
 
+import re
+
 from routebus.arguments.slots import Slot
 from routebus.planning.placement.changes import REPLACING
 from routebus.planning.placement.references import current, reading
@@ -8,6 +10,7 @@ from routebus.text.actions import Action
 from routebus.text.words import stem, stem_set, word_set
 from routebus_contracts.plans import ArgumentSource
 
+_MERGES = re.compile(r"only (?:the )?(?:fields|properties)|(?:remain|left) unchanged|partial", re.IGNORECASE)
 _ADDING = word_set("add append attach give grant invite include share")
 _DROPPING = word_set("remove delete drop detach revoke take kick")
 
@@ -34,10 +37,14 @@ def keep_the_rest(sheet: Sheet) -> None:
             resource.action is not Action.UPDATE and route.accepts(name, None) and not route.accepts(name, {})
         ):
             sheet.set(slot, None, ArgumentSource(origin="request"))
-    read = sheet.reads.item(resource) if resource.method == "PUT" and resource.target else None
+    replaces = resource.method == "PUT" and not _MERGES.search(route.endpoint.description[:600])
+    read = sheet.reads.item(resource) if replaces and resource.target else None
     if read and changed and resource.action is Action.UPDATE and (lookup := reading(sheet, read)):
         sheet.binding.lookups.append(lookup.model_copy(update={"use": "rest"}))
-        sheet.doubt += 1.0
+        # A PATCH of the same thing does it in one call.
+        sheet.doubt += 1.0 + 2.0 * any(
+            each.method == "PATCH" for each in sheet.reads.family.by_path[resource.segments]
+        )
 
 
 def reserve_key(sheet: Sheet) -> None:
@@ -65,6 +72,16 @@ def _is_returned(sheet: Sheet, slot: Slot) -> bool:
 
 
 def _merge_lists(sheet: Sheet) -> None:
+    for slot, n in sheet.said_at.items():
+        verb = sheet.worded.clause_at[n].verb
+        if (
+            slot.kind == "number"
+            and slot.dimension != "id"
+            and not (slot.many or slot.location == "path")
+            and verb == n - 1
+            and sheet.word(verb) in ("add", "remove")
+        ):
+            sheet.refused.add(verb)  # to add 5 is not to set 5
     for slot in sheet.resource.settable:
         if not (slot.many and slot in sheet.filled) or not slot.words.isdisjoint(stem_set("add remove")):
             continue

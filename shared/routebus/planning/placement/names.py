@@ -6,12 +6,14 @@ from typing import Literal
 
 from routebus.planning.placement.sheet import Sheet
 from routebus.text.grammar import ARTICLES, NAMING
-from routebus.text.lexicon import COMMON, MANNER
+from routebus.text.lexicon import COMMON, MANNER, PEOPLE
 from routebus.text.words import is_plural, word_set
 
 _IDS = word_set("id ids gid sid uuid number no # key index identifier")
 _NAMES = NAMING - {"saying", "says", "reading", "labeled", "labelled"} | word_set("name title")
 _LINKS = word_set("with whose the an a is of : = . by")
+_ADDRESSES = word_set("email address")
+_NO_ONE = word_set("everyone everybody nobody anyone anybody somebody nothing none null blank empty later")
 _NOT_NAMES = word_set("date time relative anchor spelled")
 _OPAQUE = re.compile(
     r"(?=.*\d)(?:[A-Z0-9]{5,}|[0-9a-fA-F-]{12,}|[\w-]*?(?=[^\W_]*\d)(?=[^\W_]*[A-Za-z])[^\W_]{6,})"
@@ -69,7 +71,9 @@ def is_plain(sheet: Sheet, at: int, *, sure: bool = False) -> bool:
     """Whether the token is a word that could be a name."""
     token, resource = sheet.worded.sentence.tokens[at], sheet.resource
     mention = sheet.worded.mention_at.get(at)
-    if token.kind != "word" or not mention or at < mention.first or token.lower in MANNER:
+    if token.kind != "word" or not mention or at < mention.first or token.lower in MANNER | _NO_ONE:
+        return False
+    if sheet.word(at - 1) in ("its", "their"):
         return False
     if not (sure or token.capitalised) and sheet.worded.is_foreign(sheet.worded.clause_at[at]):
         return False
@@ -107,6 +111,18 @@ def name_after(sheet: Sheet, noun: int) -> Name | None:
         return None
     name = name_at(sheet, at, sure=bool(by)) if by or not is_same_noun(sheet, at) else None
     return replace(name, by=by or name.by) if name else None
+
+
+def person_after(sheet: Sheet, at: int) -> Name | None:
+    """As in "user ada", "the user with ID 7" and "the user with email ada@example.com"."""
+    noun = at + (sheet.word(at) == "the")
+    if noun not in sheet.free or PEOPLE.isdisjoint(sheet.stems(noun)):
+        return None
+    following = noun + 1
+    while sheet.word(following) in _ADDRESSES | {"with", "the"}:
+        following += 1
+    addressed = name_at(sheet, following) if "@" in sheet.word(following) else None
+    return addressed or name_after(sheet, noun)
 
 
 def is_same_noun(sheet: Sheet, at: int) -> bool:

@@ -11,7 +11,7 @@ from routebus.planning.placement.verbs import says_subject
 from routebus.reading.clauses import actions_of
 from routebus.text.actions import READS, SAME_VERB, Action
 from routebus.text.lexicon import EMPTY
-from routebus.text.words import stem, stem_set, word_set
+from routebus.text.words import is_plural, stem, stem_set, word_set, words
 from routebus_contracts.analysis import Mention
 
 _EVERY = word_set("all every everything clear empty purge wipe")
@@ -66,6 +66,15 @@ def _too_much(sheet: Sheet) -> str | None:
         return "deletes all that a search finds, and the request does not say all"
     if resource.action is Action.DELETE and not (sheet.guessed or says_subject(sheet)):
         return "deletes something that the request does not name"
+    summary = words(resource.summary)[1:3]
+    limits = [word for word in summary if word.endswith("ed") or word.startswith("un")]
+    if (
+        resource.action is Action.DELETE
+        and any(map(is_plural, summary))
+        and limits
+        and said.isdisjoint({*limits, *resource.segments[-1:]})
+    ):
+        return "deletes only some of these things, which the request does not say"
     single = sheet.reads.family.by_path.get((*resource.segments, HOLE), ())
     bulk = resource.method in ("DELETE", "PATCH") and any(each.method == resource.method for each in single)
     if bulk and said.isdisjoint(_EVERY):
@@ -108,6 +117,21 @@ def _other_thing(sheet: Sheet, leftovers: list[Leftover]) -> str | None:
             "deletes something other than what the request names; "
             "if it is the right route, add that word to its aliases"
         )
+    # Whoever completes a delete that leaves words over would delete what was not meant.
+    named = resource.target is None or sheet.is_set(resource.target.slot)
+    if (
+        deletes
+        and named
+        and any(
+            each.kind in ("thing", "filter") or (each.kind == "value" and sheet.kind(each.first) == "word")
+            for each in leftovers
+        )
+    ):
+        return (
+            "deletes something, and the request says more of it than the route can take; name just the thing"
+        )
+    if thing and _is_reversed(sheet, thing):
+        return "would take the thing for its place, and the place for the thing"
     if deletes and thing and _is_only_its_place(sheet, thing):
         return "deletes the place that the request names, not the thing in it"
     others = sheet.reads.family.keyed.difference(
@@ -121,6 +145,18 @@ def _other_thing(sheet: Sheet, leftovers: list[Leftover]) -> str | None:
     if last and points and not (thing or sheet.says(last.nouns)):
         return "writes, and the request does not say what it is to act on"
     return None
+
+
+def _is_reversed(sheet: Sheet, thing: Mention) -> bool:
+    """To remove admin from bob is not to remove bob from admin."""
+    resource = sheet.resource
+    keyed = resource.keys and sheet.guessed and sheet.said_at.get(resource.keys[-1].slot) == thing.first
+    members = (sheet.worded.mention_at.get(at) for slot, at in sheet.said_at.items() if slot.many)
+    return (
+        bool(keyed)
+        and resource.action is Action.DELETE
+        and any(m and sheet.word(m.lead) == "from" for m in members)
+    )
 
 
 def _is_only_its_place(sheet: Sheet, thing: Mention) -> bool:

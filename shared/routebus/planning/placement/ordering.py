@@ -4,7 +4,7 @@ from routebus.planning.placement.criteria import Narrowing
 from routebus.planning.placement.labels import label_at
 from routebus.planning.placement.records import Field, core
 from routebus.reading.numbers import NUMBER_WORDS
-from routebus.text.lexicon import SAME_FIELD
+from routebus.text.lexicon import ENDING, SAME_FIELD
 from routebus.text.words import is_plural, stem_set, stems, word_set
 
 _NEWEST = word_set("newest latest recent recently last")
@@ -23,6 +23,7 @@ _SIZES = {
     "shortest": "duration",
 }
 _SIZE_NAMES = word_set("limit per_page perpage page_size pagesize size count max_results maxresults")
+_SORTING = stem_set("sort order")
 _DOWN = word_set("desc descending")
 
 
@@ -137,6 +138,7 @@ def _by_age(narrowing: Narrowing, at: int) -> tuple[list[str], int] | None:
         found = _time(narrowing, said, *others, *(_CHANGES if said in _CHANGES else ()))
     else:
         found = _time(narrowing, *_BEGINNINGS, *_CHANGES)
+    sheet.widen(narrowing.read, narrowing.is_call and found is not None and core(found.words) <= ENDING)
     last += sheet.word(last + 1) == "first"
     return (_keys(narrowing, found.path, down=down, timed=True), last) if found else None
 
@@ -178,8 +180,27 @@ def _by_field(narrowing: Narrowing, at: int) -> tuple[list[str], int] | None:
     return (_keys(narrowing, size.path, down=word in _MOST), at) if size else None
 
 
+def _by_the_tool(narrowing: Narrowing, at: int) -> bool:
+    """Where its own parameter has just that order, and no direction is asked for."""
+    sheet = narrowing.sheet
+    mention = sheet.worded.mention_at.get(at)
+    if not mention or any(sheet.word(n) in _DOWN | {"asc", "ascending"} for n in narrowing.scope):
+        return False
+    said = tuple(word for n in range(at, mention.last + 1) for word in sheet.stems(n))
+    for slot in (
+        each for each in narrowing.read.settable if each.words & _SORTING and not sheet.is_set(each)
+    ):
+        if (option := next((o for o in slot.options if stems(str(o)) == said), None)) is not None:
+            sheet.put(slot, [option] if slot.many else option, at, mention.last)
+            sheet.take(at - 2, at)
+            return True
+    return False
+
+
 def _sorted_by(narrowing: Narrowing, at: int) -> None:
     sheet = narrowing.sheet
+    if sheet.word(at - 1) == "by" and narrowing.is_call and _by_the_tool(narrowing, at):
+        return
     label = label_at(sheet, narrowing.read, at, any_word=True) if sheet.word(at - 1) == "by" else None
     if label and (label.field or (narrowing.records.open and not label.slot)):
         ways = [

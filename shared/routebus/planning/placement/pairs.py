@@ -75,14 +75,25 @@ def _typed(holder: Slot, name: Name) -> Any:
 
 
 def place_json(sheet: Sheet) -> None:
-    """For a body that takes any field, or a text that must hold JSON."""
-    if "{" not in sheet.worded.sentence.lowers:
+    """For a body that takes any field, a list of rows, or a text that must hold JSON."""
+    if "{" not in sheet.worded.sentence.lowers and "[" not in sheet.worded.sentence.lowers:
         return
+    tables = [
+        slot for slot in sheet.resource.settable if slot.many and slot.type == "array" and not slot.deep
+    ]
     texts = [slot for slot in sheet.resource.settable if slot.holds_json and not slot.parents]
     for found in read_json(sheet.worded.sentence):
+        if isinstance(found.value, list) and len(tables) == 1 and found.first in sheet.free:
+            nested = all(isinstance(row, list) for row in found.value)
+            sheet.put(tables[0], found.value if nested else [found.value], found.first, found.last)
+            sheet.take(found.first - (sheet.word(found.first - 1) in ("row", "rows")), spent=False)
         before = {word for at in range(max(found.first - 6, 0), found.first) for word in sheet.stems(at)}
         wanted = [s for s in texts if core(s.words) <= before] or [s for s in texts if s.required]
         slots = [slot for slot in wanted or [s for s in _maps(sheet) if s.wraps] if not sheet.is_set(slot)]
-        if len(slots) == 1 and sheet.free.issuperset(range(found.first, found.last + 1)):
+        if (
+            len(slots) == 1
+            and (slots[0].holds_json or isinstance(found.value, dict))
+            and sheet.free.issuperset(range(found.first, found.last + 1))
+        ):
             text = sheet.worded.sentence.written(found)
             sheet.put(slots[0], text if slots[0].holds_json else found.value, found.first, found.last)

@@ -29,6 +29,7 @@ _IDS = stem_set("id gid uuid sid guid index number iid key slug name pk")
 _NO_THING = stem_set("api v rest json all filter latest current me by with index info")
 _SAYS_KIND = re.compile(r"\bids? of (?:the |an? )?([a-z]+)\b(?! [a-z]+ to)|\b([a-z]+) ids?\b")
 _LOCATING = word_set("of in for on from that by to within across")
+_WRITING = word_set("write commit save store push upsert")
 _HOLDERS = word_set("owner namespace")
 _OWNING = tuple((noun,) for noun in terms("org user account"))
 
@@ -66,6 +67,15 @@ class Resource:
         # An unclassified route counts as a write when there is a way to call it.
         called = "transport" in tool.execution_metadata
         self.writes = bool(destructive) or called if read_only is None else not read_only
+        # A server's own word that a tool writes gives no authority, but is reason enough for care.
+        hints = endpoint.metadata.get("annotations")
+        admits = isinstance(hints, dict) and hints.get("readOnlyHint") is False
+        if (
+            self.action is Action.UNKNOWN
+            and self.writes
+            and (admits or not _WRITING.isdisjoint(words(endpoint.name)))
+        ):
+            self.action = Action.OTHER
         self.changes = self.writes and self.action not in (*READS, Action.UNKNOWN)
         self.reads = bool(read_only) or (self.grounded and self.action in READS)
         self.aliases = [*endpoint.operation_aliases, *settings_for(self.route, index.routes).aliases]
@@ -99,6 +109,13 @@ class Resource:
 
     @cached_property
     def lists(self) -> bool:
+        named = words(self.route.endpoint.name)
+        if not (
+            self.segments
+            or self.action is Action.LIST
+            or any(w in ("list", "search") or is_plural(w) for w in named)
+        ):
+            return False  # a tool's blocks of content are no list of things
         collects = self.has_items and self.method == "GET" and not (self.is_own or self.target)
         return not self.changes and (
             collects

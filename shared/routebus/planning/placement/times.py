@@ -1,47 +1,86 @@
 """A bound on when something happened to a record: "closed since Monday", "created before 2031-01-05"."""
 
-from datetime import datetime, time
+from contextlib import suppress
+from datetime import datetime
+
+from dateutil.relativedelta import relativedelta
 
 from routebus.planning.placement.records import core
 from routebus.planning.placement.resources import Resource
 from routebus.planning.placement.sheet import Sheet
 from routebus.reading.moments import read_moments
-from routebus.text.lexicon import SAME_FIELD
-from routebus.text.words import stems
+from routebus.text.lexicon import ENDING, SAME_FIELD
+from routebus.text.words import stem_set
 from routebus_contracts.selections import Operator, Where
 
 _BOUNDS: dict[str, Operator] = {
     "since": "at_least", "after": "above", "before": "below", "until": "at_most", "by": "at_most", "on": "is",
+}  # fmt: skip
+_STEPS = {
+    "hour": relativedelta(hours=1), "day": relativedelta(days=1), "week": relativedelta(weeks=1),
+    "month": relativedelta(months=1), "year": relativedelta(years=1),
 }  # fmt: skip
 
 
 def bound_at(sheet: Sheet, read: Resource, at: int) -> tuple[Where, int] | None:
     """The test that the participle at `at` begins, and its last token.
 
-    One for which the tool has a parameter is left for the reader of stated values.
+    A bound for which the tool has a parameter is left for the reader of stated values.
     """
-    said = frozenset(stems(sheet.word(at)))
-    said = frozenset(stems("created")) if sheet.word(at) in ("opened", "filed", "added", "made") else said
-    alike = said.union(*(SAME_FIELD.get(word, ()) for word in said))
+    word = sheet.word(at)
+    said = stem_set("created" if word in ("opened", "filed", "added", "made", "older", "newer") else word)
+    alike = said.union(*(SAME_FIELD.get(each, ()) for each in said))
     fields = [f for f in read.records.fields if f.kind == "time" and core(f.words) <= alike]
-    timed = [slot for slot in read.settable if slot.kind in ("date", "datetime")]
-    if not fields or (read is sheet.resource and any(said & (slot.words | slot.described) for slot in timed)):
+    found = (_age(sheet, at) or _moment(sheet, at)) if fields and not sheet.denial(at) else None
+    if not found:
         return None
+    op, value, last = found
+    timed = (slot.words | slot.described for slot in read.settable if slot.kind in ("date", "datetime"))
+    if (
+        read is sheet.resource
+        and op != "is"
+        and word not in ("older", "newer")
+        and any(said & each for each in timed)
+    ):
+        return None
+    sheet.widen(read, read is sheet.resource and said <= ENDING)
+    return Where(field=fields[0].path, op=op, value=value), last
+
+
+def _age(sheet: Sheet, at: int) -> tuple[Operator, str, int] | None:
+    """As in "older than 30 days"."""
+    way, than, amount, unit = sheet.worded.sentence.lowers[at : at + 4]
+    step = _STEPS.get(unit.removesuffix("s"))
+    if not (
+        way in ("older", "newer")
+        and than == "than"
+        and amount.isdecimal()
+        and len(amount) < 5
+        and step
+        and sheet.now
+    ):
+        return None
+    with suppress(OverflowError, ValueError):
+        return (
+            "below" if way == "older" else "above",
+            (sheet.now - int(amount) * step).isoformat(timespec="seconds"),
+            at + 3,
+        )
+    return None
+
+
+def _moment(sheet: Sheet, at: int) -> tuple[Operator, str, int] | None:
     moments = read_moments(sheet.worded.sentence, sheet.now, False, zoned=False)
     near = [m for m in moments if m.kind == "moment" and at < m.first <= at + 3 and m.value.day]
-    if not near or sheet.denial(at):
+    if not near:
         return None
     found = max(near, key=lambda moment: (-moment.first, moment.last))
     between = [
-        sheet.word(n) for n in range(at + 1, found.first) if sheet.word(n) not in ("the", "in", "within")
+        w for w in sheet.worded.sentence.lowers[at + 1 : found.first] if w not in ("the", "in", "within")
     ]
-    op = _BOUNDS.get(between[0]) if len(between) == 1 else None
-    if not between:
-        op = "at_least" if "since" in found.traits else "is"
-    if op is None:
-        return None
+    unworded: Operator = "at_least" if "since" in found.traits else "is"
+    op = _BOUNDS.get(" ".join(between)) if between else unworded
     day, clock = found.value.day, found.value.clock
     zone = (clock and clock.tzinfo) or (sheet.now and sheet.now.tzinfo) or None
-    value = datetime.combine(day, clock or time(), zone).isoformat() if clock else day.isoformat()
-    sheet.widen(read, read is sheet.resource and said != frozenset(stems("created")))
-    return Where(field=fields[0].path, op=op, value=value), found.last
+    value = datetime.combine(day, clock, zone).isoformat() if clock else day.isoformat()
+    return (op, value, found.last) if op else None

@@ -1,17 +1,18 @@
 """Whether a route does what a clause's verb asks, and whether the request names the route's thing."""
 
 from routebus.planning.placement.references import is_person
+from routebus.planning.placement.resources import HOLE
 from routebus.planning.placement.sheet import Sheet
 from routebus.reading.clauses import actions_of
 from routebus.text.actions import ALSO_NOUNS, FOREIGN_VERBS, KNOWN_VERBS, READS, SAME_VERB, Action
 from routebus.text.lexicon import COMMON
-from routebus.text.words import is_plural, stem, word_set
+from routebus.text.words import is_plural, stem, stems, word_set
 from routebus_contracts.analysis import Clause, Mention
 
 _EDITING = word_set(
     """update edit change modify set patch put adjust alter mark make turn switch bump raise lower increase
     decrease move rename retitle replace reschedule toggle add give grant attach configure flag use
-    promote demote"""
+    promote demote write"""
 )
 _ADDING = word_set("add make give put attach grant")
 _MAKING = word_set(
@@ -19,6 +20,8 @@ _MAKING = word_set(
 )
 _CREATING = word_set("create make new open add register")
 _SENDING = word_set("send post upload submit insert put give grant attach set leave write log record book")
+_APPENDING = word_set("add insert put attach")
+_EMPTYING = word_set("clear wipe truncate")
 _DELETING = word_set("expire retire unset")
 _INTO = (["to", "the"], ["into", "the"], ["to"], ["into"])
 _SPECIFIC = frozenset(stem(verb) for verb, action in KNOWN_VERBS.items() if action is Action.OTHER)
@@ -58,7 +61,7 @@ def _is_its_value(sheet: Sheet, at: int) -> bool:
     resource, placed = sheet.resource, sheet.said_at.items()
     fixed = any(n == at and (slot.options or slot.type == "boolean") for slot, n in placed)
     labels = at != sheet.orders[0][1] and any(
-        n == at + 1 and slot.words == set(sheet.stems(at)) for slot, n in placed
+        at < n <= at + 4 and stem(sheet.word(at)) in stems(slot.name) for slot, n in placed
     )
     return resource.changes and (labels or (fixed and resource.action is not Action.CREATE))
 
@@ -103,7 +106,8 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
         return True
     if action is Action.DELETE:
         undone = word.startswith("un") and stem(word[2:]) in resource.own
-        deletes = Action.DELETE in asked and (word != "cancel" or _can_only_go(sheet))
+        empties = word in _EMPTYING and resource.target is not None
+        deletes = Action.DELETE in asked and not empties and (word != "cancel" or _can_only_go(sheet))
         return undone or deletes or word in _DELETING
     named = thing is not None and sheet.names(thing, resource.subject[-1:])
     article = sheet.word(thing.first - 1) if thing and named else ""
@@ -119,6 +123,15 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
         adds_one = named and word == "add" and resource.method != "PUT" and resource.target is not None
         return word in _EDITING and not (adds_one or (word in _ADDING and article in ("a", "an")))
     specific = not _SPECIFIC.isdisjoint(resource.verbs)
+    if (
+        word in ("set", "put")
+        and article not in ("a", "an")
+        and sheet.word(at + 1) != "up"
+        and _can_be_edited(sheet)
+    ):
+        return False
+    if word in _APPENDING and action is Action.OTHER and stem("overwrite") in resource.described:
+        return False
     if Action.CREATE in asked or word in _MAKING:
         return action is Action.CREATE or (not resource.target and (named or not specific))
     return action is Action.OTHER and word in _EDITING and not specific
@@ -132,6 +145,12 @@ def _reads(sheet: Sheet, asked: frozenset[Action], said: str) -> bool:
         return True
     # Nothing says what an unclassified tool does but its words.
     return not resource.reads and (Action.DELETE not in asked or said in resource.described)
+
+
+def _can_be_edited(sheet: Sheet) -> bool:
+    """Then to set one of these things is not to make one."""
+    items = sheet.reads.family.by_path.get((*sheet.resource.segments, HOLE), ())
+    return any(each.action is Action.UPDATE for each in items)
 
 
 def _can_only_go(sheet: Sheet) -> bool:

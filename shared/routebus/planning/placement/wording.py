@@ -19,6 +19,7 @@ from routebus.text.lexicon import (
     EVERYDAY_VERBS,
     MANNER,
     PEOPLE,
+    PRESENT,
     RANKING,
     RELATED,
     SAME_FIELD,
@@ -104,7 +105,11 @@ class Wording:
             return False if self._is_anyones(at) else None
         if is_predicate(sheet.worded.sentence, at):
             return None if self.answers.is_field(clause, mention, at) else False
-        if word in MANNER or (sheet.kind(at) == "filler" and word not in _NARROWING):
+        if (
+            word in MANNER
+            or (word in PRESENT and not self.answers.is_state(at))
+            or (sheet.kind(at) == "filler" and word not in _NARROWING)
+        ):
             return None
         if word == "page" and sheet.word(at - 1) == "per" and any(slot.counts for slot in sheet.filled):
             return None
@@ -259,6 +264,8 @@ class Wording:
 
     def _only_describes(self, mention: Mention, at: int) -> bool:
         """An id settles which thing is meant, whatever stands before its noun."""
+        if self.sheet.worded.clause_at[at].verb == at:
+            return False
         sheet, placed = self.sheet, self._placed_after(mention, at)
         keyed = {key.slot: key.heads for key in self.resource.keys}
         for slot, n in sheet.said_at.items() if not self.resource.lists and not mention.negated else ():
