@@ -40,6 +40,10 @@ QUESTIONS = {
     "queues other than billing": "listQueues | where: name is not 'billing'",
     "agents who aren't admins": "listAgents | where: admin is empty",
     "which macros are switched off?": "listMacros | where: enabled is empty",
+    "tickets created in March 2031": (
+        "listTickets | where: created_at is at least '2031-03-01' and created_at is below '2031-04-01'"
+    ),
+    "I will delete ticket 7. Who is assigned to it?": "getTicket {'ticket_id': 7}",
     "who am I": "getMe",
     "who is assigned to ticket 7": "getTicket {'ticket_id': 7}",
     "how many members does the billing queue have": f"getQueue | {BILLING} | {COUNT}",
@@ -51,6 +55,9 @@ ORDERS = {
     "close ticket 7 without escalating it": edit(7, "{'status': 'closed'}"),
     "close tickets 7 and 8": edit(7, "{'status': 'closed'}") + " + " + edit(8, "{'status': 'closed'}"),
     'close ticket 7 with the note "duplicate"': (
+        edit(7, "{'status': 'closed'}") + " + createNote {'data': {'text': 'duplicate'}, 'ticket_id': 7}"
+    ),
+    'close ticket 7 saying "duplicate"': (
         edit(7, "{'status': 'closed'}") + " + createNote {'data': {'text': 'duplicate'}, 'ticket_id': 7}"
     ),
     "close ticket 7 if it has no assignees": (
@@ -110,6 +117,9 @@ def test_a_request_gets_exactly_its_calls(plan, query, calls):
         ("which agents are down", "down", "thing"),
         ("close ticket 7 once the customer agrees", "once the customer agrees", "condition"),
         ("close ticket 7 tomorrow", "tomorrow", "value"),
+        ("delete ticket 7 later", "later", "condition"),
+        ("delete ticket 7. Not yet.", "Not", "negation"),
+        ("assign ticket 7 to only ada", "only", "filter"),
         ("close ticket 7 and refund the customer", "refund the customer", "action"),
         ('create a ticket titled "Slow" with priority 3', "priority 3", "value"),
     ],
@@ -150,11 +160,25 @@ def test_what_needs_more_calls_than_are_allowed_is_unplaced(plan):
         "move Printer Trouble to the billing queue",
         "escalation count of ticket 7",
         "good morning",
+        "I'm going to delete ticket 7",
+        "can I delete ticket 7?",
+        "delete ticket 7?",
+        "close ticket 7. Actually, don't.",
+        "delete all test queues",
+        "delete ticket 7 and its notes",
+        "delete ticket 7 but keep the notes",
+        "set the description of ticket 7 to nothing",
     ],
 )
 def test_no_write_runs_that_was_not_ordered(plan, query):
     made = plan(query)
     assert not made.executable or {call.endpoint for call in made.calls} <= READS, in_short(made)
+
+
+@pytest.mark.parametrize("query", ["duplicate ticket 7", "revert ticket 7", "rebuild the billing queue"])
+def test_no_read_answers_an_order_that_no_route_serves(plan, query):
+    made = plan(query)
+    assert not made.executable, in_short(made)
 
 
 ANY = sorted({word for query in (*QUESTIONS, *ORDERS) for word in query.split()} | set(",.?:=#{}\"'\n"))
@@ -177,7 +201,12 @@ def test_a_value_that_is_added_reaches_a_call_or_stops_it(plan, query, value):
 
 
 @seeded
-@given(st.sampled_from(["should I {}?", "how do I {}?", "do not {}", "what happens if I {}?"]), st.data())
+@given(
+    st.sampled_from(
+        ["should I {}?", "how do I {}?", "do not {}", "what happens if I {}?", "can I {}?", "I'm about to {}"]
+    ),
+    st.data(),
+)
 def test_an_order_that_is_only_spoken_of_runs_no_write(plan, frame, data):
     made = plan(frame.format(data.draw(st.sampled_from([order for order in ORDERS if order[0].islower()]))))
     assert not made.executable or {call.endpoint for call in made.calls} <= READS, in_short(made)

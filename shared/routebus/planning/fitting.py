@@ -11,7 +11,7 @@ from routebus.planning.placement.sheet import Known
 from routebus.planning.suggestions import with_suggested
 from routebus.ranking.ranking import Ranked
 from routebus.text.actions import Action
-from routebus.text.words import stem
+from routebus.text.words import stem, stems
 from routebus_contracts.plans import ScoreComponent
 
 WIDTH = 30
@@ -119,12 +119,15 @@ def _may_displace(made: Draft, first: Draft) -> bool:
     lacks, lacked = (len(each.binding.missing(each.route)) for each in (made, first))
     if fit.objection or len(fit.sheet.weak - fit.sheet.free) > 1 or lacks > lacked + unserved:
         return False
+    if fit.loose and not (fit.unplaced or lacks) and (other.unplaced or other.objection):
+        return False  # it would run only for being held less strictly
     # A route that is for merging is not bettered by one that has "merge" among its options.
     ordered = {stem(other.sheet.word(at)) for at in other.sheet.served} & other.sheet.resource.leading
+    named = [ordered.intersection(stems(each.route.endpoint.name)) for each in (first, made)]
     if (
         not other.objection
         and other.sheet.resource.action is Action.OTHER
-        and ordered - fit.sheet.resource.verbs
+        and (ordered - fit.sheet.resource.verbs or named[0] - named[1])
     ):
         return False
     naming = other.sheet.resource.naming

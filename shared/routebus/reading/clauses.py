@@ -16,6 +16,7 @@ from routebus.text.actions import (
     unspaced_action,
 )
 from routebus.text.grammar import ARTICLES, PREPOSITIONS
+from routebus.text.lexicon import ASPECTS
 from routebus.text.words import STOP_WORDS, is_plural, word_set, words
 from routebus_contracts.analysis import Asked, Clause, Mood
 from routebus_contracts.plans import MAX_CALLS
@@ -66,7 +67,6 @@ _FINITE = word_set("is are was were has have should must will 's isn't aren't")
 _CONDITIONS = word_set("if unless once when")
 _ASKED_OF = word_set("you please need needs want like")
 _ASKING = word_set("who why whether allowed")
-_ASPECTS = word_set("count date time status history reason policy message log")
 _GENERAL = word_set("set update change edit modify remove delete clear add create send post") | {
     verb for verb, action in KNOWN_VERBS.items() if action in READS
 }
@@ -375,7 +375,7 @@ def _is_verb(sentence: Sentence, at: int) -> bool:
         return not {"away", "off", "out"}.isdisjoint(sentence.lowers[at + 1 : at + 7])
     if word not in KNOWN_VERBS:
         return False
-    if following.lower in _ASPECTS and sentence.lowers[at + 2] in ("of", "for") and word not in _GENERAL:
+    if following.lower in ASPECTS and sentence.lowers[at + 2] in ("of", "for") and word not in _GENERAL:
         return False  # "the restart count of", "close date of"
     if word == "open":
         return following.lower in ("a", "an", "new")

@@ -13,18 +13,18 @@ from routebus.reading.tokens import Sentence, Value
 from routebus.text.words import word_set
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {name[:size]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 9)} | {"sept": 9}
+MONTHS = {name[:size]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 9)} | {"sept": 9}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _NEAR_DAYS = {
     "day after tomorrow": 2, "day before yesterday": -2,
     "today": 0, "tonight": 0, "tomorrow": 1, "yesterday": -1,
 }  # fmt: skip
 _SPANS = "minute|hour|day|week|month|year"
-_HINTS = {*_MONTHS, *_WEEKDAYS, *_NEAR_DAYS} | word_set("ago noon midnight am pm a.m p.m last past")
+_HINTS = {*MONTHS, *_WEEKDAYS, *_NEAR_DAYS} | word_set("ago noon midnight am pm a.m p.m last past")
 _HINTS |= {f"{span}{plural}" for span in _SPANS.split("|") for plural in ("", "s")}
 _DIGIT_HINT = re.compile(r"[0-9](?::[0-9]|[-/.][0-9]{1,2}[-/.][0-9]|[ap]\.?m)", re.I)
 
-_MONTH = "|".join(sorted(_MONTHS, key=len, reverse=True))
+_MONTH = "|".join(sorted(MONTHS, key=len, reverse=True))
 _COUNT = r"[0-9]{1,4}|an?|" + "|".join(word for word in NUMBER_WORDS if "-" not in word)
 _DAY = r"[0-9]{1,2}(?:st|nd|rd|th)?"
 _DATE = re.compile(
@@ -104,7 +104,7 @@ def _years(named: list[re.Match[str]]) -> dict[re.Match[str], int]:
 
 def _named_parts(text: str) -> tuple[int, int, int]:
     """The month, the day, and the year or 0."""
-    month = next(_MONTHS[word] for word in re.findall("[a-z]+", text.lower()) if word in _MONTHS)
+    month = next(MONTHS[word] for word in re.findall("[a-z]+", text.lower()) if word in MONTHS)
     day, *year = sorted(map(int, re.findall("[0-9]+", text)))
     return month, day, year[0] if year else 0
 

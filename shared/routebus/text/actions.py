@@ -71,6 +71,7 @@ FURTHER_VERBS = _by_word(
             switch reassign retitle unassign unarchive unpause unhide resolve""",
         Action.OTHER: """abort acknowledge attach block ban deny detach dismiss expire grant hide kick
             mute promote prune share relaunch rerun retry rotate silence snooze squash rebase trigger
+            amend revert undo rollback redact resend renew regenerate evict disconnect unlink
             unblock unfollow unmute unpin unpublish unstar unsubscribe unwatch""",
     }
 )

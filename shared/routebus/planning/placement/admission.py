@@ -90,6 +90,10 @@ def _is_too_plain(sheet: Sheet, found: Found, first: int) -> bool:
         labelled or slot.required
     ):
         return True
+    if slot.location == "header" and slot.words & _CREDENTIALS - {
+        w for at in sheet.positions for w in sheet.stems(at)
+    }:
+        return True
     if sheet.word(first - 1) in ("saying", "says") and (is_person(slot) or wants_id(slot)):
         return True
     if sheet.word(first - 1) == "id" and slot.principal and slot.kind != "id":
@@ -172,7 +176,7 @@ def _is_wrong_time(sheet: Sheet, found: Found, tokens: list[int]) -> bool:
     if resource.lists and slot.side:
         said = set(sheet.worded.sentence.lowers[max(tokens[0] - 6, 0) : tokens[0] + 1])
         return (said.isdisjoint(_OPEN_ENDED) and LABELLED.isdisjoint(found.evidence)) or (
-            text in ("today", "yesterday") and said.isdisjoint(_OPEN_ENDED)
+            (before == "on" or text in ("today", "yesterday")) and said.isdisjoint(_OPEN_ENDED)
         )
     wanted = "datetime" if _CLOCK.search(text) else "date"
     twins = (s for s in resource.settable if s.parents == slot.parents and core(s.words) == core(slot.words))
@@ -206,6 +210,12 @@ def _is_wording(sheet: Sheet, found: Found, tokens: list[int]) -> bool:
             return True
     if found.kind not in (*WORDS, "example"):
         return False
+    if (
+        len(tokens) > 1
+        and not slot.principal
+        and set(sheet.stems(tokens[-1])) & sheet.reads.family.keyed - resource.own
+    ):
+        return True  # "the web image" is no plugin's name
     following = name_at(sheet, tokens[-1] + 1) if sheet.kind(tokens[-1] + 1) == "literal" else None
     if following and following.is_id and (following.kind != "number" or wants_id(slot)):
         return True

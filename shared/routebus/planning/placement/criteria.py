@@ -200,7 +200,7 @@ class Narrowing:
             return name is not None and self._by_person(MAKING, name, at, name.last)
         past = (word.endswith("ed") and len(word) > 4) or word in _PAST
         if (past or word in ("older", "newer")) and (bound := bound_at(sheet, self.read, at)):
-            self.select.where.append(bound[0])
+            self.select.where += bound[0]
             return self._done(at, bound[1])
         led = sheet.word(at + 1) in ("by", "to", "with", "as")
         name = (

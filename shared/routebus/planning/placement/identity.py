@@ -21,7 +21,7 @@ from routebus.planning.placement.resources import Key, Noun, Resource
 from routebus.planning.placement.sheet import Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
-from routebus.text.lexicon import DESCRIPTIVE, EVERYDAY_VERBS, PEOPLE, RANKING
+from routebus.text.lexicon import ASPECTS, DESCRIPTIVE, EVERYDAY_VERBS, PEOPLE, RANKING
 from routebus.text.words import is_plural, stem, terms, word_set, words
 from routebus_contracts.plans import ArgumentSource
 from routebus_contracts.selections import Lookup
@@ -128,6 +128,8 @@ def _named(sheet: Sheet, key: Key) -> None:
             listed = sheet.word(name.last + 1) in ("and", ",")
             if is_plural(sheet.word(last)) and not listed:
                 continue
+            if name.text in ASPECTS and sheet.word(name.last + 1) in ("of", "for"):
+                continue
             # In "the crm connection point to", the name comes first.
             modified = (
                 first > sheet.worded.mention_at[first].first
@@ -189,7 +191,11 @@ def _described(sheet: Sheet, key: Key) -> None:
             continue
         before = [at for at in range(mention.first, first) if at in sheet.free]
         lead = {sheet.word(at) for at in range(mention.lead, mention.first)}
-        if lead & {"a", "an"} and key is sheet.resource.target and sheet.resource.changes:
+        if (
+            lead & {"a", "an"}
+            and (key is sheet.resource.target or mention.role == "thing")
+            and sheet.resource.changes
+        ):
             continue
         if not before and lead & _POINTING and inherit(sheet, key, pointed=True):
             sheet.take(first, last, spent=False)

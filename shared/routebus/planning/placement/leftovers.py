@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
+from routebus.planning.placement.misgivings import misgivings
 from routebus.planning.placement.sheet import Sheet
 from routebus.planning.placement.wording import Wording
 from routebus.reading.clauses import actions_of, counting
 from routebus.reading.mentions import DENIALS
 from routebus.text.actions import READS, Action
 from routebus.text.lexicon import DESCRIPTIVE, EMPTY, EVERYDAY_VERBS, RANKING
-from routebus.text.words import is_plural, stem, stem_set, word_set
+from routebus.text.words import is_plural, stem, stem_set
 from routebus_contracts.analysis import Clause, Mention
 from routebus_contracts.plans import Unplaced, UnplacedKind
 
@@ -22,8 +23,6 @@ _SHOWING = stem_set(
     test review examine export output present report compare calculate compute identify determine
     confirm visit"""
 )
-_DEFERRING = word_set("later soon eventually sometime wait nevermind")
-_NOTHING_MORE = word_set("yet now though just do it that this mind really actually please")
 _COUNTING = stem_set("count total number")
 
 
@@ -52,41 +51,12 @@ class Accounting:
             idle = mention.role == "aside" or self._is_preamble(clause)
             if not (idle or self._is_forbidden_elsewhere(clause, mention)):
                 found += self._of_mention(clause, mention)
-        if self.resource.changes and self.resource.grounded:
-            found += self._second_thoughts({at for each in found for at in range(each.first, each.last + 1)})
+        if self.resource.grounded:
+            known = {at for each in found for at in range(each.first, each.last + 1)}
+            found += [
+                Leftover(a, b, kind, True) for a, b, kind in misgivings(sheet) if known.isdisjoint((a, b))
+            ]
         return sorted(self._less_interpreted(found), key=lambda each: each.first)
-
-    def _second_thoughts(self, known: set[int]) -> Iterator[Leftover]:
-        """Small words that take an order back, put it off or narrow it: "not yet", "later", "only"."""
-        sheet = self.sheet
-        start = min((at for _, at in sheet.orders), default=0)
-        for at in (each for each in sheet.positions if each > start and each in sheet.free - known):
-            word, mention, clause = (
-                sheet.word(at),
-                sheet.worded.mention_at.get(at),
-                sheet.worded.clause_at[at],
-            )
-            narrows = word == "only" or (
-                word == "just" and sheet.worded.sentence.tokens[at].text == word and at + 1 in sheet.spent
-            )
-            if word in _DEFERRING or (
-                narrows
-                and sheet.word(at + 1) not in ("if", "when")
-                and sheet.role(at) != "aside"
-                and self._adds()
-            ):
-                yield Leftover(at, at, "condition" if word in _DEFERRING else "filter", True)
-            elif word in DENIALS and _takes_back(sheet, clause, mention, at):
-                yield Leftover(at, at, "negation", True)
-
-    def _adds(self) -> bool:
-        """Whether the call adds to what is there, which "only" would forbid."""
-        keeps = any(lookup.use == "keep" for lookup in self.sheet.binding.lookups)
-        return keeps or (
-            self.resource.action is Action.CREATE
-            and any(slot.many for slot in self.sheet.filled)
-            and bool(self.resource.keys)
-        )
 
     def _less_interpreted(self, found: list[Leftover]) -> list[Leftover]:
         """A model may turn a phrase into a value that the request does not spell out: one phrase for each."""
@@ -115,7 +85,8 @@ class Accounting:
 
     def _of_clause(self, clause: Clause) -> Iterator[Leftover]:
         sheet, resource = self.sheet, self.resource
-        if clause.mood == "order" and clause.verb is not None and clause.verb in sheet.free - sheet.served:
+        ordered = clause.mood == "order" or clause.verb in sheet.commands
+        if ordered and clause.verb is not None and clause.verb in sheet.free - sheet.served:
             yield from self._of_verb(clause, clause.verb)
         yield from self._of_other_verbs(clause)
         if self._asks_something_else(clause) or self._is_foreign_order(clause):
@@ -133,7 +104,7 @@ class Accounting:
             return
         if asked - set(READS) and (self.resource.grounded or self.resource.reads):
             yield Leftover(verb, verb, "negation" if clause.negated else "action", not self.vouched)
-        elif not asked and said not in self.wording.own:
+        elif not asked and not self._is_its_verb(said):
             self.sheet.weak.add(verb)
             known = (
                 self.resource.leading | _SHOWING
@@ -141,7 +112,15 @@ class Accounting:
                 else self.wording.described | EVERYDAY_VERBS | EMPTY
             )
             if said not in known and self.sheet.word(verb + 1) != "up":
-                yield Leftover(verb, verb, "action", False)
+                yield Leftover(
+                    verb, verb, "action", self.resource.grounded and self.resource.reads and not self.vouched
+                )
+
+    def _is_its_verb(self, said: str) -> bool:
+        """A read of a job's runs does not run the job."""
+        if self.resource.reads and self.resource.segments:
+            return said in self.resource.own - self.sheet.reads.family.keyed
+        return said in self.wording.own
 
     def _of_other_verbs(self, clause: Clause) -> Iterator[Leftover]:
         """The first of "commit and push", and a verb that looks like a noun, as in "run job 7"."""
@@ -152,7 +131,19 @@ class Accounting:
             said = {stem(sheet.word(at)) for at in (verb - 2, verb)}
             if not said <= resource.verbs and resource.changes:
                 yield Leftover(verb - 2, verb, "action", True)
-        elif clause.mood == "fragment" and resource.reads and resource.segments and verb not in sheet.spent:
+        elif (
+            sheet.word(verb + 1) == "and"
+            and actions_of(clause) - set(READS)
+            and sheet.kind(verb + 2) == "word"
+        ):
+            if not {stem(sheet.word(at)) for at in (verb, verb + 2)} <= resource.own:
+                yield Leftover(verb, verb + 2, "action", True)
+        elif (
+            clause.mood == "fragment"
+            and resource.reads
+            and resource.segments
+            and verb not in sheet.spent | sheet.commands
+        ):
             noun, word = sheet.stems(verb + 1), stem(sheet.word(verb))
             acts_on = any(
                 not key.heads.isdisjoint(noun) and sheet.said_at.get(key.slot) == verb + 2
@@ -258,18 +249,6 @@ class Accounting:
             return "value"
         modifies = left[-1] < mention.last and sheet.kind(mention.last) == "word" and mention.role == "thing"
         return "filter" if modifies else "thing"
-
-
-def _takes_back(sheet: Sheet, clause: Clause, mention: Mention | None, at: int) -> bool:
-    """A denial of nothing in particular denies the order itself."""
-    said = [sheet.word(n) for n in range(at + 1, clause.last + 1) if sheet.kind(n) != "mark"]
-    if clause.negated and clause.verb is not None and said and not set(said) <= _NOTHING_MORE:
-        return False
-    return (
-        (mention is None or sheet.word(at + 1) in ("", ",", ".", "mind"))
-        if not set(said) <= _NOTHING_MORE
-        else True
-    )
 
 
 def spans(sheet: Sheet, leftovers: list[Leftover]) -> list[Unplaced]:

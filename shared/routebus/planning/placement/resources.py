@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations, pairwise
 from weakref import WeakKeyDictionary
 
 from routebus.arguments.form import Form, form_of
@@ -338,6 +338,12 @@ class Family:
         """The nouns whose things have ids in its paths."""
         runs = (pair for path in self.by_path for pair in pairwise(path))
         return frozenset(noun for one, two in runs if two == HOLE != one for noun in terms(one)[-1:])
+
+    @cached_property
+    def compounds(self) -> frozenset[tuple[str, str]]:
+        """Two words that may name one thing, as they come in this order in a path or a summary."""
+        found = {pair for path in self.by_path for pair in combinations(terms(" ".join(path))[:12], 2)}
+        return frozenset(found.union(*(each.pairs for each in self.resources.values() if each.reads)))
 
     @cached_property
     def verbs(self) -> frozenset[str]:

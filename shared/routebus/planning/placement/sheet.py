@@ -11,7 +11,8 @@ from routebus.catalog.routes import Route
 from routebus.planning.placement.resources import Noun, Reads, Resource
 from routebus.reading.mentions import DENIALS
 from routebus.reading.worded import Worded
-from routebus.text.words import stem
+from routebus.text.lexicon import ASPECTS, COMMON, DESCRIPTIVE, STATES
+from routebus.text.words import is_plural, stem
 from routebus_contracts.analysis import Clause, Mention
 from routebus_contracts.plans import ArgumentSource
 from routebus_contracts.selections import Lookup, Select
@@ -56,6 +57,7 @@ class Sheet:
     Verbs are `served` or, where that would lose data, `refused`; the verb of a companion call is `implied`.
     `guessed` means that nothing but its position says what kind of thing is acted on. With `answers`, the
     request names a field of the answer; with `synonym`, it has another word for the things listed.
+    `commands` are verbs that the reading took for nouns or adjectives.
     `counted` is the field of the answer whose members are to be counted.
     """
 
@@ -90,6 +92,7 @@ class Sheet:
     clauses: list[Clause] = field(init=False)
     mentions: list[Mention] = field(init=False)
     orders: list[tuple[Clause, int]] = field(init=False)
+    commands: set[int] = field(init=False)
 
     def __post_init__(self) -> None:
         self.free, self.given = set(self.positions), frozenset(self.binding.values)
@@ -99,6 +102,19 @@ class Sheet:
         self.mentions = [mention for mention in self.worded.mentions if mention.last in self.free]
         asking = (c for c in self.clauses if c.mood in ("order", "fragment") and not c.negated)
         self.orders = [(c, c.verb) for c in asking if c.verb is not None and c.verb in self.free]
+        self.commands = {at for c, at in self.orders if c.mood == "fragment" and self._commands(at)}
+
+    def _commands(self, at: int) -> bool:
+        """Only the tool can tell that "duplicate job 7" is an order, and that "job run 7" is not."""
+        family, noun, word = self.reads.family, self.stems(at + 1)[-1:], self.word(at)
+        if not (self.resource.segments and self.kind(at + 1) == "word" and noun and noun[0] in family.keyed):
+            return False
+        if is_plural(self.word(at + 1)) or word in STATES or stem(word) in DESCRIPTIVE | COMMON:
+            return False
+        named = self.kind(at + 2) in ("literal", "quoted", "word") and family.nouns.isdisjoint(
+            self.stems(at + 2)
+        )
+        return named and self.word(at + 2) not in ASPECTS and (stem(word), noun[0]) not in family.compounds
 
     def word(self, at: int) -> str:
         return self.worded.sentence.lowers[at]
@@ -115,7 +131,7 @@ class Sheet:
 
     def is_verb(self, at: int) -> bool:
         clause = self.worded.clause_at.get(at)
-        return clause is not None and clause.verb == at and clause.mood != "fragment"
+        return clause is not None and clause.verb == at and (clause.mood != "fragment" or at in self.commands)
 
     def is_ordered(self, at: int) -> bool:
         """Whether the token is outside any clause that forbids a change, or only wonders about one."""

@@ -77,6 +77,8 @@ def _is_detail(sheet: Sheet, clause: Clause) -> bool:
 def _is_a_noun(sheet: Sheet, clause: Clause, at: int) -> bool:
     """As in "order 5" and "star count", while "label issue 4" is an order."""
     keyed = not sheet.reads.family.keyed.isdisjoint(sheet.stems(at))
+    if at in sheet.commands:
+        return False
     if clause.mood != "fragment":
         return keyed and sheet.word(at + 1).lstrip("#").isdigit() and sheet.word(at) in ALSO_NOUNS
     acts_on = any(not key.heads.isdisjoint(sheet.stems(at + 1)) for key in sheet.resource.keys)
@@ -100,8 +102,17 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
     thing = sheet.object_of(clause)
     if _makes_something_else(sheet, word, thing):
         return False
+    if action is Action.CREATE and said in resource.subject[-1:] and _is_for_another(sheet, at):
+        return False
     if action is Action.CREATE and clause is not sheet.orders[0][0] and sheet.word(at + 1) in ("it", "them"):
         return False  # one call makes the thing, and does not also do this to it
+    if (
+        not asked
+        and said in resource.subject[-1:]
+        and action is not Action.CREATE
+        and said not in resource.leading
+    ):
+        return False  # to run a job is not to edit or delete a run
     if not resource.verbs.isdisjoint((said, *SAME_VERB.get(said, ()))):
         return True
     if action is Action.DELETE:
@@ -145,6 +156,13 @@ def _reads(sheet: Sheet, asked: frozenset[Action], said: str) -> bool:
         return True
     # Nothing says what an unclassified tool does but its words.
     return not resource.reads and (Action.DELETE not in asked or said in resource.described)
+
+
+def _is_for_another(sheet: Sheet, at: int) -> bool:
+    """To "label it" is not to make a label, unless the route is for the thing that "it" means."""
+    keyed = {head for key in sheet.resource.keys for head in key.heads}
+    meant = [each.nouns for each in sheet.known if each.acted_on or each.made_by]
+    return sheet.word(at + 1) in ("it", "them") and bool(meant) and all(map(keyed.isdisjoint, meant))
 
 
 def _can_be_edited(sheet: Sheet) -> bool:
