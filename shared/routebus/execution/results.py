@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from contextlib import suppress
-from functools import reduce
 from itertools import accumulate
 from typing import Any
 
@@ -100,9 +99,9 @@ class Answer:
             return None
         path = locate(self.route, fields[0], (), [data])
         steps = path.split(".") if path else []
-        holder = reduce(
-            lambda node, step: node.get(step) if isinstance(node, dict) else None, steps[:-1], data
-        )
+        holder: Any = data
+        for step in steps[:-1]:
+            holder = holder.get(step) if isinstance(holder, dict) else None
         is_record = isinstance(holder, dict) and not self.reader.paging(self.route).movable
         value = holder.get(steps[-1]) if is_record and steps else False
         return value or [] if value is None or isinstance(value, list) else None

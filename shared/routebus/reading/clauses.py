@@ -66,6 +66,7 @@ _AFTER_VERB = _OBJECTS | word_set("up on to new one two three")
 _FINITE = word_set("is are was were has have should must will 's isn't aren't")
 _CONDITIONS = word_set("if unless once when")
 _ASKED_OF = word_set("you please need needs want like")
+_INTENDING = word_set("to will i'll we'll")
 _ASKING = word_set("who why whether allowed")
 _GENERAL = word_set("set update change edit modify remove delete clear add create send post") | {
     verb for verb, action in KNOWN_VERBS.items() if action in READS
@@ -92,6 +93,10 @@ def read_clauses(sentence: Sentence) -> list[Clause]:
         if sentence.lowers[before.last + 1] == "and" and clause.verb == clause.first:
             clause.negated |= before.negated
             clause.mood = "wonder" if before.mood == "wonder" else clause.mood
+            if before.mood == "background" and _INTENDING.intersection(
+                sentence.lowers[before.first : before.last]
+            ):
+                clause.mood, clause.verb, clause.asks = "background", None, []
         elif (
             before.mood == "wonder"
             and sentence.lowers[clause.last] == "?"

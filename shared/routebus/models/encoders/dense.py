@@ -114,7 +114,7 @@ class DenseIndex:
             starts = np.cumsum([0, *(len(passages[route]) for route in routes)])[:-1]
             positions = {route: position for position, route in enumerate(routes)}
             self._table = _Table(routes, positions, texts, starts, self._matrix(texts))
-            self._means = index.familiar and self._averaged(index.familiar)
+            self._means = self._averaged(index.familiar) if index.familiar else None
             self._synced = index
 
     def _matrix(self, texts: list[str]) -> NDArray[np.float32]:

@@ -161,8 +161,8 @@ def _reads(sheet: Sheet, asked: frozenset[Action], said: str) -> bool:
 def _is_for_another(sheet: Sheet, at: int) -> bool:
     """To "label it" is not to make a label, unless the route is for the thing that "it" means."""
     keyed = {head for key in sheet.resource.keys for head in key.heads}
-    meant = [each.nouns for each in sheet.known if each.acted_on or each.made_by]
-    return sheet.word(at + 1) in ("it", "them") and bool(meant) and all(map(keyed.isdisjoint, meant))
+    meant = next((each.nouns for each in sheet.known if each.acted_on), None)
+    return sheet.word(at + 1) in ("it", "them") and meant is not None and keyed.isdisjoint(meant)
 
 
 def _can_be_edited(sheet: Sheet) -> bool:
@@ -199,6 +199,8 @@ def _makes_something_else(sheet: Sheet, word: str, thing: Mention | None) -> boo
     # To create bucket b is not to create something in it.
     outer = {head for key in resource.keys if key is not target for head in key.heads}
     own = {*subject, *resource.returns, *(target.heads if target else ())}
+    if word in ("create", "open", "new") and sheet.word(thing.first - 1) in ("a", "an") and resource.segments:
+        outer |= sheet.reads.family.keyed
     creates = resource.action is not Action.UPDATE and word in _CREATING
     return creates and sheet.names(thing, outer - own) and not sheet.names(thing, own)
 
