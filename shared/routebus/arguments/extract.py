@@ -95,9 +95,10 @@ def put(values: Json, path: Sequence[str], value: Any) -> None:
 
 def sentence_for(query: str, tokens: Sequence[Span], form: Form) -> Sentence:
     """Text between the tokens is blanked, so what belongs to another call is not read as a date here."""
-    spans = list(at_labels(query, tokens[:MAX_WEIGHED], form.labels))
-    for (_, end), (start, _) in pairwise(tokens[:MAX_WEIGHED]):
-        if query[end:start].strip():
+    weighed = tokens[:MAX_WEIGHED]
+    spans = list(at_labels(query, weighed, form.labels)) if ":" in query else weighed
+    for (_, end), (start, _) in pairwise(weighed):
+        if start > end and not query[end:start].isspace():
             query = query[:end] + " " * (start - end) + query[start:]
     return Sentence(query, spans, tokens[0][0], tokens[-1][1])
 

@@ -40,9 +40,8 @@ def fitted(
     job: PlanJob, positions: Sequence[int], candidates: Sequence[Ranked], known: Sequence[Known] = ()
 ) -> Part:
     best = best_fit(job, positions, candidates, known)
-    return Part(
-        positions, [best.ranked, *(each for each in candidates if each.route is not best.route)], best
-    )
+    route = best.route
+    return Part(positions, [best.ranked, *[each for each in candidates if each.route is not route]], best)
 
 
 def spoken_parts(job: PlanJob, ranking: Ranking, whole: Part) -> list[Part]:

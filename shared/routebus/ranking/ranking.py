@@ -91,7 +91,8 @@ def mode(found: Contenders, row: int) -> str:
 def score(found: Contenders) -> Floats:
     """A row for each ask, with minus infinity for what it may not choose."""
     values = found.signals.values
-    weights = [[SCORE[mode(found, row)].get(name, 0.0) for row in range(len(found.open))] for name in values]
+    by_row = [SCORE[mode(found, row)] for row in range(len(found.open))]
+    weights = [[row.get(name, 0.0) for row in by_row] for name in values]
     scores: Floats = (found.signals.stacked * np.array(weights)[:, :, None]).sum(axis=0)
     if found.preference is not None:
         scores += _PREFERENCE * found.preference
@@ -154,12 +155,11 @@ def _interleaved(
                 routes = [each for each in routes if each is not source]
                 routes.insert(routes.index(route) + 1, source)
     # Scores never rise down the list: a route that is moved up is given the score of the one that it passes.
-    listed: list[Ranked] = []
-    for route in reversed(routes):
-        each = merged.get(route) or Ranked(route, ranked[-1].score, [])
-        listed.append(each)
-    listed.reverse()
-    levels = sorted((min(each.score, ranked[0].score) for each in listed), reverse=True)
+    listed, top = (
+        [merged.get(route) or Ranked(route, ranked[-1].score, []) for route in routes],
+        ranked[0].score,
+    )
+    levels = sorted([each.score if each.score <= top else top for each in listed], reverse=True)
     return [
         each if each.score == level else replace(each, score=level)
         for each, level in zip(listed, levels, strict=True)

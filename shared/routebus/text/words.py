@@ -76,7 +76,14 @@ def stem(word: str) -> str:
 
 
 def stems(text: str) -> tuple[str, ...]:
+    return (_remembered if len(text) <= _LONGEST_WORD else _stems)(text)
+
+
+def _stems(text: str) -> tuple[str, ...]:
     return tuple(map(stem, words(text)))
+
+
+_remembered = lru_cache(maxsize=8_192)(_stems)
 
 
 def word_set(text: str) -> frozenset[str]:

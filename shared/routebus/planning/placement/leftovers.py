@@ -26,7 +26,7 @@ _SHOWING = stem_set(
 _COUNTING = stem_set("count total number")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Leftover:
     """Tokens `first` to `last`. One that is not `firm` only counts against a route that is held strictly."""
 
