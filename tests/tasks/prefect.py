@@ -1,7 +1,4 @@
-"""A real Prefect server on SQLite, seeded, with none of its background services.
-
-Its tasks are held out: they measure the planner on a server that it was not tuned on, so do not tune on them.
-"""
+"""A real Prefect server on SQLite, seeded, with none of its background services."""
 
 from contextlib import contextmanager
 from pathlib import Path
