@@ -170,6 +170,10 @@ def _joint(sentence: Sentence, first: int, at: int) -> tuple[int | None, bool]:
         return 1, True
     if "\n" in sentence.text[sentence.ends[at - 1] : sentence.starts[at]]:
         return 0, True
+    if word == ":" and at - first < 5 and lowers[at + 1] in _QUESTIONS | _COURTESY | {"how"}:
+        return None if lowers[
+            _opening(sentence, first, at)
+        ] in KNOWN_VERBS else 1, True  # "One question: who"
     if lowers[at : at + 3] == ["as", "well", "as"]:
         return 3, True
     if word not in (",", "and", "then", "but", "-", "—", "–"):

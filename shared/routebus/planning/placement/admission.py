@@ -8,12 +8,12 @@ from routebus.arguments.slots import Slot
 from routebus.planning.placement.criteria import is_inclusive
 from routebus.planning.placement.names import name_at
 from routebus.planning.placement.records import core
-from routebus.planning.placement.references import is_person, wants_id
+from routebus.planning.placement.references import fits_format, is_person, wants_id
 from routebus.planning.placement.sheet import Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
 from routebus.text.lexicon import SAME_FIELD
-from routebus.text.words import is_plural, stem_set, stems, word_set
+from routebus.text.words import is_plural, stem_set, stems, word_set, words
 
 _LINKS = ARTICLES | word_set("# id ids number no . : = is with")
 WORDS = ("phrase", "name")
@@ -52,6 +52,10 @@ def allows(sheet: Sheet, found: Found) -> bool:
     if slot in sheet.filled or slot in sheet.reserved or not tokens or not sheet.free.issuperset(tokens):
         return False
     first = tokens[0]
+    if slot in sheet.resource.foreign or _is_no_uuid(sheet, found, first):
+        return False
+    if slot.options and "not" in words(slot.name) and not sheet.denial(first):
+        return False
     if found.kind == "flag":
         near = sheet.worded.sentence.lowers[max(first - 4, 0) : first + 3]
         adds = "flag_stated" in found.evidence or not _ADDING.isdisjoint(near)
@@ -75,6 +79,13 @@ def allows(sheet: Sheet, found: Found) -> bool:
     ):
         return False
     return not (_is_an_amount(sheet, found, first) or is_anothers(sheet, slot, first))
+
+
+def _is_no_uuid(sheet: Sheet, found: Found, first: int) -> bool:
+    """A name is no UUID, though what the request calls an id is sent as it is."""
+    values = found.value if isinstance(found.value, list) else [found.value]
+    called = {"id", "ids", "uuid"}.intersection(sheet.worded.sentence.lowers[max(first - 3, 0) : first])
+    return not (called or all(fits_format(found.slot, str(each)) for each in values))
 
 
 def _is_too_plain(sheet: Sheet, found: Found, first: int) -> bool:
@@ -117,7 +128,8 @@ def _is_too_plain(sheet: Sheet, found: Found, first: int) -> bool:
         return not (labelled and not is_plural(sheet.word(first - 1) or "?"))
     if any(key.slot is slot for key in sheet.resource.keys):
         plain = found.kind == "phrase" or (found.kind == "name" and not labelled)
-        return plain or (wants_id(slot) and " " in str(found.value))
+        unquoted = sheet.kind(first) != "quoted" and found.kind in ("text", "tail")
+        return plain or ((wants_id(slot) or unquoted) and " " in str(found.value))
     return False
 
 

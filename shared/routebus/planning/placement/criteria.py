@@ -140,7 +140,9 @@ class Narrowing:
     def _refers_to(self, path: str) -> tuple[str, bool] | None:
         """The other kind of thing that a plain field stands for, and whether it surely holds its id."""
         found = next((f for f in self.records.fields if f.path == path and not f.inside), None)
-        nouns = core(found.words) & self.sheet.reads.family.keyed - set(self.read.subject) if found else None
+        nouns = (
+            core(found.words) & self.sheet.reads.family.keyed - set(self.read.subject[-1:]) if found else None
+        )
         plain = found is not None and (found.holds_id or found.kind == "text")
         return (min(nouns), found.holds_id) if found and nouns and plain and not found.options else None
 

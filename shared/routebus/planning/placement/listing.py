@@ -86,7 +86,9 @@ def whole_list(sheet: Sheet, narrowing: Narrowing) -> None:
         unsaid |= {slot: value for slot, value in resource.unhiding.items() if value is True}
     noun = sheet.stems(narrowing.noun[0]) if narrowing.noun else None
     # A list that can hold other things too is asked for the kind that was named.
-    for slot in (each for each in resource.settable if len(each.options) > 1 and each.words <= _KINDS):
+    for slot in (
+        each for each in resource.settable if len(each.options) > 1 and each.words <= _KINDS and not each.deep
+    ):
         if (option := next((o for o in slot.options if stems(str(o)) == noun), None)) is not None:
             unsaid[slot] = [option] if slot.many else option
     for slot, value in unsaid.items():

@@ -140,7 +140,14 @@ def _by_age(narrowing: Narrowing, at: int) -> tuple[list[str], int] | None:
         found = _time(narrowing, *_BEGINNINGS, *_CHANGES)
     sheet.widen(narrowing.read, narrowing.is_call and found is not None and core(found.words) <= ENDING)
     last += sheet.word(last + 1) == "first"
-    return (_keys(narrowing, found.path, down=down, timed=True), last) if found else None
+    if not found:
+        return None
+    keys = _keys(narrowing, found.path, down=down, timed=True)
+    if core(found.words) == stem_set("start"):
+        # What has not begun has no such time, so its other times must decide.
+        times = (f for f in narrowing.records.fields if f.kind == "time" and not f.inner and f is not found)
+        keys[1:1] = ["-" * down + each.path for each in times][:2]
+    return keys, last
 
 
 def _by_field(narrowing: Narrowing, at: int) -> tuple[list[str], int] | None:

@@ -8,7 +8,7 @@ from routebus.arguments.slots import Slot
 from routebus.arguments.values import listed
 from routebus.planning.placement.names import Name
 from routebus.planning.placement.records import core
-from routebus.planning.placement.resources import Key, Resource
+from routebus.planning.placement.resources import Key, Noun, Resource
 from routebus.planning.placement.sheet import Sheet
 from routebus.text.lexicon import PEOPLE
 from routebus.text.words import stems, words
@@ -16,6 +16,7 @@ from routebus_contracts.selections import Lookup, Where
 
 _IDS = frozenset(("id", "ids", "gid", "gids", "uuid", "sid", "guid"))
 _SAYS_ID = re.compile(r"\b(?:g?ids?|uuids?|sids?|identifiers?)\b")
+_UUID = re.compile(r"(?:-?[0-9a-fA-F]){32}")
 _SAYS_NAME = re.compile(r"\b(?:(?:user)?names?|slug|title|login|email)\b")
 
 
@@ -84,8 +85,25 @@ def resolve(sheet: Sheet, slot: Slot, name: Name, key: Key | None = None) -> Any
                 ]
                 lookup.field = taken
                 return lookup
+        if found := _by_name(sheet, key.nouns if key else (), nouns, name):
+            return found
+    if name.by != "id" and not fits_format(slot, name.text):
+        return None
     spaced = " " in name.text and (wants_id(slot) or (key is not None and name.kind == "word"))
     return name.text if slot.type == "string" and not spaced else None
+
+
+def fits_format(slot: Slot, text: str) -> bool:
+    return slot.schema.get("format") != "uuid" or bool(_UUID.fullmatch(text))
+
+
+def _by_name(sheet: Sheet, whole: tuple[Noun, ...], nouns: frozenset[str], name: Name) -> Lookup | None:
+    for read in sheet.reads.by_name(nouns):
+        if (not whole or read.subject in whole) and (taken := read.records.called("id", "gid", "uuid")):
+            return Lookup(
+                route=read.route.id, arguments={read.keys[0].slot.name: name.text}, field=taken.path
+            )
+    return None
 
 
 def _by_halves(read: Resource, name: Name) -> list[Where]:
@@ -117,7 +135,7 @@ def id_of(sheet: Sheet, noun: str, name: Name) -> Lookup | None:
                 taken.path,
             )
             return lookup
-    return None
+    return _by_name(sheet, (), frozenset((noun,)), name)
 
 
 def where_to_look(sheet: Sheet, nouns: frozenset[str], key: Key | None) -> list[Resource]:

@@ -87,7 +87,7 @@ class Resource:
 
     def _subject(self) -> Noun:
         """The last part of the path that names a thing, else the name less its verbs."""
-        literal = [part for part in reversed(self.segments) if part != HOLE]
+        literal = [part for part in reversed(self.segments) if part != HOLE and not _is_a_way(part)]
         for text in (*literal, self.route.endpoint.name):
             said = words(text)
             nouns = [w for w in said if w not in KNOWN_VERBS or w in ALSO_NOUNS - {"new", "set", "put"}]
@@ -110,6 +110,8 @@ class Resource:
     @cached_property
     def lists(self) -> bool:
         named = words(self.route.endpoint.name)
+        if self.route.endpoint.output_schema.get("type") in ("integer", "number", "boolean"):
+            return False
         if not (
             self.segments
             or self.action is Action.LIST
@@ -213,7 +215,9 @@ class Resource:
         if name.lower() == "username":
             nouns = [(stem("user"),), *nouns]
         if self.segments[at + 1 : at + 2] != (HOLE,):
-            segment = next((part for part in reversed(self.segments[:at]) if part != HOLE), "")
+            segment = next(
+                (part for part in reversed(self.segments[:at]) if part != HOLE and not _is_a_way(part)), ""
+            )
             # In `/move_files/{box}`, the segment says what is done.
             acts = nouns[0] and any(word in KNOWN_VERBS and word not in ALSO_NOUNS for word in words(segment))
             nouns.insert(0, () if acts else tuple(term for term in terms(segment) if term not in _NO_THING))
@@ -247,7 +251,25 @@ class Resource:
         keyed = {key.slot for key in self.keys}
         slots = [s for s in self.form.slots if s not in keyed and not s.partner and s.location != "path"]
         bodies = [slot for slot in slots if slot.location.startswith("body")]
-        return bodies if self.changes and bodies else slots
+        return bodies if self.changes and bodies else [slot for slot in slots if slot not in self.foreign]
+
+    @cached_property
+    def foreign(self) -> frozenset[Slot]:
+        """Where a read has a group of filters for each kind of thing, those for the other kinds."""
+        groups = {
+            name: tuple(terms(name))
+            for name in {s.parents[0] for s in self.form.slots if s.parents}
+            if is_plural(name)
+        }
+        own = {tuple(terms(part)) for part in self.segments}
+        if self.changes or own.isdisjoint(groups.values()):
+            return frozenset()
+        return frozenset(s for s in self.form.slots if s.path[0] in groups and groups[s.path[0]] not in own)
+
+    @property
+    def is_by_name(self) -> bool:
+        """As `/jobs/name/{name}` is."""
+        return self.segments[-1:] == (HOLE,) and _is_a_way("".join(self.segments[-2:-1]))
 
     @cached_property
     def unhiding(self) -> dict[Slot, str | bool]:
@@ -283,6 +305,11 @@ class Resource:
     def labels(self) -> frozenset[str]:
         """The words that name a parameter or a field."""
         return frozenset(w for slot in self.settable for w in core(slot.words)) | self.records.words
+
+
+def _is_a_way(segment: str) -> bool:
+    """Whether the segment only says how the thing is identified."""
+    return words(segment) in (["name"], ["by", "name"], ["slug"], ["by", "slug"])
 
 
 class Family:
@@ -407,6 +434,13 @@ class Reads:
         return sorted(
             (r for r in listing if all(nouns.isdisjoint(k.heads) for k in r.keys)), key=unlikeliness
         )
+
+    def by_name(self, nouns: frozenset[str]) -> list[Resource]:
+        """The reads of one such thing that need nothing but its name."""
+        found = (r for noun in sorted(nouns) for r in self._usable(self.family.by_subject.get(noun, [])))
+        return [
+            r for r in found if r.is_by_name and len(r.keys) == len(r.route.input_schema["required"]) == 1
+        ]
 
     def caller(self) -> Resource | None:
         """The read that says who is asking."""
