@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from routebus.catalog.overrides import settings_for
+from routebus.catalog.overrides import asks_only, is_search, settings_for
 from routebus.catalog.paging import Paging, paging_of
 from routebus.catalog.routes import Route
 from routebus.catalog.snapshot import Snapshot
@@ -41,9 +41,16 @@ class Reader:
     def is_read(self, route: Route) -> bool:
         return bool(self.authority.operation(route).read_only)
 
+    def is_repeatable(self, route: Route) -> bool:
+        return self.is_read(route) or is_search(route, self.routes)
+
+    def only_answers(self, route: Route) -> bool:
+        """Then a call whose answer cannot be given has failed. A write that took effect has not."""
+        return self.is_read(route) or asks_only(route, self.routes)
+
     def wrote(self, results: Sequence[CallResult]) -> bool:
         routes = (self.snapshot.route(result.route) for result in results if result.status == "ok")
-        return not all(route and self.is_read(route) for route in routes)
+        return not all(route and self.is_repeatable(route) for route in routes)
 
     def paging(self, route: Route) -> Paging:
         return paging_of(route, settings_for(route, self.routes).paging)
@@ -77,7 +84,7 @@ class Reader:
     ) -> Outcome:
         """Never waits for a person. A call's approval covers its further pages, under the same rule."""
         try:
-            if not self.is_read(route):
+            if not self.is_repeatable(route):
                 raise Refusal("not_sent", "not_a_read", f"{route.id} is not classified as a read")
             check_arguments(route, at.arguments)
             ruling = self.rule_on(route, at.arguments)

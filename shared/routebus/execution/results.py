@@ -53,7 +53,7 @@ class Answer:
             self.returned_bytes += len(to_json(outcome.content)) if outcome.content else 0
         except ListError as error:
             result.error = error.problem
-            if self.reader.is_read(self.route):
+            if self.reader.only_answers(self.route):
                 result.status = "failed"
             else:  # calling it failed would invite a repeat
                 result.error.message += " (the call itself took effect)"
@@ -116,7 +116,7 @@ class Answer:
             paging = Paging(off=True)  # its `limit` or `total` is more likely a value than a page's
         if not (walk := Walk.begin(self.route, paging, self.here.at, outcome)):
             return None
-        if not self.reader.is_read(self.route):
+        if not self.reader.is_repeatable(self.route):
             walk.read_no_more("only a route that is classified as a read is called again for its pages")
         try:
             return await listing_of(walk, call, self.here, read)
@@ -127,7 +127,7 @@ class Answer:
         """Give the result its data, and say how many records that holds. A long list is cut between two."""
         size = 0 if data is None else len(to_json(data))
         records = records_at(data, listing.walk.path) if listing else []
-        given, is_read = len(listing.records) if listing else 0, self.reader.is_read(self.route)
+        given, is_read = len(listing.records) if listing else 0, self.reader.only_answers(self.route)
         if self.max_bytes is not None and size > self.max_bytes:
             ends = list(accumulate(len(to_json(record)) + 1 for record in records))
             around = size - (ends[-1] if ends else 0)

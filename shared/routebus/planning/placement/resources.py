@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from routebus.arguments.form import Form, form_of
 from routebus.arguments.slots import Slot
-from routebus.catalog.overrides import effects, settings_for
+from routebus.catalog.overrides import effects, is_search, settings_for
 from routebus.catalog.routes import Route
 from routebus.planning.placement.records import Records, core, records_of
 from routebus.ranking.documents import ADMIN, DEPRECATED, MAX_TEXT_CHARS, OWN, YES_OR_NO, Profile
@@ -78,6 +78,7 @@ class Resource:
             self.action = Action.OTHER
         self.changes = self.writes and self.action not in (*READS, Action.UNKNOWN)
         self.reads = bool(read_only) or (self.grounded and self.action in READS)
+        self.repeatable = not self.writes or is_search(self.route, index.routes)
         self.aliases = [*endpoint.operation_aliases, *settings_for(self.route, index.routes).aliases]
         self.raw = [part for part in (endpoint.path or "")[:MAX_TEXT_CHARS].split("/") if part]
         self.segments = tuple(HOLE if "{" in part else part.removesuffix(".json") for part in self.raw)
@@ -398,7 +399,7 @@ class Reads:
 
     def _usable(self, found: list[Resource]) -> list[Resource]:
         reads = [
-            each for each in found if not (each.writes or each.marks & YES_OR_NO) and each.method != "HEAD"
+            each for each in found if each.repeatable and not each.marks & YES_OR_NO and each.method != "HEAD"
         ]
         return [each for each in reads if self._available is None or self._available(each.route)]
 
