@@ -44,6 +44,7 @@ QUESTIONS = {
         "listTickets | where: created_at is at least '2031-03-01' and created_at is below '2031-04-01'"
     ),
     "I will delete ticket 7. Who is assigned to it?": "getTicket {'ticket_id': 7}",
+    "One question: how many queues are there?": f"listQueues | {COUNT}",
     "who am I": "getMe",
     "who is assigned to ticket 7": "getTicket {'ticket_id': 7}",
     "how many members does the billing queue have": f"getQueue | {BILLING} | {COUNT}",
