@@ -1,7 +1,9 @@
 """What tests need from outside. A missing thing fails in CI and skips elsewhere."""
 
 import importlib
+import itertools
 import os
+import random
 import shutil
 import socket
 import sys
@@ -14,6 +16,12 @@ ROOT = Path(__file__).parents[2]
 SEARCH_PATH = os.pathsep.join(
     [str(Path(sys.executable).parent), str(ROOT / ".tools" / "bin"), os.environ.get("PATH", "")]
 )
+
+# Below the ports that the system gives to outgoing connections and to servers that ask for port 0.
+_UNASSIGNED = range(20000, 32768)
+_PORTS = itertools.cycle(random.SystemRandom().sample(_UNASSIGNED, len(_UNASSIGNED)))
+_MOST_CLAIMS = 100
+_claims = []
 
 
 def missing(reason):
@@ -41,9 +49,21 @@ def data(*parts):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port for a server that starts soon, which neither the system nor another test process hands out."""
+    for port in itertools.islice(_PORTS, len(_UNASSIGNED)):
+        claim = socket.socket(type=socket.SOCK_DGRAM)  # tells other processes, and leaves TCP free
+        try:
+            claim.bind(("127.0.0.1", port))
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+            continue
+        _claims.append(claim)
+        if len(_claims) > _MOST_CLAIMS:
+            _claims.pop(0).close()
+        return port
+    raise OSError(f"no port is free in {_UNASSIGNED}")
 
 
 def wait_for_port(port, process=None, seconds=90):
