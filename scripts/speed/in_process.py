@@ -1,4 +1,4 @@
-"""`python -m scripts.speed.in_process lexical|search|hybrid REGISTRY DATA` prints JSON, in ms and MB."""
+"""`python -m scripts.speed.in_process lexical|search|hybrid REGISTRY DATA` prints ms of CPU time, and MB."""
 
 import json
 import statistics
@@ -20,9 +20,9 @@ ADDITIONS, BUILDS = 7, 3
 
 
 def timed(work: Callable[..., object], *arguments: object) -> float:
-    started = time.perf_counter()
+    started = time.process_time()
     work(*arguments)
-    return (time.perf_counter() - started) * 1000
+    return (time.process_time() - started) * 1000
 
 
 def resident() -> float:
@@ -34,7 +34,7 @@ def lexical(registry: SQLiteRegistry, queries: Sequence[str]) -> dict[str, float
     start = timed(planner.plan, queries[0])
     times = [timed(planner.plan, query) for query in queries[: WARM_UP + TIMED]][WARM_UP:]
     memory = resident() - empty
-    snapshot = registry._snapshot(None)
+    snapshot = registry.snapshot(None)
     return {
         "plan": statistics.median(times),
         "plan_p99": statistics.quantiles(times, n=100)[-1],
@@ -50,10 +50,10 @@ def _addition(registry: SQLiteRegistry, planner: SchemaPlanner, number: int) -> 
     """From the call that registers a tool to a plan that uses it."""
     name = f"kiln{'abcdefgh'[number]}"
     tool = ToolSpec(name=name, endpoints=[EndpointSpec(name="read", description=f"Read the {name} gauge")])
-    started = time.perf_counter()
+    started = time.process_time()
     registry.register(tool)
     plan = planner.plan(f"read the {name} gauge")
-    took = (time.perf_counter() - started) * 1000
+    took = (time.process_time() - started) * 1000
     assert plan.calls[0].tool == name
     registry.unregister(name)
     planner.plan(name)
