@@ -44,6 +44,14 @@ def decode(data: bytes, kind: type[T], encoding: str = JSON) -> T:
     return message
 
 
+def check_text(text: str, what: str) -> None:
+    """A command line that is not UTF-8 reaches Python as lone surrogates, which nothing can encode."""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise CodecError(f"{what} must be valid Unicode; give the text as UTF-8") from None
+
+
 def check_json(value: object, depth: int = MAX_NESTING) -> None:
     """Refuse what JSON cannot carry unchanged: MessagePack and Python callers can both send it."""
     if depth < 0:
@@ -51,6 +59,7 @@ def check_json(value: object, depth: int = MAX_NESTING) -> None:
     if isinstance(value, dict):
         if not all(isinstance(key, str) for key in value):
             raise CodecError("object keys in arguments must be strings")
+        check_text("".join(value), "arguments")
         value = list(value.values())
     if isinstance(value, list | tuple):
         for item in value:
@@ -58,5 +67,7 @@ def check_json(value: object, depth: int = MAX_NESTING) -> None:
     elif isinstance(value, float | Decimal):
         if not math.isfinite(value):
             raise CodecError("numbers in arguments must be finite")
-    elif value is not None and not isinstance(value, str | int):
+    elif isinstance(value, str):
+        check_text(value, "arguments")
+    elif value is not None and not isinstance(value, int):
         raise CodecError(f"arguments must be JSON values, not {type(value).__name__}")

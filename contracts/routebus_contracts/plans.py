@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from routebus_contracts.base import FORMAT, Message
+from routebus_contracts.codec import check_text
 from routebus_contracts.selections import Lookup, Select
 
 MAX_QUERY_CHARS = 20_000
@@ -56,6 +57,7 @@ class PlanRequest(Message, kw_only=True, omit_defaults=True):
             raise ValueError("query is empty")
         if len(self.query) > MAX_QUERY_CHARS:
             raise ValueError(f"query is longer than {MAX_QUERY_CHARS:,} characters")
+        check_text(self.query, "query")
         if not 1 <= self.max_calls <= MAX_CALLS:
             raise ValueError(f"max_calls must be from 1 to {MAX_CALLS}")
         if not 1 <= self.top_k <= MAX_TOP_K:

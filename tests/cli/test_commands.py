@@ -157,6 +157,19 @@ def test_output_is_utf8_in_any_locale(shop):
     assert "id = 7 from “7”" in done.stdout.decode()
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["plan", "what is in the caf\udce9 window"],
+        ["plan", "add a bike", "--arg", "colour=caf\udce9"],
+        ["plan", "add a bike", "--arg", "caf\udce9=1"],
+    ],
+)
+def test_a_command_line_that_is_not_utf8_is_refused(db, words):
+    ran = db(*words)
+    assert (ran.code, "give the text as UTF-8" in ran.err) == (2, True), ran
+
+
 def test_call_chooses_from_a_list(db, shop):
     shop.reply(Reply(json=[{"id": n, "price": n % 3} for n in range(9)]), path="/bikes")
     call = ("call", "shop.listBikes", "--where", "price>0")
