@@ -78,6 +78,8 @@ OPERATIONS = {
         record(name=TEXT, archived=FLAG, members=many(TEXT)),
     ),
     "DELETE /queues/{queue_id}": ("deleteQueue", "Delete a queue", None, {}),
+    "POST /shift_plans": ("createShiftPlan", "Create a shift plan", QUEUE, record(["name"], name=TEXT)),
+    "GET /shift_plans/{plan_id}": ("getShiftPlan", "Get a shift plan", QUEUE, {}),
     "GET /macros": ("listMacros", "List macros", many(MACRO), {}),
     "GET /macros/{macro_id}": ("getMacro", "Get a macro", MACRO, {}),
     "PUT /macros/{macro_id}": (

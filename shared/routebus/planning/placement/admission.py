@@ -12,8 +12,8 @@ from routebus.planning.placement.references import fits_format, is_person, wants
 from routebus.planning.placement.sheet import Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
-from routebus.text.lexicon import SAME_FIELD
-from routebus.text.words import is_plural, stem_set, stems, word_set, words
+from routebus.text.lexicon import ASPECTS, SAME_FIELD
+from routebus.text.words import is_plural, stem, stem_set, stems, word_set, words
 
 _LINKS = ARTICLES | word_set("# id ids number no . : = is with")
 WORDS = ("phrase", "name")
@@ -215,6 +215,12 @@ def _is_wording(sheet: Sheet, found: Found, tokens: list[int]) -> bool:
     ):
         return False
     said, unlabelled = {w for at in tokens for w in sheet.stems(at)}, CONVINCING.isdisjoint(found.evidence)
+    if found.kind == "list" and slot.options:
+        nouns = {stem(sheet.word(at)) for at in tokens if is_plural(sheet.word(at))}
+        if any(
+            str(each).lower().endswith("ing") and stem(str(each).lower()) in nouns for each in found.value
+        ):
+            return True
     if found.kind in ("option", "example") and unlabelled and len(tokens) == 1:
         option, others = str(found.value).lower(), {core(s.words) for s in resource.settable if s is not slot}
         bent = option != word and (found.kind == "example" or (is_plural(word) and option.endswith("ing")))
@@ -228,6 +234,8 @@ def _is_wording(sheet: Sheet, found: Found, tokens: list[int]) -> bool:
         and set(sheet.stems(tokens[-1])) & sheet.reads.family.keyed - resource.own
     ):
         return True  # "the web image" is no plugin's name
+    if word in ASPECTS and len(tokens) == 1 and sheet.word(tokens[0] + 1) == "of":
+        return True
     following = name_at(sheet, tokens[-1] + 1) if sheet.kind(tokens[-1] + 1) == "literal" else None
     if following and following.is_id and (following.kind != "number" or wants_id(slot)):
         return True

@@ -22,7 +22,7 @@ _SAYS_NAME = re.compile(r"\b(?:(?:user)?names?|slug|title|login|email)\b")
 
 def wants_id(slot: Slot) -> bool:
     """Whether only an id will do, by the parameter's type, name or first words."""
-    if slot.options or slot.type not in ("integer", "string"):
+    if slot.options or slot.type not in ("integer", "string") or words(slot.name)[-2:] == ["or", "name"]:
         return False
     opening = slot.description[:120].lower()
     if slot.type == "integer" or slot.schema.get("format") == "uuid":
@@ -94,7 +94,7 @@ def resolve(sheet: Sheet, slot: Slot, name: Name, key: Key | None = None) -> Any
 
 
 def fits_format(slot: Slot, text: str) -> bool:
-    return slot.schema.get("format") != "uuid" or bool(_UUID.fullmatch(text))
+    return slot.schema.get("format") != "uuid" or "name" in words(slot.name) or bool(_UUID.fullmatch(text))
 
 
 def _by_name(sheet: Sheet, whole: tuple[Noun, ...], nouns: frozenset[str], name: Name) -> Lookup | None:

@@ -252,7 +252,9 @@ class Resource:
         keyed = {key.slot for key in self.keys}
         slots = [s for s in self.form.slots if s not in keyed and not s.partner and s.location != "path"]
         bodies = [slot for slot in slots if slot.location.startswith("body")]
-        return bodies if self.changes and bodies else [slot for slot in slots if slot not in self.foreign]
+        if self.changes:
+            return bodies or slots
+        return [s for s in slots if s not in self.foreign and not (s.deep and words(s.name)[:1] == ["not"])]
 
     @cached_property
     def foreign(self) -> frozenset[Slot]:
@@ -366,6 +368,13 @@ class Family:
         """The nouns whose things have ids in its paths."""
         runs = (pair for path in self.by_path for pair in pairwise(path))
         return frozenset(noun for one, two in runs if two == HOLE != one for noun in terms(one)[-1:])
+
+    @cached_property
+    def phrases(self) -> frozenset[tuple[str, str]]:
+        """Words that follow one another in the name of a kind of thing, as in "work queue"."""
+        parts = {one for path in self.by_path for one, two in pairwise(path) if two == HOLE}
+        parts.update(each.segments[-1] for each in self.resources.values() if each.segments and each.reads)
+        return frozenset(pair for part in parts for pair in pairwise(terms(part)))
 
     @cached_property
     def compounds(self) -> frozenset[tuple[str, str]]:

@@ -6,7 +6,7 @@ from routebus.planning.placement.sheet import Sheet
 from routebus.reading.clauses import actions_of
 from routebus.text.actions import ALSO_NOUNS, FOREIGN_VERBS, KNOWN_VERBS, READS, SAME_VERB, Action
 from routebus.text.lexicon import COMMON
-from routebus.text.words import is_plural, stem, stems, word_set
+from routebus.text.words import is_plural, stem, stems, word_set, words
 from routebus_contracts.analysis import Clause, Mention
 
 _EDITING = word_set(
@@ -77,6 +77,10 @@ def _is_detail(sheet: Sheet, clause: Clause) -> bool:
 def _is_a_noun(sheet: Sheet, clause: Clause, at: int) -> bool:
     """As in "order 5" and "star count", while "label issue 4" is an order."""
     keyed = not sheet.reads.family.keyed.isdisjoint(sheet.stems(at))
+    if sheet.word(at + 1) == "of" and sheet.word(at) != "dispose":
+        return True
+    if (*sheet.stems(at), *sheet.stems(at + 1)) in sheet.reads.family.phrases and _is_bare(sheet, clause, at):
+        return True
     if at in sheet.commands:
         return False
     if clause.mood != "fragment":
@@ -89,6 +93,11 @@ def _is_a_noun(sheet: Sheet, clause: Clause, at: int) -> bool:
     return "count" in clause.asks or (noun and not acts_on and sheet.word(at + 2) != "=")
 
 
+def _is_bare(sheet: Sheet, clause: Clause, at: int) -> bool:
+    """Whether nothing but its place makes the word a verb."""
+    return clause.mood == "fragment" or stem(sheet.word(at)) not in sheet.resource.leading
+
+
 def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
     resource, word, asked = sheet.resource, sheet.word(at), actions_of(clause)
     action, said = resource.action, stem(word)
@@ -99,6 +108,14 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
     if not resource.grounded or word in FOREIGN_VERBS or not word.isascii():
         near = Action.DELETE not in asked and action is not Action.DELETE
         return action in asked or said in resource.own or not asked or (near and not resource.grounded)
+    ending = words("".join(resource.segments[-1:]))[:1]
+    if (
+        Action.CREATE in asked
+        and ending
+        and KNOWN_VERBS.get(ending[0]) is Action.DELETE
+        and word not in ending
+    ):
+        return False  # a POST to `/clear` makes nothing
     thing = sheet.object_of(clause)
     if _makes_something_else(sheet, word, thing):
         return False
@@ -107,9 +124,9 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
     if action is Action.CREATE and clause is not sheet.orders[0][0] and sheet.word(at + 1) in ("it", "them"):
         return False  # one call makes the thing, and does not also do this to it
     if (
-        not asked
-        and said in resource.subject[-1:]
-        and action is not Action.CREATE
+        (not asked or (action in (Action.UPDATE, Action.DELETE) and action not in asked))
+        and _is_its_noun(sheet, said)
+        and (action is not Action.CREATE or said not in resource.subject[-1:])
         and said not in resource.leading
     ):
         return False  # to run a job is not to edit or delete a run
@@ -156,6 +173,12 @@ def _reads(sheet: Sheet, asked: frozenset[Action], said: str) -> bool:
         return True
     # Nothing says what an unclassified tool does but its words.
     return not resource.reads and (Action.DELETE not in asked or said in resource.described)
+
+
+def _is_its_noun(sheet: Sheet, said: str) -> bool:
+    resource = sheet.resource
+    nouns = {word for key in resource.keys for noun in key.nouns for word in noun}
+    return said in nouns or (said in resource.subject and said in sheet.reads.family.keyed)
 
 
 def _is_for_another(sheet: Sheet, at: int) -> bool:
