@@ -15,6 +15,7 @@ from routebus_contracts.base import Json
 @asynccontextmanager
 async def repeating(action: Callable[[], Awaitable[object]], seconds: float) -> AsyncIterator[None]:
     """Call `action` again and again in the background; a failure only waits for the next turn."""
+    leaving = False
 
     async def loop() -> None:
         while True:
@@ -24,12 +25,16 @@ async def repeating(action: Callable[[], Awaitable[object]], seconds: float) -> 
                 log.warning("background.failed", error=str(error))
             except Exception:
                 log.exception("background.crashed")
+            # Python 3.11's `wait_for`, which nats-py uses, drops a cancellation that comes with its result.
+            if leaving:
+                return
             await asyncio.sleep(seconds)
 
     task = asyncio.create_task(loop())
     try:
         yield
     finally:
+        leaving = True
         task.cancel()
         await asyncio.wait([task])
 
