@@ -50,6 +50,7 @@ def test_a_full_disk_is_refused_by_name_and_work_resumes_once_there_is_room(tmp_
             patch.setattr("routebus.store.streams.PATIENCE", 1)
             assert "disk" in routebus("tools", "add", shop.file, "--name", "depot", "--server", stack.url).err
         ballast.unlink()
+        until(lambda: "nats ended with status 0; restarting it" in (tmp_path / "up.err").read_text())
         until(lambda: order("during").code == 0)
         assert order("before").code == 0 and shop.orders == [{"item": "before"}, {"item": "during"}]
         assert routebus("tools", "add", shop.file, "--name", "annex", "--server", stack.url).code == 0
