@@ -164,6 +164,8 @@ def test_what_needs_more_calls_than_are_allowed_is_unplaced(plan):
         "shift plan night-1",
         "shift plans of ada",
         "queue billing",
+        "start queue sales",
+        "delete the queues called the",
         "escalate of ticket 7",
         "I'm going to delete ticket 7",
         "can I delete ticket 7?",
@@ -180,7 +182,9 @@ def test_no_write_runs_that_was_not_ordered(plan, query):
     assert not made.executable or {call.endpoint for call in made.calls} <= READS, in_short(made)
 
 
-@pytest.mark.parametrize("query", ["duplicate ticket 7", "revert ticket 7", "rebuild the billing queue"])
+@pytest.mark.parametrize(
+    "query", ["duplicate ticket 7", "revert ticket 7", "rebuild the billing queue", "import shift plan 7"]
+)
 def test_no_read_answers_an_order_that_no_route_serves(plan, query):
     made = plan(query)
     assert not made.executable, in_short(made)

@@ -37,7 +37,7 @@ EVERYDAY_VERBS = stem_set(
 DESCRIPTIVE = stem_set(
     """able additional appropriate bad best better big broken certain common complete comprehensive
     correct desired detailed different empty entire exact existing extra favorite favourite first
-    following full good great high important inactive interesting large last little long low multiple
+    following full good great high inactive interesting large last little long low multiple
     nearby nearest necessary new newest next nice old oldest own past popular possible present previous
     private public quick ready really recent relevant remaining right several short similar simple
     single small special stale still stuck suitable sure top total unused upcoming useful various whole

@@ -163,7 +163,7 @@ class Narrowing:
             return False
         first = at + 1 + (sheet.word(at + 1) in ARTICLES)
         first += first < mention.last and sheet.kind(first + 1) == "quoted" and sheet.word(first) in _WORDING
-        if any(sheet.kind(n) == "quoted" for n in range(first + 1, mention.last + 1)):
+        if first > mention.last or any(sheet.kind(n) == "quoted" for n in range(first + 1, mention.last + 1)):
             return False  # the words before the quotation are its label
         quoted = name_at(sheet, first) if sheet.kind(first) == "quoted" else None
         text = quoted.text if quoted else sheet.worded.query[slice(*sheet.worded.span(first, mention.last))]

@@ -108,7 +108,11 @@ def whole_list(sheet: Sheet, narrowing: Narrowing) -> None:
 def _limit_after_testing(sheet: Sheet) -> None:
     """The tool would cut the list before it is tested."""
     select, binding = sheet.select, sheet.binding
-    sizes = [s.name for s in sheet.filled if s.counts and not s.parents and s.name not in sheet.given]
+    sizes = [
+        s.name
+        for s in sheet.filled
+        if s.counts and not s.parents and s.name in binding.values.keys() - sheet.given
+    ]
     if sizes and (select.where or select.order) and not select.limit:
         select.limit = max(binding.values.pop(min(sizes)), 1)
         del binding.sources[min(sizes)]

@@ -22,7 +22,12 @@ _SAYS_NAME = re.compile(r"\b(?:(?:user)?names?|slug|title|login|email)\b")
 
 def wants_id(slot: Slot) -> bool:
     """Whether only an id will do, by the parameter's type, name or first words."""
-    if slot.options or slot.type not in ("integer", "string") or words(slot.name)[-2:] == ["or", "name"]:
+    if (
+        slot.options
+        or slot.counts
+        or slot.type not in ("integer", "string")
+        or words(slot.name)[-2:] == ["or", "name"]
+    ):
         return False
     opening = slot.description[:120].lower()
     if slot.type == "integer" or slot.schema.get("format") == "uuid":

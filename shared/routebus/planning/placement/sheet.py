@@ -106,15 +106,21 @@ class Sheet:
 
     def _commands(self, at: int) -> bool:
         """Only the tool can tell that "duplicate job 7" is an order, and that "job run 7" is not."""
-        family, noun, word = self.reads.family, self.stems(at + 1)[-1:], self.word(at)
-        if not (self.resource.segments and self.kind(at + 1) == "word" and noun and noun[0] in family.keyed):
+        family, word, last = self.reads.family, self.word(at), at + 1
+        if (
+            not self.resource.segments
+            or self.kind(last) != "word"
+            or word in STATES
+            or stem(word) in DESCRIPTIVE | COMMON
+        ):
             return False
-        if is_plural(self.word(at + 1)) or word in STATES or stem(word) in DESCRIPTIVE | COMMON:
+        compound = (stem(word), *self.stems(last)[-1:]) in family.compounds
+        while last < at + 4 and (*self.stems(last), *self.stems(last + 1)) in family.phrases:
+            last += 1
+        if compound or family.keyed.isdisjoint(self.stems(last)[-1:]) or is_plural(self.word(last)):
             return False
-        named = self.kind(at + 2) in ("literal", "quoted", "word") and family.nouns.isdisjoint(
-            self.stems(at + 2)
-        )
-        return named and self.word(at + 2) not in ASPECTS and (stem(word), noun[0]) not in family.compounds
+        named = self.kind(last + 1) in ("literal", "quoted", "word") and self.word(last + 1) not in ASPECTS
+        return named and family.nouns.isdisjoint(self.stems(last + 1))
 
     def word(self, at: int) -> str:
         return self.worded.sentence.lowers[at]
@@ -156,7 +162,7 @@ class Sheet:
         joined = {"".join(noun) for noun in heads.values()}
         for at in self.positions:
             said = self.stems(at)
-            if at not in self.free or not said or self.is_verb(at) or self.role(at) == "condition":
+            if at not in self.free or not said or self.is_verb(at) or self.role(at) in ("", "condition"):
                 continue
             noun = heads.get(said[-1], ())
             if (

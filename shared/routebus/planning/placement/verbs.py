@@ -20,6 +20,8 @@ _MAKING = word_set(
 )
 _CREATING = word_set("create make new open add register")
 _SENDING = word_set("send post upload submit insert put give grant attach set leave write log record book")
+# "Start a job" makes one, and "start job 7" does not.
+_SETTING_OFF = word_set("start publish submit")
 _APPENDING = word_set("add insert put attach")
 _EMPTYING = word_set("clear wipe truncate")
 _DELETING = word_set("expire retire unset")
@@ -43,6 +45,9 @@ def mark_served(sheet: Sheet) -> None:
     for clause, at in sheet.orders:
         if at in sheet.refused or (resource.changes and resource.grounded and _is_a_noun(sheet, clause, at)):
             sheet.served.discard(at)
+        elif resource.action is Action.CREATE and at == sheet.orders[0][1] and clause.asks == ["change"]:
+            sheet.served.discard(at)  # to disable a thing is not to make a disabled one
+            done += [at] if _does(sheet, clause, at) else []
         elif _is_its_value(sheet, at):
             sheet.served.add(at)
         elif _does(sheet, clause, at):
@@ -145,6 +150,12 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
         and word not in _CREATING | _SENDING
     ):
         return False  # the thing exists already
+    if (
+        word in _SETTING_OFF
+        and thing
+        and not {"a", "an", "new"}.intersection(map(sheet.word, (thing.first - 1, thing.first)))
+    ):
+        return False
     if said in resource.subject[-1:]:
         return action is not Action.UPDATE
     if action is Action.UPDATE:
