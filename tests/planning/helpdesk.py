@@ -80,6 +80,8 @@ OPERATIONS = {
     "DELETE /queues/{queue_id}": ("deleteQueue", "Delete a queue", None, {}),
     "POST /shift_plans": ("createShiftPlan", "Create a shift plan", QUEUE, record(["name"], name=TEXT)),
     "GET /shift_plans/{plan_id}": ("getShiftPlan", "Get a shift plan", QUEUE, {}),
+    "DELETE /drafts": ("deleteDrafts", "Delete drafts", None, {}),
+    "POST /queues/{queue_id}/drain": ("forceDrainQueue", "Drain a queue", None, {}),
     "GET /macros": ("listMacros", "List macros", many(MACRO), {}),
     "GET /macros/{macro_id}": ("getMacro", "Get a macro", MACRO, {}),
     "PUT /macros/{macro_id}": (

@@ -137,6 +137,12 @@ def test_a_value_in_a_ban_is_not_set(plan):
     assert "ada" not in in_short(made)
 
 
+@pytest.mark.parametrize("query", ["delete the oldest draft", "delete the drafts from ada@example.com"])
+def test_a_refusal_shows_no_call_that_would_delete_everything(plan, query):
+    made = plan(query)
+    assert (made.calls, made.no_route) == ([], "unasked_write")
+
+
 def test_an_id_belongs_to_its_noun(plan):
     made = plan('update ticket 7 with the text "hello"', only=["desk.updateNote"])
     assert made.calls[0].missing_required_arguments == ["note_id"]
@@ -165,6 +171,8 @@ def test_what_needs_more_calls_than_are_allowed_is_unplaced(plan):
         "shift plans of ada",
         "queue billing",
         "start queue sales",
+        "drain the billing queue",
+        "rename ticket 7 to closed",
         "delete the queues called the",
         "escalate of ticket 7",
         "I'm going to delete ticket 7",

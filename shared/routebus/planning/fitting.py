@@ -145,7 +145,14 @@ def _is_unserved(made: Draft) -> bool:
 
 
 def _is_guessed_write(made: Draft) -> bool:
-    return made.fit.sheet.guessed and made.fit.sheet.resource.changes and made.fit.is_clean
+    sheet, resource = made.fit.sheet, made.fit.sheet.resource
+    nouns = {*resource.subject, *(head for key in resource.keys[-1:] for head in key.heads)}
+    unsaid = (
+        resource.action is Action.DELETE
+        and bool(resource.segments)
+        and all(nouns.isdisjoint(sheet.stems(at)) for at in sheet.positions)
+    )
+    return (sheet.guessed or unsaid) and resource.changes and made.fit.is_clean
 
 
 def _is_rival(made: Draft, other: Draft) -> bool:
@@ -160,6 +167,6 @@ def _is_rival(made: Draft, other: Draft) -> bool:
         differs
         and two.changes
         and other.fit.is_clean
-        and other.fit.is_named
+        and (other.fit.is_named or not made.fit.is_named)
         and not other.binding.missing(other.route)
     )

@@ -57,10 +57,11 @@ def _needs_no_verb(sheet: Sheet) -> bool:
 
 
 def _too_much(sheet: Sheet) -> str | None:
-    resource = sheet.resource
+    resource, said = sheet.resource, set(map(sheet.word, sheet.positions))
+    if "force" in words(resource.route.endpoint.name) and not any(word.startswith("forc") for word in said):
+        return "acts by force, which the request does not say"
     if resource.target or not resource.segments:
         return None
-    said = set(map(sheet.word, sheet.positions))
     searches = resource.action is Action.DELETE and any(slot.kind == "query" for slot in sheet.filled)
     if searches and said.isdisjoint({*_EVERY, "matching", "match"}):
         return "deletes all that a search finds, and the request does not say all"
@@ -123,7 +124,13 @@ def _other_thing(sheet: Sheet, leftovers: list[Leftover]) -> str | None:
         deletes
         and named
         and any(
-            each.kind in ("thing", "filter") or (each.kind == "value" and sheet.kind(each.first) == "word")
+            each.kind in ("thing", "filter")
+            or (each.kind == "value" and sheet.kind(each.first) == "word")
+            or (
+                each.kind in ("value", "order")
+                and bool(resource.segments)
+                and not (resource.target or sheet.filled)
+            )
             for each in leftovers
         )
     ):

@@ -6,7 +6,7 @@ from routebus.planning.placement.sheet import Sheet
 from routebus.reading.clauses import actions_of
 from routebus.text.actions import ALSO_NOUNS, FOREIGN_VERBS, KNOWN_VERBS, READS, SAME_VERB, Action
 from routebus.text.lexicon import COMMON
-from routebus.text.words import is_plural, stem, stems, word_set, words
+from routebus.text.words import is_plural, stem, stem_set, stems, word_set, words
 from routebus_contracts.analysis import Clause, Mention
 
 _EDITING = word_set(
@@ -22,6 +22,7 @@ _CREATING = word_set("create make new open add register")
 _SENDING = word_set("send post upload submit insert put give grant attach set leave write log record book")
 # "Start a job" makes one, and "start job 7" does not.
 _SETTING_OFF = word_set("start publish submit")
+_NAMES = stem_set("name title key id slug label summary subject alias login username filename tag")
 _APPENDING = word_set("add insert put attach")
 _EMPTYING = word_set("clear wipe truncate")
 _DELETING = word_set("expire retire unset")
@@ -158,6 +159,8 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
         return False
     if said in resource.subject[-1:]:
         return action is not Action.UPDATE
+    if word in ("rename", "retitle"):
+        return action is not Action.CREATE and _sets_a_name(sheet)
     if action is Action.UPDATE:
         adds_one = named and word == "add" and resource.method != "PUT" and resource.target is not None
         return word in _EDITING and not (adds_one or (word in _ADDING and article in ("a", "an")))
@@ -173,7 +176,18 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
         return False
     if Action.CREATE in asked or word in _MAKING:
         return action is Action.CREATE or (not resource.target and (named or not specific))
-    return action is Action.OTHER and word in _EDITING and not specific
+    if word in ("change", "set") and named and stem("reset") in resource.verbs:
+        return any(slot.words <= set(resource.subject) for slot in sheet.filled)
+    spoken = {each for n in sheet.positions for each in sheet.stems(n)}
+    return (
+        action is Action.OTHER and word in _EDITING and not (specific or resource.naming.isdisjoint(spoken))
+    )
+
+
+def _sets_a_name(sheet: Sheet) -> bool:
+    """Or else changes nothing yet, so that the refusal asks for the name."""
+    changed = sheet.filled.difference(key.slot for key in sheet.resource.keys)
+    return not changed or any(slot.words & _NAMES or slot.kind == "path" for slot in changed)
 
 
 def _reads(sheet: Sheet, asked: frozenset[Action], said: str) -> bool:
