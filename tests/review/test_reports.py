@@ -155,14 +155,13 @@ def test_no_cell_can_begin_a_formula_whichever_separator_the_spreadsheet_uses(te
 
 async def test_csv_has_one_row_for_each_event(local):
     async with local.client() as client:
-        await client.run(
-            query := '=HYPERLINK("7"), 東京\nthanks', only=["shop.get_order"], arguments={"order_id": 7}
-        )
+        await client.plan(query := '=HYPERLINK("7"), 東京\nthanks')
+        await client.run("get order 7")
     text = b"".join([line async for line in csv_lines(local.reader)]).decode("utf-8-sig")
     rows = list(csv.DictReader(io.StringIO(text)))
     assert len(rows) == len(await events_in(local.reader)) == text.count("\n") - 1
-    planned, checked, finished = rows[-3:]
-    assert planned["query"] == "'" + query.replace("\n", "\\n")
+    formula, planned, checked, finished = [row for row in rows if row["kind"] != "configured"]
+    assert formula["query"] == "'" + query.replace("\n", "\\n")
     assert (checked["arguments"], finished["status"], finished["plan_id"]) == (
         '{"order_id":7}',
         "ok",
