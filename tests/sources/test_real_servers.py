@@ -78,6 +78,7 @@ async def test_jupyter_keeps_a_file(tmp_path, client_for, monkeypatch):
         assert read.data == {"content": "calm"}
         root = await result(client, "jupyter.get_api_contents_path", {"path": ""})
         assert [entry["name"] for entry in root.data["content"]] == ["ship log"]
-        assert root.status == "ok" and any("mimetype" in warning for warning in root.warnings)
+        (warning,) = root.warnings  # the document calls a folder's list of entries a string
+        assert root.status == "ok" and warning.startswith("the response strays from its schema at content, ")
         assert (await result(client, "jupyter.delete_api_contents_path", {"path": path})).status == "ok"
         assert not file.exists()
