@@ -176,7 +176,8 @@ async def test_a_callers_own_faults_do_not_trip_the_breaker(server, connect):
     server.reply(Reply(404), Reply(delay=threading.Event()))
     await call(route(server.url))
     await call(route(server.url), seconds=0.1)
-    await call(route(server.url, "GET /", param("v", "query")), {"v": None})
+    unsendable = await call(route(server.url, "GET /", param("v", "query")), {"v": "\ud800"})
+    assert (unsendable.status, unsendable.error.code) == ("not_sent", "invalid_arguments")
     assert call.invoker.reach().tripped == []
 
 
