@@ -48,6 +48,7 @@ def benchmark(tmp_path):
     return run
 
 
+@pytest.mark.xdist_group("laya")
 def test_routing_counts_each_outcome_and_reports_what_did_not_run(
     benchmark, tmp_path, laya_serve, ollama, stub
 ):
@@ -74,12 +75,15 @@ def test_routing_counts_each_outcome_and_reports_what_did_not_run(
     }.items():
         assert tuple(rows[name][key] for key in keys) == expected, name
     assert rows["jev"]["fallbacks"] == 0 and rows["jev"]["p50_ratio"] > 0
-    assert {name: row["not_run"].rpartition("; ")[2] for name, row in rows.items() if "not_run" in row} == {
+    reasons = {
         "analyzer absent": "run `ollama pull absent`",
         "ollama absent": "run `ollama pull absent`",
         "laya": "name it with --laya",
         "config down": "Jev is busy (503)",
     }
+    assert {name for name, row in rows.items() if "not_run" in row} == set(reasons)
+    for name, reason in reasons.items():
+        assert reason in rows[name]["not_run"]
     assert all(name in table for name in rows) and table.count("not run") == 4
 
 
