@@ -158,12 +158,15 @@ async def test_addresses_get_a_json_answer(site, path, status):
     assert (response.status_code, "error" in response.json()) == (status, status != 200)
 
 
+@pytest.mark.timeout(600)
 async def test_schemathesis_passes(site, tmp_path):
     if not (program := needs.ROOT / ".tools/schemathesis/bin/schemathesis").exists():
         needs.missing("schemathesis is not installed; run infra/test-programs.sh schemathesis")
     command = [program, "run", f"{site.url}/openapi.json", "--checks", "all"]
     command += ["-H", f"Authorization: Bearer {TOKENS['operator']}", "--seed", "1", "--max-examples", "10"]
     command += ["--phases", "coverage,fuzzing", "--generation-database", "none"]
-    run = await asyncio.to_thread(subprocess.run, command, cwd=tmp_path, capture_output=True, text=True)
+    run = await asyncio.to_thread(
+        subprocess.run, command, cwd=tmp_path, capture_output=True, text=True, timeout=570
+    )
     assert run.returncode == 0, run.stdout[-12_000:] + run.stderr
     assert f"Tested: {len(OPERATIONS)}" in run.stdout

@@ -22,6 +22,8 @@ from tests.support import needs
 from tests.support.decisions import SECRET, ask, chosen
 from tests.support.http import Reply
 
+pytestmark = pytest.mark.xdist_group("laya")
+
 
 @pytest.fixture(params=["laya", "laya-async", "jev", "jev-async"])
 def build(request, checkpoint):

@@ -8,6 +8,8 @@ from tests.sources.documents import result
 from tests.support.gitea import Gitea
 from tests.support.jupyter import Jupyter
 
+pytestmark = pytest.mark.xdist_group("real_servers")
+
 REPO = {"owner": Gitea.user, "repo": "charts"}
 
 
