@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support import needs
 from tests.tasks.run import judge
 
@@ -25,6 +27,7 @@ QUERIES = {
 }
 
 
+@pytest.mark.timeout(600)  # seeding alone takes minutes on a busy machine
 def test_each_request_ends_rightly(tmp_path):
     needs.program("gitea")
     data = needs.data("tasks")
