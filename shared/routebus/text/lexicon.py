@@ -110,6 +110,8 @@ OPPOSITES = {
         restore=archived,deleted,trashed unfinished=completed,done outstanding=completed,done""".split()  # noqa: SIM905
     )
 }
+# Words in the names of fields that say what a thing is called.
+NAME_FIELDS = stem_set("name title key id label slug summary subject alias")
 # Names that schemas give to the same field, the likelier first.
 SAME_FIELD = {
     stem(word): tuple(stem(other) for other in group.split() if other != word)

@@ -12,7 +12,7 @@ from routebus.planning.placement.references import fits_format, is_person, wants
 from routebus.planning.placement.sheet import Sheet
 from routebus.text.actions import Action
 from routebus.text.grammar import ARTICLES
-from routebus.text.lexicon import ASPECTS, SAME_FIELD
+from routebus.text.lexicon import ASPECTS, NAME_FIELDS, SAME_FIELD
 from routebus.text.words import is_plural, stem, stem_set, stems, word_set, words
 
 _LINKS = ARTICLES | word_set("# id ids number no . : = is with")
@@ -25,7 +25,6 @@ CONVINCING = LABELLED | word_set(
     """label_after described described_after fits_exactly count side_agrees unit_agrees searched principal
     subject"""
 )
-_NAMES = stem_set("name title key id label slug summary subject alias")
 _CREDENTIALS = stem_set("token password secret")
 _OWN_ID = stem_set("id gid uuid")
 _EDITS = word_set("update edit change set replace")
@@ -117,7 +116,11 @@ def _is_too_plain(sheet: Sheet, found: Found, first: int) -> bool:
         keyed = next((key for key in sheet.resource.keys if key.slot is slot), None)
         if keyed and keyed.heads.isdisjoint(noun):
             return True
-        if slot.words.isdisjoint(_NAMES) and not slot.words <= noun and slot.kind not in ("query", "path"):
+        if (
+            slot.words.isdisjoint(NAME_FIELDS)
+            and not slot.words <= noun
+            and slot.kind not in ("query", "path")
+        ):
             return True
     if (
         sheet.resource.lists

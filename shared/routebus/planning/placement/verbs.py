@@ -5,7 +5,7 @@ from routebus.planning.placement.resources import HOLE
 from routebus.planning.placement.sheet import Sheet
 from routebus.reading.clauses import actions_of
 from routebus.text.actions import ALSO_NOUNS, FOREIGN_VERBS, KNOWN_VERBS, READS, SAME_VERB, Action
-from routebus.text.lexicon import COMMON
+from routebus.text.lexicon import COMMON, NAME_FIELDS
 from routebus.text.words import is_plural, stem, stem_set, stems, word_set, words
 from routebus_contracts.analysis import Clause, Mention
 
@@ -22,7 +22,7 @@ _CREATING = word_set("create make new open add register")
 _SENDING = word_set("send post upload submit insert put give grant attach set leave write log record book")
 # "Start a job" makes one, and "start job 7" does not.
 _SETTING_OFF = word_set("start publish submit")
-_NAMES = stem_set("name title key id slug label summary subject alias login username filename tag")
+_NAMES = NAME_FIELDS | stem_set("login username filename tag")
 _APPENDING = word_set("add insert put attach")
 _EMPTYING = word_set("clear wipe truncate")
 _DELETING = word_set("expire retire unset")
