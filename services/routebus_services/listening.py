@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 
 from routebus.base.errors import ConfigError, RoutebusError
 from routebus.base.logs import log
+from routebus_services.parsing import MAX_HEAD_BYTES, Parsing
 
 _HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9_.-]+))(?::[0-9]{1,5})?")
 
@@ -67,6 +68,8 @@ async def serving(
     settings = uvicorn.Config(
         app,
         lifespan="on",
+        http=Parsing,
+        h11_max_incomplete_event_size=MAX_HEAD_BYTES,
         ws="none",
         log_config=None,
         access_log=False,

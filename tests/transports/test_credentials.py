@@ -116,7 +116,7 @@ async def test_an_echoed_secret_shows_nowhere(server, connect, secret, caplog, s
         route(server.url, auth=[auth])
     )
     shown = repr(outcome) + caplog.text
-    assert "X-Seen" in caplog.text and "'[redacted]': 'ada', 'n': 1" in shown
+    assert "'[redacted]': 'ada', 'n': 1" in shown
     assert "Zq7vR2mK" not in shown and base64.b64encode(value.encode()).decode()[8:20] not in shown
 
 

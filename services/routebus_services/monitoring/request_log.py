@@ -1,4 +1,4 @@
-"""A log line for each request. Lines are written in batches: one at a time they would slow the plan path."""
+"""A log line for each request and each call. Written one at a time, they would slow every request."""
 
 import asyncio
 import sys
@@ -19,12 +19,20 @@ class _Line(msgspec.Struct, omit_defaults=True, gc=False):
     level: str
     service: str
     timestamp: datetime
+    request_id: str = ""
+
+
+class _Answered(_Line, kw_only=True):
     operation: str
     outcome: str
     seconds: float
     caller: str = ""
-    request_id: str = ""
     trace_id: str = ""
+
+
+class _Ended(_Line, kw_only=True):
+    route: str
+    status: str
 
 
 class RequestLog(Observer):
@@ -33,13 +41,26 @@ class RequestLog(Observer):
         self._lines: list[_Line] = []
 
     def answered(self, operation: str, caller: str, outcome: str, id: str, seconds: float) -> None:
+        line = _Answered(
+            *self._head("request.answered", id),
+            operation=operation,
+            outcome=outcome,
+            seconds=int(seconds * 1e6) / 1e6,
+            caller=caller,
+            trace_id=tracing.trace_id(),
+        )
+        self._add(line)
+
+    def ended(self, id: str, route: str, status: str) -> None:
+        self._add(_Ended(*self._head("call.ended", id), route=route, status=status))
+
+    def _head(self, event: str, id: str) -> tuple[str, str, str, datetime, str]:
+        return event, "info", self._service, datetime.now(UTC), id
+
+    def _add(self, line: _Line) -> None:
         if not self._lines:
             asyncio.get_running_loop().call_later(_BATCH_SECONDS, self.flush)
-        now, seconds = datetime.now(UTC), int(seconds * 1e6) / 1e6
-        self._lines.append(
-            _Line("request.answered", "info", self._service, now, operation, outcome, seconds, caller, id)
-        )
-        self._lines[-1].trace_id = tracing.trace_id()
+        self._lines.append(line)
 
     def flush(self) -> None:
         lines, self._lines = self._lines, []

@@ -19,6 +19,9 @@ class Observer:
     def answered(self, operation: str, caller: str, outcome: str, id: str, seconds: float) -> None:
         """`outcome` is "ok" or an error's code; `id` is the plan's or the execution's, if there is one."""
 
+    def ended(self, id: str, route: str, status: str) -> None:
+        """A call of the execution `id` has its outcome. `route` is empty unless it is a registered one."""
+
     def recorded(self, events: Sequence[AnyEvent], seconds: float) -> None:
         """The events are in the audit log, which took `seconds`."""
 

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Seque
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from routebus.base.counts import count_down
 from routebus.base.errors import RoutebusError, UnavailableError
 from routebus_contracts.executions import Delivery, Execution
 
@@ -26,6 +27,8 @@ class Courier:
 
     async def is_awaited(self, names: Sequence[str]) -> bool:
         """Whether someone here still waits for the same, so that this is no retry but a second call."""
+        if not (self._awaited or self._errands):
+            return False
         if any(self._awaited[name] for name in names):
             await asyncio.sleep(_SETTLING_SECONDS)  # a caller that has just hung up is being cancelled
         if errands := [task for task, about in self._errands.items() if any(name in about for name in names)]:
@@ -36,11 +39,13 @@ class Courier:
     async def awaiting(self, names: Sequence[str]) -> AsyncIterator[bool]:
         """Yields `is_awaited`, as it was before."""
         before = await self.is_awaited(names)
-        self._awaited.update(names)
+        for name in names:
+            self._awaited[name] += 1
         try:
             yield before
         finally:
-            self._awaited -= Counter(names)
+            for name in names:
+                count_down(self._awaited, name)
 
     async def hand_over(
         self, delivery: Delivery, ask: Ask, made_at: float, names: Sequence[str] = ()

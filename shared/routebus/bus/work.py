@@ -15,6 +15,7 @@ from nats.js import api
 from nats.js.errors import APIError, NotFoundError
 
 from routebus.base import hooks, tracing
+from routebus.base.counts import count_down
 from routebus.base.errors import BusyError, UnavailableError
 from routebus.base.logs import log, request_id
 from routebus.config.load import Config
@@ -22,7 +23,7 @@ from routebus.execution.attempt import NotYet
 from routebus.execution.executor import Executor
 from routebus.execution.ledger import Job, Ledger
 from routebus.store.room import Room
-from routebus.store.streams import ensure_stream, persistently
+from routebus.store.streams import ensure_stream, persistently, publish
 from routebus_contracts import codec, subjects
 from routebus_contracts.executions import DeadLetter, Delivery, Work
 from routebus_contracts.subjects import DEAD_STREAM
@@ -66,7 +67,6 @@ class QueueRunner:
 
     def __init__(self, nc: Client, ledger: Ledger, queue_size: int, room: Room) -> None:
         self._nc = nc
-        self._js = nc.jetstream(timeout=2)
         self._ledger = ledger
         self._queue_size, self._room = queue_size, room
         self._waiting_on: Counter[str] = Counter()
@@ -83,7 +83,7 @@ class QueueRunner:
         work = codec.encode(Work(id=job.id, deadline=deadline))
         headers = tracing.outgoing_headers() | {"Nats-Msg-Id": f"{job.id}-{deadline}"}
         try:
-            await persistently(self._js.publish, subjects.WORK, work, headers=headers)
+            await persistently(publish, self._nc, subjects.WORK, work, headers)
         except APIError as error:
             if error.err_code == _FULL:
                 raise BusyError(
@@ -97,7 +97,7 @@ class QueueRunner:
         try:
             yield
         finally:
-            self._waiting_on -= Counter([_tool(job)])
+            count_down(self._waiting_on, _tool(job))
 
     def require_room(self) -> None:
         self._room.require()
@@ -235,7 +235,7 @@ class QueueWorker:
             at=datetime.now(UTC), reason=reason, body=message.data[:4096].decode(errors="replace")
         )
         try:
-            await persistently(self._js.publish, subjects.DEAD, codec.encode(letter))
+            await persistently(publish, self._nc, subjects.DEAD, codec.encode(letter))
         except (UnavailableError, APIError):
             return _POLL_SECONDS
         return None

@@ -1,6 +1,7 @@
 """`[gateway]`: where the HTTP API listens, and who may use it."""
 
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import ip_address
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
@@ -20,6 +21,7 @@ Role = Literal["approver", "admin"]
 _HostName = Annotated[str, StringConstraints(to_lower=True, pattern=r"^[A-Za-z0-9_.-]+$")]
 
 
+@lru_cache(maxsize=64)
 def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ip_address(host).is_loopback

@@ -16,6 +16,7 @@ from routebus.base.errors import NotFoundError
 from routebus.journal.secret_words import names_a_secret
 from routebus.journal.sensitive import mask_names
 from routebus.store.protocol import Shelf
+from routebus.store.recent import Recent
 from routebus_contracts.base import Message, new_id
 from routebus_contracts.executions import CallRequest, CallResult
 from routebus_contracts.jsontext import from_json, to_json
@@ -35,7 +36,7 @@ class Kept(Message, kw_only=True, omit_defaults=True):
 
 class Belongings:
     def __init__(self, shelf: Shelf) -> None:
-        self._shelf = shelf
+        self._shelf, self._recent = shelf, Recent()
         self._inline_bytes = max(shelf.max_bytes - _ENVELOPE_BYTES, shelf.max_bytes // 2)
         self._part_bytes = min(shelf.max_bytes // 2, 512 * 1024)  # a reply carries it as Base64
 
@@ -73,13 +74,15 @@ class Belongings:
         elif len(data) <= _SEARCHED_BYTES and (masked := _masked(result, scrub)) != result:
             await self._shelf.put(f"secret.{kept.name}", to_json(result), seconds)
             kept.secret, result = True, msgspec.structs.replace(masked, warnings=[*masked.warnings, _MASKED])
-        await self._shelf.put(f"result.{kept.name}", to_json(result), seconds)
+        await self._shelf.put(f"result.{kept.name}", stored := to_json(result), seconds)
+        self._recent.put(kept.name, stored)
         return kept
 
     async def result(self, kept: Kept, *, whole: bool = False) -> CallResult | None:
         """`None` once its time is up. Data that is in parts is left out, unless `whole`."""
         stored = kept.secret and await self._shelf.get(f"secret.{kept.name}")
-        if not (stored := stored or await self._shelf.get(f"result.{kept.name}")):
+        stored = stored or self._recent.get(kept.name) or await self._shelf.get(f"result.{kept.name}")
+        if not stored:
             return None
         result = from_json(stored, CallResult)
         if whole and kept.parts:

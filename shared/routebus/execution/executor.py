@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec.structs import replace
 
-from routebus.base import tracing
+from routebus.base import hooks, tracing
 from routebus.base.errors import ConflictError
 from routebus.base.logs import log
 from routebus.catalog.routes import Route
@@ -30,7 +30,7 @@ from routebus.execution.preparing import Prepared, prepare
 from routebus.execution.reads import Reader
 from routebus.execution.results import Answer
 from routebus.journal.recorder import Recorder
-from routebus.journal.redaction import scrub
+from routebus.journal.redaction import scrubber
 from routebus.journal.tool_text import logged_error, logged_warnings
 from routebus.policy.authority import Authority
 from routebus.policy.limits import Limiter, LimitReachedError
@@ -112,13 +112,17 @@ class Executor:
             await attempt.audit_again()
 
     async def pass_read(
-        self, job: Job, snapshot: Snapshot, admit: Callable[[], Awaitable[None]]
+        self, job: Job, snapshot: Snapshot, current: Awaitable[Snapshot], admit: Callable[[], Awaitable[None]]
     ) -> Passed | None:
-        """Make one read here and now. `None`, with nothing done, if it is refused or would have to wait."""
+        """Make one read here and now.
+
+        `None`, with nothing done, if it is refused or would have to wait, or if `snapshot` is outdated.
+        """
+        await asyncio.sleep(0)  # lets the question to the registry leave first
         authority = self.policy.current
         attempt = self._attempt(job, 0, authority, PassingAttempt)
         assert isinstance(attempt, PassingAttempt)
-        reader = await self._reader(attempt, authority, job.deadline, snapshot)
+        reader = self._reader(attempt, authority, job.deadline, snapshot)
         try:
             route = reader.route(attempt.call.route)
             self._require_credential(route, job.who, authority)
@@ -128,6 +132,8 @@ class Executor:
         who, tool = authority.with_groups(job.who), route.tool.key
         counted = any(limit.concurrency and limit.allowances(who, tool) for limit in authority.policy.limits)
         if counted or call.ruling.effect != "allow" or not reader.is_read(route):
+            return None
+        if await current is not snapshot or self.policy.current is not authority:
             return None
         with suppress(LaneTaken):
             async with self.lanes.turn(tool), self._budget.share():
@@ -191,7 +197,7 @@ class Executor:
         """`None` while the call is parked."""
         route = approval = None
         try:
-            approval = await self.approvals.get(attempt.id)
+            approval, snapshot = await asyncio.gather(self.approvals.get(attempt.id), self.follower.current())
             if approval and approval.state == "pending":
                 return None
             if approval:
@@ -200,7 +206,7 @@ class Executor:
                 _require_approved(approval)
             if attempt.job.withheld:
                 raise Refusal("not_sent", "expired", "its sensitive arguments are no longer kept")
-            reader = await self._reader(attempt, authority, deadline)
+            reader = self._reader(attempt, authority, deadline, snapshot)
             route = reader.route(attempt.call.route)
             check_fingerprint(route, approval.schema_fingerprint if approval else None)
             read_only = reader.is_read(route)
@@ -249,7 +255,7 @@ class Executor:
             later, route = self._attempt(first.job, index, authority), None
             try:
                 if not (result := await later.earlier()):
-                    reader = await self._reader(later, authority, deadline)
+                    reader = self._reader(later, authority, deadline, await self.follower.current())
                     route = reader.route(later.call.route)
                     self._require_credential(route, later.job.who, authority)
                     call = await prepare(reader, self.ledger, route, earlier)
@@ -260,13 +266,11 @@ class Executor:
                 message = f"call {index + 1} of this plan cannot be sent, so none of its writes was"
                 raise Refusal("not_sent", LATER_CALL_REFUSED, message)
 
-    async def _reader(
-        self, attempt: Attempt, authority: Authority, deadline: float, snapshot: Snapshot | None = None
-    ) -> Reader:
+    def _reader(self, attempt: Attempt, authority: Authority, deadline: float, snapshot: Snapshot) -> Reader:
         async def send(route: Route, at: Position, checked: Checked) -> Outcome:
             return await self._read(attempt, authority, route, at, checked, deadline)
 
-        return Reader(attempt, authority, snapshot or await self.follower.current(), self.config.routes, send)
+        return Reader(attempt, authority, snapshot, self.config.routes, send)
 
     def _require_credential(self, route: Route, caller: Caller, authority: Authority) -> None:
         """Nobody should be asked to approve a call that could not be sent."""
@@ -403,14 +407,15 @@ class Executor:
     ) -> Ended:
         ended = attempt.ending(result, **details)
         if route:
-            event, context = ended.event, (route, attempt.call.arguments, authority.routes)
-            attempt.scrub = lambda value: scrub(value, *context)
-            event.warnings = scrub(logged_warnings(event.warnings, route), *context)
+            event = ended.event
+            scrub = attempt.scrub = scrubber(route, attempt.call.arguments, authority.routes)
+            event.warnings = scrub(logged_warnings(event.warnings, route))
             if event.error:
                 event.error = logged_error(event.error)
-                event.error.message = scrub(event.error.message, *context)
+                event.error.message = scrub(event.error.message)
         # A route that is not registered is only the caller's text.
-        log.info("call.ended", request_id=attempt.job.id, route=route and route.id, status=result.status)
+        for observer in hooks.observers:
+            observer.ended(attempt.job.id, route.id if route else "", result.status)
         return ended
 
 

@@ -28,9 +28,11 @@ def identity(calls: list[CallRequest]) -> str:
 
 def steps(call: CallRequest) -> list[Json]:
     """Nothing for a plain call, whose identity is part of ids that are stored."""
+    if not (call.lookups or call.all) and (call.condition, call.select, call.cursor) == (None, None, None):
+        return []
     keys = ("lookups", "condition", "select", "all", "cursor")
     found = {key: value for key, value in call.model_dump().items() if key in keys}
-    return [found] if found else []
+    return [found]
 
 
 def _name(*parts: object) -> str:
@@ -61,10 +63,11 @@ class Intake:
     async def job(self, mine: Job, writes: bool, accept: Callable[[Job], Awaitable[Job]]) -> Job:
         request = self._request
         marked = request.keyless and writes
+        new = None
         if not (id := await self._ledger.named(self.name)):
             # A key that outlives its job gets a new id, under which no claim of the old job can remain.
             # Nor may a mark hold the name, which can yet come to lead elsewhere.
-            id = new_id("exec") if self._reusable or marked else self.name
+            id = new = new_id("exec") if self._reusable or marked else self.name
             if marked and not request.cancel:
                 id = await self._follow_marks(id, mine.deadline)
             if id != self.name:
@@ -75,7 +78,7 @@ class Intake:
             request.asked and digest([self._key, request.asked]),
         )
         mine = replace(mine, id=id, origin=self.name, identity=sealed, asked=asked, awaited=marked)
-        job = await self._ledger.get("job", id, Job) or await accept(mine)
+        job = (id != new and await self._ledger.get("job", id, Job)) or await accept(mine)
         if job.origin is None:
             same = identity(job.calls) == self._identity
         else:

@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 
+from routebus.base.counts import count_down
+
 _held: ContextVar[frozenset[str]] = ContextVar("routebus_lanes", default=frozenset())
 
 
@@ -85,7 +87,7 @@ class Lanes:
             raise LaneTaken(tool)
 
     def _leave(self, tool: str) -> None:
-        self._running -= Counter([tool])
+        count_down(self._running, tool)
         for name in sorted(self._waiting, key=self._running.__getitem__):
             queue = self._waiting[name]
             while queue and self._has_room(name):

@@ -2,6 +2,7 @@
 
 import time
 from bisect import bisect_right
+from collections.abc import Awaitable
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from functools import partial
@@ -99,7 +100,7 @@ class Executing:
         self._ledger = executor.ledger
         self._runner = runner
         self.searches = Searches()
-        self.passing = PassingReads(executor.ledger.shelf)
+        self.passing = PassingReads(executor.ledger.shelf, executor.config.executor.result_seconds)
 
     @property
     def handlers(self) -> Handlers:
@@ -124,12 +125,8 @@ class Executing:
                 check_json(steps(call))
         except CodecError as error:
             raise InputError(str(error)) from None
-        snapshot, authority = await self._executor.follower.current(), self._executor.policy.current
-        routes = [snapshot.route(call.route) for call in request.calls]
-        writes = any(route and not authority.operation(route).read_only for route in routes)
-        if request.cancel and not writes:  # a read that is under way has no claim to say so
-            return Delivery(id="")
-        deadline = _until(request.deadline)
+        follower, deadline = self._executor.follower, _until(request.deadline)
+        current = follower.current()
         mine = Job(
             id="",
             caller=caller,
@@ -139,12 +136,16 @@ class Executing:
             calls=request.calls,
             accepted_at=datetime.now(UTC),
             deadline=deadline,
-            registry_version=snapshot.version,
         )
         intake = Intake(self._ledger, self._account(caller), request)
         with self._runner.waiting_for(mine):
-            if not writes and (passed := await self._pass(request, replace(mine, id=intake.name), snapshot)):
+            if passed := await self._pass(request, replace(mine, id=intake.name), current):
                 return await self._passed(passed, request.whole)
+            snapshot = await current
+            routes = [snapshot.route(call.route) for call in request.calls]
+            writes, mine.registry_version = any(map(self._writes, routes)), snapshot.version
+            if request.cancel and not writes:  # a read that is under way has no claim to say so
+                return Delivery(id="")
             while True:
                 job = await intake.job(mine, writes, partial(self._accept, routes, request.cancel))
                 request_id.set(job.id)
@@ -165,18 +166,29 @@ class Executing:
             return Delivery(id=job.id)
         return delivered(state, job, whole=request.whole, repeated=intake.joined(job))
 
-    async def _pass(self, request: ExecutionRequest, job: Job, snapshot: Snapshot) -> Passed | None:
+    def _writes(self, route: Route | None) -> bool:
+        return route is not None and not self._executor.policy.current.operation(route).read_only
+
+    async def _pass(self, request: ExecutionRequest, job: Job, current: Awaitable[Snapshot]) -> Passed | None:
         """A key or a plan promises the same answer again, and look-ups are stored, so those need a job."""
         call, *more = request.calls
         keyed = request.idempotency_key and not request.keyless
-        if keyed or request.plan_id or more or call.lookups or call.condition:
+        if keyed or request.cancel or request.plan_id or more or call.lookups or call.condition:
             return None
-        request_id.set(job.id)
         until = _answer_by(job.deadline, request.wait)
-        if request.resent:
-            return await self.passing.find(job.id, until)
-        admit = partial(self._admit, [snapshot.route(call.route)], job)
-        return await self.passing.run(job, self._executor.pass_read(job, snapshot, admit), until)
+        # The read is prepared while the registry's leader is asked, and anew if there has been a change.
+        snapshot = await current if request.resent else self._executor.follower.latest
+        while True:
+            if (route := snapshot.route(call.route)) and not self._writes(route):
+                request_id.set(job.id)
+                if request.resent:
+                    return await self.passing.find(job.id, until)
+                job.registry_version, admit = snapshot.version, partial(self._admit, [route], job)
+                read = self._executor.pass_read(job, snapshot, current, admit)
+                if passed := await self.passing.run(job, read, until):
+                    return passed
+            if snapshot is (snapshot := await current):
+                return None
 
     async def _passed(self, passed: Passed, whole: bool) -> Execution:
         if not passed.ended:
@@ -203,7 +215,7 @@ class Executing:
             raise InputError("a result needs the id of an execution or of a call")
         execution_id, index = split_call_id(request.id) or (request.id, 0)
         job = await self._ledger.get("job", execution_id, Job)
-        passed = None if job else await self.passing.find(execution_id, 0)
+        passed = None if job else await self.passing.find_lately_ended(execution_id)
         if passed and self._made(caller, passed.job.caller):
             if not passed.ended:
                 passed = await self.passing.find(execution_id, _answer_by(deadline, request.wait))

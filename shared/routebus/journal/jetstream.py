@@ -14,9 +14,8 @@ from nats.errors import Error as NatsError
 
 from routebus.base.errors import AuditUnavailableError
 from routebus.journal.store import NotStoredError
-from routebus.store.streams import PATIENCE, NoAnswerError, persistently
+from routebus.store.streams import ATTEMPT_SECONDS, PATIENCE, NoAnswerError, persistently
 
-ATTEMPT_SECONDS = 2.0
 PULL_MESSAGES = 512
 PULL_BYTES = 2 * 1024 * 1024
 

@@ -1,6 +1,6 @@
 """Taking sensitive arguments, and all that was derived from them, out of events before they are stored."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
@@ -47,8 +47,12 @@ def redact_arguments(route: Route, arguments: Json, routes: Routes) -> tuple[Jso
 
 def scrub(value: T, route: Route, arguments: Json, routes: Routes) -> T:
     """An error or warning without the values of the call's sensitive arguments."""
+    return scrubber(route, arguments, routes)(value)
+
+
+def scrubber(route: Route, arguments: Json, routes: Routes) -> Callable[[T], T]:
     _, found = mask_arguments(route, arguments, routes)
-    return Scrubber(secret for _, secret in found).value(value) if found else value
+    return Scrubber(secret for _, secret in found).value if found else lambda value: value
 
 
 def redact_planned(event: Planned, snapshot: Snapshot, routes: Routes) -> Planned:

@@ -15,7 +15,7 @@ from routebus.journal.chain import decode_record, link_to
 from routebus.journal.jetstream import Delivered, RefusedError
 from routebus.journal.store import Extent, NotStoredError, Retention, Stored, check_room, full
 from routebus.journal.stream_index import ID_HEADER, KEYS_HEADER, SEGMENT_KEYS
-from routebus.store.streams import NO_ROOM
+from routebus.store.streams import ATTEMPT_SECONDS, NO_ROOM
 from routebus_contracts.events import Link
 from routebus_contracts.subjects import AUDIT, AUDIT_INDEX_STREAM, AUDIT_STREAM
 
@@ -74,7 +74,7 @@ class StreamRecords:
         """This writer's own last record, or else the stream's. A chain can do without one."""
         if self._last is None:
             with suppress(TimeoutError, AuditUnavailableError):
-                async with asyncio.timeout(jetstream.ATTEMPT_SECONDS):
+                async with asyncio.timeout(ATTEMPT_SECONDS):
                     newest = await jetstream.get(self._nc, AUDIT_STREAM, last_by_subj=f"{AUDIT}.*.log")
                     if record := newest and decode_record((await self._whole(newest)).data):
                         return link_to(record)
@@ -114,7 +114,7 @@ class StreamRecords:
 
     async def aclose(self) -> None:
         if self._indexer:
-            await asyncio.wait([self._indexer], timeout=jetstream.ATTEMPT_SECONDS)
+            await asyncio.wait([self._indexer], timeout=ATTEMPT_SECONDS)
             self._indexer.cancel()
 
     async def _publish(self, data: bytes, headers: dict[str, str]) -> int:

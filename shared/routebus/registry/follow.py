@@ -19,10 +19,10 @@ class Follower:
         self._unasked: asyncio.Task[Snapshot] | None = None
         self.latest = Snapshot()
 
-    async def current(self) -> Snapshot:
+    def current(self) -> asyncio.Future[Snapshot]:
         """It holds every commit acknowledged before the call. A question is shared only until it is put."""
         self._unasked = self._unasked or asyncio.create_task(self._ask())
-        return await asyncio.shield(self._unasked)
+        return asyncio.shield(self._unasked)
 
     async def _ask(self) -> Snapshot:
         self._unasked = None

@@ -12,7 +12,8 @@ from nats.js import api
 from nats.js.errors import APIError, NotFoundError
 
 from routebus.base.errors import StorageFormatError, StoreFullError
-from routebus.store.streams import ensure_stream, last_message, persistently
+from routebus.store.recent import Recent
+from routebus.store.streams import ATTEMPT_SECONDS, ensure_stream, last_message, persistently, publish
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -63,9 +64,10 @@ async def _each(function: Callable[[T], Awaitable[R]], items: Iterable[T]) -> li
 
 class KVStore:
     def __init__(self, nc: Client, bucket: str) -> None:
-        self._js = nc.jetstream(timeout=2)
+        self._nc, self._js = nc, nc.jetstream(timeout=ATTEMPT_SECONDS)
         self._stream = f"KV_{bucket}"
         self._prefix = f"$KV.{bucket}."
+        self._recent = Recent()
         self._chunk_bytes = min(_CHUNK_BYTES, nc.max_payload - _HEADROOM)
 
     @classmethod
@@ -82,7 +84,7 @@ class KVStore:
         await _each(lambda item: self.create(*item), values.items())
 
     async def get(self, key: str) -> bytes | None:
-        stored = await self._read(key)
+        stored = self._recent.get(key) or await self._read(key)
         return stored and await self._assemble(stored)
 
     async def get_many(self, keys: Sequence[str]) -> list[bytes | None]:
@@ -102,20 +104,21 @@ class KVStore:
         # Trying again after a timeout is safe: if the first try was stored, it is read back.
         async def attempt() -> bytes:
             try:
-                await self._js.publish(self._prefix + key, value, headers=dict(IF_ABSENT))
+                await publish(self._nc, self._prefix + key, value, IF_ABSENT)
             except APIError as error:
                 if (standing := await self._read(key)) is not None:
                     return standing
                 if error.err_code == _NOT_STORED and "per subject" not in (error.description or ""):
                     raise StoreFullError(f"{self._stream} is full: {error.description}") from None
                 raise TimeoutError from error  # the winner's write is still in flight
+            self._recent.put(key, value)
             return value
 
         return await persistently(attempt)
 
     async def _read(self, key: str) -> bytes | None:
-        message = await last_message(self._js, self._stream, self._prefix + key)
-        return (message.data or b"") if message else None
+        message = await last_message(self._nc, self._stream, self._prefix + key)
+        return message.data if message else None
 
     async def _store_chunks(self, key: str, value: bytes) -> bytes:
         # The key is hashed in so that values never share a chunk, which could expire before one of them.

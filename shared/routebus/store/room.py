@@ -37,7 +37,7 @@ class Room:
     def __init__(self, nc: Client, config: BusConfig, probe: Shelf | None = None) -> None:
         self._js, self._config, self._probe = nc.jetstream(timeout=2), config, probe
         self._used = self._account_limit = self._looks = 0
-        self._refused, self._reported = "", "ok"
+        self._refused, self._seen = "", Level("ok", "")
 
     @property
     def level(self) -> Level:
@@ -67,8 +67,9 @@ class Room:
         )
 
     def require(self) -> None:
-        if (level := self.level).state == "full":
-            raise StoreFullError(f"the store is full, so nothing was sent: {level.detail}")
+        """Goes by the last look."""
+        if self._seen.state == "full":
+            raise StoreFullError(f"the store is full, so nothing was sent: {self._seen.detail}")
 
     async def look(self) -> None:
         account = await persistently(self._js.account_info)
@@ -85,8 +86,9 @@ class Room:
                 self._refused = (
                     f"NATS takes no more at {_size(self._used)}; free disk, or raise max_file_store"
                 )
-        if (level := self.level).state != self._reported:
-            self._reported = level.state
+        before = self._seen
+        self._seen = level = self.level
+        if level.state != before.state:
             (log.info if level.state == "ok" else log.error)(f"store.{level.state}", reason=level.detail)
 
 

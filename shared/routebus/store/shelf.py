@@ -12,7 +12,7 @@ from nats.js.errors import APIError
 
 from routebus.base.errors import UnavailableError
 from routebus.store.sqlite import Database
-from routebus.store.streams import ensure_stream, last_message, persistently
+from routebus.store.streams import ATTEMPT_SECONDS, ensure_stream, last_message, persistently, publish
 from routebus_contracts.subjects import SHELF_BUCKET
 
 _STREAM = f"KV_{SHELF_BUCKET}"
@@ -23,7 +23,7 @@ _OUTRUN = (10071, 10164)
 
 class KVShelf:
     def __init__(self, nc: Client) -> None:
-        self._js = nc.jetstream(timeout=2)
+        self._nc, self._js = nc, nc.jetstream(timeout=ATTEMPT_SECONDS)
         self.max_bytes = nc.max_payload - _HEADROOM
 
     @classmethod
@@ -43,23 +43,29 @@ class KVShelf:
         if len(value) > self.max_bytes:
             raise UnavailableError(f"{len(value):,} bytes are more than NATS carries")
         try:
-            await persistently(self._js.publish, _PREFIX + key, value, headers=_lasting(seconds))
+            await persistently(publish, self._nc, _PREFIX + key, value, _lasting(seconds))
         except APIError as error:
             raise UnavailableError(f"{_STREAM} refused a write: {error.description}") from None
 
     async def get(self, key: str) -> bytes | None:
-        message = await last_message(self._js, _STREAM, _PREFIX + key)
-        return (message.data or b"") if message else None
+        message = await last_message(self._nc, _STREAM, _PREFIX + key)
+        return message.data if message else None
 
     async def swap(self, key: str, old: bytes | None, new: bytes, seconds: float) -> bytes:
+        likely_absent = old is None
+
         async def attempt() -> bytes:
-            found = await last_message(self._js, _STREAM, _PREFIX + key)
+            nonlocal likely_absent
+            found = None if likely_absent else await last_message(self._nc, _STREAM, _PREFIX + key)
+            guessed, likely_absent = likely_absent, False
             if found and found.data != old:
-                return found.data or b""
+                return found.data
             expected = {"Nats-Expected-Last-Subject-Sequence": str(found.seq if found else 0)}
             try:
-                await self._js.publish(_PREFIX + key, new, headers=_lasting(seconds) | expected)
+                await publish(self._nc, _PREFIX + key, new, _lasting(seconds) | expected)
             except APIError as error:
+                if guessed:
+                    return await attempt()
                 if error.err_code in _OUTRUN:
                     raise TimeoutError from error
                 raise
@@ -68,7 +74,7 @@ class KVShelf:
         return await persistently(attempt)
 
     async def erase(self, key: str) -> None:
-        if (message := await last_message(self._js, _STREAM, _PREFIX + key)) and message.seq:
+        if message := await last_message(self._nc, _STREAM, _PREFIX + key):
             with suppress(APIError):  # already gone
                 await persistently(self._js.delete_msg, _STREAM, message.seq)
 

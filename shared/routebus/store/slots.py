@@ -10,7 +10,7 @@ from nats.js.errors import APIError
 from routebus.store.kv import IF_ABSENT, bucket_config
 from routebus.store.protocol import Hold
 from routebus.store.sqlite import Database
-from routebus.store.streams import ensure_stream, last_message, persistently
+from routebus.store.streams import ATTEMPT_SECONDS, ensure_stream, last_message, persistently, publish
 from routebus_contracts.base import new_id
 from routebus_contracts.subjects import SLOTS_BUCKET
 
@@ -22,7 +22,7 @@ class KVSlots:
     """Taking is a create and releasing deletes that very message, so no swap is ever needed."""
 
     def __init__(self, nc: Client) -> None:
-        self._js = nc.jetstream(timeout=2)
+        self._nc, self._js = nc, nc.jetstream(timeout=ATTEMPT_SECONDS)
 
     @classmethod
     async def open(cls, nc: Client, replicas: int) -> Self:
@@ -34,10 +34,9 @@ class KVSlots:
         subject, mine = f"$KV.{SLOTS_BUCKET}.{key}", f"{until} {new_id('slot')}".encode()
         for _ in range(3):
             with suppress(APIError):
-                stored = await persistently(self._js.publish, subject, mine, headers=dict(IF_ABSENT))
-                return Hold(stored.seq, until)
-            held = await last_message(self._js, _STREAM, subject)
-            if held and held.data and held.seq:
+                return Hold(await persistently(publish, self._nc, subject, mine, IF_ABSENT), until)
+            held = await last_message(self._nc, _STREAM, subject)
+            if held and held.data:
                 if held.data == mine:
                     return Hold(held.seq, until)
                 if (theirs := float(held.data.split()[0])) > time.time():

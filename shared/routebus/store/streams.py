@@ -3,9 +3,11 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
+import msgspec
 import nats.errors
+from nats.aio.client import Client
 from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError, ServiceUnavailableError
 
@@ -14,6 +16,7 @@ from routebus.base.errors import StoreFullError, UnavailableError
 P = ParamSpec("P")
 T = TypeVar("T")
 
+ATTEMPT_SECONDS = 2.0
 PATIENCE = 20.0
 """Seconds. Longer than an election, which takes up to about ten, and shorter than a window for duplicates."""
 
@@ -80,11 +83,41 @@ async def ensure_stream(js: JetStreamContext, config: api.StreamConfig) -> api.S
         raise UnavailableError(f"cannot create the stream {config.name}: {error.description}") from None
 
 
-async def last_message(js: JetStreamContext, stream: str, subject: str) -> api.RawStreamMsg | None:
+class Stored(msgspec.Struct):
+    seq: int
+    data: bytes = b""
+
+
+class _Answer(msgspec.Struct):
+    """JetStream's answer to a publish, which has `seq`, or to a read, which has `message`."""
+
+    seq: int = 0
+    message: Stored | None = None
+    error: dict[str, Any] | None = None
+
+
+_answers = msgspec.json.Decoder(_Answer)
+
+
+async def publish(nc: Client, subject: str, data: bytes, headers: dict[str, str] | None = None) -> int:
+    """One try, which gives the message's position. It fails as nats-py's own does, and costs less."""
+    answer = _answers.decode((await nc.request(subject, data, ATTEMPT_SECONDS, headers=headers)).data)
+    if answer.error:
+        APIError.from_error(answer.error)
+    return answer.seq
+
+
+async def last_message(nc: Client, stream: str, subject: str) -> Stored | None:
     """The leader's newest message on a subject."""
+
+    async def attempt() -> Stored | None:
+        asked = msgspec.json.encode({"last_by_subj": subject})
+        reply = await nc.request(f"$JS.API.STREAM.MSG.GET.{stream}", asked, ATTEMPT_SECONDS)
+        if (error := (answer := _answers.decode(reply.data)).error) and error.get("err_code") != _NO_MESSAGE:
+            APIError.from_error(error)
+        return answer.message
+
     try:
-        return await persistently(js.get_msg, stream, subject=subject)
+        return await persistently(attempt)
     except NotFoundError as error:
-        if error.err_code == _NO_MESSAGE:
-            return None
         raise UnavailableError(f"{stream}: {error.description}") from None

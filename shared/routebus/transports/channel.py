@@ -3,6 +3,7 @@
 import asyncio
 import random
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -55,7 +56,8 @@ class Channel:
         if self.breaker.open:
             return call.ended_by(resting)
         try:
-            async with asyncio.timeout(min(deadline - time.time(), self._config.timeout)):
+            patience = min(deadline - time.time(), self._config.timeout)
+            async with asyncio.timeout(patience) if self._slots.locked() else nullcontext():
                 await self._slots.acquire()
         except TimeoutError:
             return call.ended_by(CallError("busy", f"every connection to {key} is in use; try again soon"))

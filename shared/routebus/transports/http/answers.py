@@ -32,13 +32,13 @@ def _expects_structure(route: Route) -> bool:
 
 
 def _decode(response: httpx2.Response, content: bytes, structured: bool, secrets: Secrets) -> Outcome:
-    kind, size = essence(response.headers.get("content-type")), len(content)
+    kind, size = essence(media_type := response.headers.get("content-type", "")), len(content)
     if not content:
         return Outcome("ok", "" if kind.startswith("text/plain") and not structured else None)
     warnings = []
-    charset = (response.charset_encoding or "utf-8").lower()
+    charset = (response.charset_encoding if ";" in media_type else None) or "utf-8"
     try:
-        text = content.decode("utf-8-sig" if charset in ("utf-8", "utf8") else charset)
+        text = content.decode("utf-8-sig" if charset.lower() in ("utf-8", "utf8") else charset)
     except (ValueError, LookupError):
         text = None
     if is_json(kind) or ((structured or not kind) and text and text[:64].lstrip().startswith(("{", "["))):

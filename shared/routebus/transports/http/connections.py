@@ -1,12 +1,12 @@
 """One tool's connections.
 
-Requests go straight to httpx2's transport. Its client would add a cookie jar, redirects and a log line
-with the URL, and all three would carry secrets where they do not belong.
+httpx2's client is not used. It would add a cookie jar, redirects and a log line with the URL, and all three
+would carry secrets where they do not belong.
 """
 
 import re
 import ssl
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager, contextmanager
 from functools import cache
 from typing import Any
@@ -19,11 +19,10 @@ from routebus.catalog.reach import LOOPBACK
 from routebus.config.tools import ToolConfig
 from routebus.transports.budget import afford
 from routebus.transports.call import Call, CallError, describe
+from routebus.transports.http.direct import CONNECT_SECONDS, IDLE_SECONDS, MOST_IDLE, Direct
 from routebus.transports.secrecy import filter_library_logs
 
-_CONNECT_SECONDS = 10.0
-_IDLE_SECONDS = 30.0
-
+_USUAL_HEADERS = {"user-agent": "routebus", "accept-encoding": "gzip, deflate"}
 
 # A server sends these before it reads any request, though under TLS 1.3 ours has left by then.
 _CERTIFICATE_REFUSED = re.compile("ALERT_(.*CERTIFICATE.*|UNKNOWN_CA|HANDSHAKE_FAILURE|DECRYPT_ERROR)")
@@ -105,25 +104,49 @@ def network_errors(request: httpx2.Request, call: Call | None) -> Iterator[None]
         raise CallError(code, f"{what} ({describe(error)})", unwell=True, retry_after=0) from None
 
 
+class _Proxied:
+    """`Direct`'s methods, through a proxy."""
+
+    def __init__(self, proxy: str, tls: ssl.SSLContext) -> None:
+        def pool(idle: int) -> httpx2.AsyncHTTPTransport:
+            limits = httpx2.Limits(
+                max_connections=None, max_keepalive_connections=idle, keepalive_expiry=IDLE_SECONDS
+            )
+            return httpx2.AsyncHTTPTransport(verify=tls, limits=limits, proxy=proxy)
+
+        self._pools = {True: pool(MOST_IDLE), False: pool(0)}
+        filter_library_logs()
+
+    async def send(
+        self, request: httpx2.Request, reuse: bool, leaving: Callable[[], None]
+    ) -> httpx2.Response:
+        async def trace(event: str, info: dict[str, Any]) -> None:
+            if event.endswith("send_request_headers.started") and info["request"].method != b"CONNECT":
+                leaving()
+
+        request.extensions |= {"trace": trace, "timeout": {"connect": CONNECT_SECONDS}}
+        return await self._pools[reuse].handle_async_request(request)
+
+    async def aclose(self) -> None:
+        for pool in self._pools.values():
+            await pool.aclose()
+
+
 class Connections:
     def __init__(self, config: ToolConfig | None = None) -> None:
         self._config = config
-        self._pools: dict[tuple[bool, str | None, str], httpx2.AsyncHTTPTransport] = {}
+        self._origins: dict[tuple[str, bytes], Direct | _Proxied] = {}
 
-    def _pool(self, url: httpx2.URL, reuse: bool) -> httpx2.AsyncHTTPTransport:
-        key = reuse, proxy_for(url), url.scheme
-        if key not in self._pools:
-            idle = 32 if reuse else 0
-            limits = httpx2.Limits(
-                max_connections=None, max_keepalive_connections=idle, keepalive_expiry=_IDLE_SECONDS
-            )
-            # Loading the roots takes longer than most calls, and plain HTTP needs none.
-            trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if key[1:] == (None, "http") else None
-            self._pools[key] = httpx2.AsyncHTTPTransport(
-                verify=trust or tls_context(self._config), limits=limits, proxy=key[1]
-            )
-            filter_library_logs()
-        return self._pools[key]
+    def _way_to(self, url: httpx2.URL) -> Direct | _Proxied:
+        if not (way := self._origins.get(origin := (url.scheme, url.netloc))):
+            if url.scheme not in ("http", "https"):
+                raise httpx2.UnsupportedProtocol("the URL must begin with http:// or https://")
+            if proxy := proxy_for(url):
+                way = _Proxied(proxy, tls_context(self._config))
+            else:  # loading the roots takes longer than most calls, and plain HTTP needs none
+                way = Direct(url, tls_context(self._config) if url.scheme == "https" else None)
+            self._origins[origin] = way
+        return way
 
     async def send(self, request: httpx2.Request, call: Call | None) -> httpx2.Response:
         """Send `request` once, marking `call` as sent when it starts to leave.
@@ -132,18 +155,18 @@ class Connections:
         could then tell whether the write had arrived.
         """
 
-        async def trace(event: str, info: dict[str, Any]) -> None:
-            if call and event.endswith("send_request_headers.started"):
-                call.sent = call.sent or info["request"].method != b"CONNECT"
+        def leaving() -> None:
+            if call:
+                call.sent = True
 
-        reuse = call is not None and call.read_only
-        request.headers.setdefault("user-agent", "routebus")
-        request.headers.setdefault("accept-encoding", "gzip, deflate")
+        reuse, headers = call is not None and call.read_only, request.headers
+        for name, value in _USUAL_HEADERS.items():
+            if name not in headers:
+                headers[name] = value
         if not reuse:
-            request.headers["connection"] = "close"
-        request.extensions |= {"trace": trace, "timeout": {"connect": _CONNECT_SECONDS}}
+            headers["connection"] = "close"
         with network_errors(request, call):
-            response = await self._pool(request.url, reuse).handle_async_request(request)
+            response = await self._way_to(request.url).send(request, reuse, leaving)
         response.request = request
         return response
 
@@ -154,8 +177,8 @@ class Connections:
                 yield response
 
     async def aclose(self) -> None:
-        while self._pools:
-            await self._pools.popitem()[1].aclose()
+        while self._origins:
+            await self._origins.popitem()[1].aclose()
 
 
 async def read_up_to(response: httpx2.Response, limit: int) -> bytes:

@@ -1,6 +1,7 @@
 """Filling a path template so that the request stays on the endpoint that policy allowed."""
 
 import re
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote, unquote
 from weakref import WeakKeyDictionary
@@ -25,22 +26,28 @@ def climbs(path: str) -> bool:
     return True
 
 
+@lru_cache(maxsize=1_024)
 def _template(path: str | None) -> str:
     return "/" + re.split("[?#]", path or "")[0].removeprefix("/")
 
 
-def fill_path(route: Route, values: list[tuple[ParameterSpec, Any]]) -> str:
-    template = _template(route.endpoint.path)
+@lru_cache(maxsize=1_024)
+def _pieces(template: str) -> list[str]:
+    """Escaped text and the names of slots, in turns. None at all if the template leaves its base."""
     if climbs(template) or template.startswith("//"):
-        raise CallError("bad_spec", f"the registered path of {route.id} leaves the tool's base URL")
+        return []
     pieces = _SLOT.split(template)
+    pieces[::2] = [quote(piece, safe="/%:@!$&'()*+,;=") for piece in pieces[::2]]
+    return pieces
+
+
+def fill_path(route: Route, values: list[tuple[ParameterSpec, Any]]) -> str:
+    if not (pieces := _pieces(template := _template(route.endpoint.path))):
+        raise CallError("bad_spec", f"the registered path of {route.id} leaves the tool's base URL")
     texts = {wire_name(p): _segment(p, value, template) for p, value in values}
     if missing := set(pieces[1::2]) - texts.keys():
         raise ArgumentError(min(missing), "the path needs a value for it")
-    path = "".join(
-        texts[piece] if index % 2 else quote(piece, safe="/%:@!$&'()*+,;=")
-        for index, piece in enumerate(pieces)
-    )
+    path = "".join([texts[piece] if index % 2 else piece for index, piece in enumerate(pieces)])
     names = " or ".join(parameter.name for parameter, _ in values)
     if climbs(path):
         raise ArgumentError(names, "a path may not hold . or .. as a segment")

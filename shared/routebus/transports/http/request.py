@@ -49,6 +49,8 @@ class RequestDraft:
 
 
 def split_url(url: str) -> tuple[str, Pairs]:
+    if "?" not in url:
+        return url.partition("#")[0], []
     pairs = parse_qsl(urlsplit(url).query, keep_blank_values=True)
     return re.split("[?#]", url)[0], [(escape(name), escape(value)) for name, value in pairs]
 
@@ -137,7 +139,7 @@ def draft_request(route: Route, arguments: dict[str, Any], base_url: str) -> Req
         raise CallError("bad_spec", f"{route.id} has no HTTP method and path that can be called")
     places = _placed(route, arguments)
     base, fixed = split_url(base_url)
-    fixed += split_url("/?" + endpoint.path.partition("#")[0].partition("?")[2])[1]
+    fixed += split_url(endpoint.path.partition("#")[0])[1]
     draft = RequestDraft(
         method, base.rstrip("/") + fill_path(route, places["path"]) + _query_text(places["query"])
     )
