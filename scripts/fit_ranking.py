@@ -119,14 +119,14 @@ def descend(
 def fit_score(given: Sequence[Example]) -> tuple[dict[str, float], float]:
     """The weights under which a softmax over the short list gives the right routes the most probability."""
     used = [each for each in given if each.right.any()]
-    names = [name for name in used[0].found.signals.values if name not in FIXED]
+    names = [name for name in used[0].found.signals.names if name not in FIXED]
     width = max(len(each.right) for each in used)
     values = np.zeros((len(used), width, len(names)))
     base, right = np.full((len(used), width), -1e3), np.zeros((len(used), width))
     for n, each in enumerate(used):
-        signals, size = each.found.signals.values, len(each.right)
-        values[n, :size] = np.array([signals[name][0] for name in names]).T
-        base[n, :size] = np.where(each.found.open[0], sum(w * signals[k][0] for k, w in FIXED.items()), -1e3)
+        signals, size = each.found.signals.plane, len(each.right)
+        values[n, :size] = np.array([signals(name)[0] for name in names]).T
+        base[n, :size] = np.where(each.found.open[0], sum(w * signals(k)[0] for k, w in FIXED.items()), -1e3)
         right[n, :size] = each.right
     say = says([each.suite.name for each in used])
 

@@ -15,6 +15,7 @@ from routebus.handlers.protocol import Handler
 from routebus.journal.open import open_stream_log
 from routebus.journal.recorder import Recorder
 from routebus.planning.drivers import Deciding
+from routebus.planning.preparing import prepare
 from routebus.policy.reload import LivePolicy
 from routebus.ranking.index import Index
 from routebus.registry.follow import Follower, IndexFollower
@@ -61,6 +62,7 @@ async def running(service: Service) -> AsyncIterator[None]:
         )
         if encoder:
             await _keep_embedded(service, planner, indexes, stack)
+        await _keep_prepared(indexes, stack)
         shadows = {name: remote(name) for name in decision.shadow}
         planning = Planning(
             planner,
@@ -103,6 +105,19 @@ async def _follow_registry(service: Service, policy: LivePolicy, stack: AsyncExi
     await indexes.current()
     await stack.enter_async_context(repeating(indexes.current, 1))
     return indexes
+
+
+async def _keep_prepared(indexes: IndexFollower, stack: AsyncExitStack) -> None:
+    prepared = None
+
+    async def catch_up() -> None:
+        nonlocal prepared
+        if (index := await indexes.recent()) is not prepared:
+            for _ in prepare(index):
+                await asyncio.sleep(0.001)  # requests come first
+            prepared = index
+
+    await stack.enter_async_context(repeating(catch_up, 0.5))
 
 
 async def _keep_embedded(

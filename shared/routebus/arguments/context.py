@@ -1,5 +1,7 @@
 """The words around a mention, which say what it is for."""
 
+from functools import lru_cache
+
 from routebus.reading.tokens import Lexeme, Sentence, Value
 from routebus.text.grammar import ARTICLES, NAMING, PREPOSITIONS
 from routebus.text.words import stem_set, stems, word_set
@@ -112,6 +114,20 @@ class Context:
             self.side = "start"
         elif "or" in following[:2] and (bound := following[following.index("or") + 1]) in _SIDES:
             self.side = _SIDES[bound]
+
+
+def context_of(sentence: Sentence, mention: Value) -> Context:
+    """Most mentions are the same for every route that is tried."""
+    known = _contexts(sentence)
+    key = mention.first, mention.last, mention.kind, mention.value.noun if mention.kind == "number" else ""
+    if (context := known.get(key)) is None:
+        context = known[key] = Context(sentence, mention)
+    return context
+
+
+@lru_cache(maxsize=16)
+def _contexts(_: Sentence) -> dict[tuple[int, int, str, str], Context]:
+    return {}
 
 
 def _stems_of(tokens: list[Lexeme]) -> frozenset[str]:

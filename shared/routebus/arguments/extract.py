@@ -11,7 +11,7 @@ from routebus.arguments.pairing import Pairing, pairings
 from routebus.arguments.slots import Slot
 from routebus.arguments.weights import WEIGHTS
 from routebus.catalog.routes import Route
-from routebus.reading.tokens import Sentence, Span, at_labels
+from routebus.reading.tokens import Sentence, Span, at_labels, sentence_of
 from routebus_contracts.base import Json
 
 MAX_WEIGHED = 300
@@ -100,7 +100,7 @@ def sentence_for(query: str, tokens: Sequence[Span], form: Form) -> Sentence:
     for (_, end), (start, _) in pairwise(weighed):
         if start > end and not query[end:start].isspace():
             query = query[:end] + " " * (start - end) + query[start:]
-    return Sentence(query, spans, tokens[0][0], tokens[-1][1])
+    return sentence_of(query, spans, tokens[0][0], tokens[-1][1])
 
 
 def is_valid(route: Route, pairing: Pairing) -> bool:

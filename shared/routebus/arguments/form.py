@@ -61,6 +61,7 @@ class Form:
         self.choices: Mapping[str, list[Choice]] = index_choices(slots)
         self.wants_text = any(slot.type == "string" and not slot.options for slot in slots)
         self.wants_coordinates = any(slot.dimension == "latitude" for slot in slots)
+        self.wants_country = any(slot.coded and slot.kind == "place" for slot in slots)
         self.wants_lists = any(slot.many for slot in slots)
         deletes = (endpoint.method or "").upper() == "DELETE" or not _DELETING.isdisjoint(
             split(endpoint.name)

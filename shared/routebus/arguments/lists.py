@@ -62,13 +62,16 @@ def _finite(digits: str) -> float:
     return number
 
 
+_decoder = json.JSONDecoder(parse_constant=_refuse, parse_float=_finite)
+
+
 def read_json(sentence: Sentence) -> Iterator[Value]:
-    decoder, end = json.JSONDecoder(parse_constant=_refuse, parse_float=_finite), 0
+    end = 0
     openers = [sentence.starts[index] for index, word in enumerate(sentence.lowers) if word in ("[", "{")]
     for start in openers[:MAX_JSON_VALUES]:
         if start >= end:
             try:
-                value, end = decoder.raw_decode(sentence.text[: sentence.ends[-1]], start)
+                value, end = _decoder.raw_decode(sentence.text[: sentence.ends[-1]], start)
             except (ValueError, RecursionError):
                 return
             yield sentence.mention_at("json", start, end, value)

@@ -46,7 +46,7 @@ def open_mentions(sentence: Sentence, form: Form, now: datetime | None, writes: 
         for kind in ("zone", "currency", "language"):
             if kind in form.kinds:
                 found += read_codes(sentence, kind)
-        if any(slot.coded and slot.kind == "place" for slot in form.slots):
+        if form.wants_country:
             found += read_codes(sentence, "country")
         taken.update(
             i for mention in found if mention.kind == "moment" for i in range(mention.first, mention.last + 1)

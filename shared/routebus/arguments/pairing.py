@@ -1,11 +1,12 @@
 """Every way that a mention could fill a slot, with the evidence for it."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+import msgspec
+
 from routebus.arguments.caution import UNLIKELY, is_admissible, may_write
-from routebus.arguments.context import Context
+from routebus.arguments.context import Context, context_of
 from routebus.arguments.evidence import traits_of, weigh
 from routebus.arguments.form import Form
 from routebus.arguments.kinds import FITS
@@ -21,8 +22,7 @@ _BESIDE = word_set("label label_after")
 _NUMERIC = word_set("number list json")
 
 
-@dataclass(slots=True, eq=False)
-class Pairing:
+class Pairing(msgspec.Struct, eq=False):
     slot: Slot
     mention: Value
     value: Any
@@ -67,7 +67,7 @@ def pairings(sentence: Sentence, form: Form, now: datetime | None, writes: bool)
 
 
 def _seen(sentence: Sentence, form: Form, mention: Value) -> Seen:
-    context = Context(sentence, mention)
+    context = context_of(sentence, mention)
     return Seen(mention, context, traits_of(sentence, form, mention, context))
 
 

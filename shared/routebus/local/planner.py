@@ -1,5 +1,6 @@
 """Planning in-process, against any registry."""
 
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ from routebus.handlers.planner import Planner, encoder_for
 from routebus.models.analyzer.model import ModelQueryAnalyzer
 from routebus.planning.drivers import Analyzing, Answering, drive, drive_now
 from routebus.planning.live import LiveIndex
+from routebus.planning.preparing import prepare
+from routebus.ranking.index import Index
 from routebus.reading.analyzer import KeywordAnalyzer, QueryAnalyzer
 from routebus_contracts.base import new_id
 from routebus_contracts.plans import ExecutionPlan, PlanRequest
@@ -21,6 +24,8 @@ if TYPE_CHECKING:
     from routebus.models.backends.protocol import DecisionBackend
 
 Predicate = Callable[[ToolSpec, EndpointSpec], bool]
+
+_PREPARING_SECONDS = 1.0
 
 
 class SchemaPlanner:
@@ -57,7 +62,14 @@ class SchemaPlanner:
         )
         decide = None if decision_backend is None else lambda asked, _: decision_backend.decide(asked)
         self._planner = Planner(self.settings, encoder, analyze=analyze, decide=decide)
-        self._live = LiveIndex(registry, settings.routes, self._planner.embed)
+        self._live = LiveIndex(registry, settings.routes, self._prepare)
+
+    def _prepare(self, index: Index) -> None:
+        self._planner.embed(index)
+        until = time.thread_time() + _PREPARING_SECONDS  # a plan is waiting
+        for _ in prepare(index):
+            if time.thread_time() > until:
+                return
 
     def plan(self, request: PlanRequest | str) -> ExecutionPlan:
         return drive_now(*self._start(request, None))

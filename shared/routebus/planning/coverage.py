@@ -19,7 +19,7 @@ def needs_elsewhere(
 ) -> list[tuple[Ranked, list[Need]]]:
     """Other reads among the candidates, with the fields that they have for words that no draft explains."""
     planned = {made.route for made in drafts}
-    others = [c for c in candidates if c.route.endpoint.output_fields and c.route not in planned]
+    others = [c for c in candidates if c.route not in planned and c.route.endpoint.output_fields]
     said = _unexplained(job, drafts) if others else {}
     wanted = {term for term in said if said[term]}
     if not (wanted or (said and job.request.concepts)):

@@ -3,8 +3,8 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
+from routebus.base.cached import cached_property
 from routebus.catalog.evidence import answer_fields, available_evidence, fields_meaning, missing_evidence
 from routebus.catalog.routes import Route
 from routebus.planning.binding import bind

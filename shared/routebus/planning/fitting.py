@@ -1,8 +1,9 @@
 """Ranking by fit: of the routes that the words suggest, the one that leaves least of the request over."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import chain
+
+from msgspec.structs import replace
 
 from routebus.planning.conjuncts import conjuncts
 from routebus.planning.drafts import Draft, draft

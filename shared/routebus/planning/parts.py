@@ -1,7 +1,9 @@
 """The things that a request asks for, each with its tokens, its candidates and the best of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from routebus.planning.drafts import Draft, draft
 from routebus.planning.fitting import WIDTH, best_fit, is_sure

@@ -74,10 +74,8 @@ def plan_steps(
     elif ranked:
         parts = spoken_parts(job, ranking, fitted(job, job.whole, ranked[:WIDTH]))
         if len(parts) == 1 or request.max_calls == 1:
-            ranked = [
-                *parts[0].candidates[:1],
-                *(r for r in ranked if r.route is not parts[0].candidates[0].route),
-            ]
+            leading = parts[0].candidates[0]
+            ranked = [leading, *[each for each in ranked if each.route is not leading.route]]
         if all(part.best and is_sure(part.best) for part in parts):
             plan.confidence = max(plan.confidence, SURE)
         parts = yield from _route(job, parts, plan.confidence, ranking.threshold)

@@ -4,8 +4,9 @@
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import chain
+
+from msgspec.structs import replace
 
 from routebus.planning.drafts import Draft
 from routebus.planning.job import PlanJob
@@ -26,15 +27,15 @@ _BEHIND = 2.5
 
 def with_suggested(job: PlanJob, first: Draft, candidates: Sequence[Ranked]) -> list[Ranked]:
     """All but the first candidate, best first, with the suggested routes raised or added."""
-    sheet, floor = first.fit.sheet, round(first.ranked.score - _BEHIND, 4)
+    said, floor = _Said(first.fit.sheet), round(first.ranked.score - _BEHIND, 4)
     tools = list({each.route.tool.key: each.route for each in reversed(candidates[:10])}.values())[::-1]
     order = {each.route: n for n, each in enumerate(candidates)}
     found = [
         (flaws, each.is_variant, order.get(each.route, len(order)), each.route.id, each.route)
         for route in tools[:_TOOLS]
-        for each in _pointed_to(sheet, family_of(job.index, route))
+        for each in _pointed_to(said, family_of(job.index, route))
         if each.grounded and (job.scope.allowed is None or job.scope.allowed(each.route))
-        if (flaws := _unnamed_keys(sheet, each)) <= 1
+        if (flaws := said.flaws(each)) <= 1
     ]
     listed = {each.route: each for each in candidates[1:]}
     for *_, route in sorted(set(found), key=lambda each: each[:-1])[:_MOST]:
@@ -45,7 +46,8 @@ def with_suggested(job: PlanJob, first: Draft, candidates: Sequence[Ranked]) -> 
     return sorted(listed.values(), key=lambda each: -each.score)
 
 
-def _pointed_to(sheet: Sheet, family: Family) -> Iterator[Resource]:
+def _pointed_to(said: "_Said", family: Family) -> Iterator[Resource]:
+    sheet = said.sheet
     for clause in sheet.clauses[:3]:
         things = [m for m in sheet.mentions if clause.first <= m.first <= clause.last and m.role == "thing"]
         nouns = [
@@ -56,42 +58,32 @@ def _pointed_to(sheet: Sheet, family: Family) -> Iterator[Resource]:
             specific = clause.asks[:1] == ["other"] or (
                 clause.asks in (["change"], []) and stem(word) in SAME_VERB
             )
-            for each in family.resources.values():
-                named = specific and not each.leading.isdisjoint(SAME_VERB.get(stem(word), (stem(word),)))
-                settles = each.action is Action.UPDATE or (
-                    each.action is Action.CREATE and clause.asks == ["other"] and bool(each.keys)
-                )
-                if each.changes and (named or (settles and _is_near(sheet, each) and could_set(each, word))):
-                    yield each
+            verbs = SAME_VERB.get(stem(word), (stem(word),))
+            yield from (each for each in family.changing if specific and not each.leading.isdisjoint(verbs))
+            settling = [*family.by_action[Action.UPDATE]]
+            settling += (
+                [r for r in family.by_action[Action.CREATE] if r.keys] if clause.asks == ["other"] else []
+            )
+            yield from (r for r in settling if r.changes and said.is_near(r) and could_set(r, word))
         reading = clause.mood in ("question", "fragment") or not {"list", "read", "count"}.isdisjoint(
             clause.asks
         )
         if clause.mood == "question":
-            said = {word for at in range(clause.first, clause.last + 1) for word in sheet.stems(at)}
-            items = (
-                each
-                for each in family.resources.values()
-                if each.reads and each.target and _is_near(sheet, each)
-            )
-            yield from (
-                each
-                for each in items
-                if any(core(f.words) <= said - each.naming for f in each.records.fields)
-            )
+            asked = {word for at in range(clause.first, clause.last + 1) for word in sheet.stems(at)}
+            for each in filter(said.is_near, family.items):
+                if any(
+                    map((asked - each.naming).issuperset, map(core, (f.words for f in each.records.fields)))
+                ):
+                    yield each
         elif clause.verb is not None and sheet.word(clause.verb) in ("make", "mark"):
             state = sheet.word(clause.last - (sheet.kind(clause.last) == "mark"))
-            edits = (
-                each
-                for each in family.resources.values()
-                if each.action is Action.UPDATE and _is_near(sheet, each)
-            )
-            yield from (each for each in edits if could_set(each, state))
+            yield from (r for r in family.by_action[Action.UPDATE] if said.is_near(r) and could_set(r, state))
         elif clause.verb is not None and sheet.word(clause.verb) in ("add", "remove"):
             whole = [m for m in sheet.mentions if sheet.word(m.lead) in ("to", "from")]
             nouns += [
                 word for m in whole[:1] for at in range(m.first, m.last + 1) for word in sheet.stems(at)[-1:]
             ]
-            yield from (each for each in family.resources.values() if _holds_members(each, nouns))
+            yield from (each for each in family.changing if _holds_members(each, nouns))
         if sheet.word(clause.first) in ("who", "who's"):
             nouns = sorted(PEOPLE)
         several = not things or any(
@@ -104,36 +96,35 @@ def _pointed_to(sheet: Sheet, family: Family) -> Iterator[Resource]:
 
 def _holds_members(resource: Resource, nouns: Sequence[str]) -> bool:
     """Whether it changes who is in one of these things."""
-    of_people = not PEOPLE.isdisjoint(resource.subject[-1:])
-    listed = resource.action is Action.UPDATE and stem("member") in {
-        term for name in resource.route.parameters for term in terms(name)
-    }
-    return (
-        resource.changes
-        and (of_people or listed)
-        and any(not key.heads.isdisjoint(nouns) for key in resource.keys)
+    if all(key.heads.isdisjoint(nouns) for key in resource.keys):
+        return False
+    return not PEOPLE.isdisjoint(resource.subject[-1:]) or (
+        resource.action is Action.UPDATE and stem("member") in terms(" ".join(resource.route.parameters))
     )
 
 
-def _is_near(sheet: Sheet, resource: Resource) -> bool:
-    return _unnamed_keys(sheet, resource) <= 1
+class _Said:
+    """What a request names, roughly and without placing anything."""
 
+    def __init__(self, sheet: Sheet) -> None:
+        self.sheet = sheet
+        self._words = {word for at in sheet.positions for word in sheet.stems(at)}
+        self._keyed = self._words & sheet.reads.family.keyed
+        self._pair = any(value.kind == "pair" for value in sheet.worded.values.values())
+        self._numbered = any(sheet.word(at).startswith("#") for at in sheet.positions)
 
-def _unnamed_keys(sheet: Sheet, resource: Resource) -> float:
-    """Roughly, without placing anything: keys that nothing in the request names, and names with no key."""
-    said = {word for at in sheet.positions for word in sheet.stems(at)}
-    kinds = {value.kind for value in sheet.worded.values.values()}
-    numbered = any(sheet.word(at).startswith("#") for at in sheet.positions)
-    adjacent = {
-        n for a, b in zip(resource.keys, resource.keys[1:], strict=False) if b.at == a.at + 1 for n in (a, b)
-    }
-    flaws = float(("pair" in kinds) and not adjacent and len(resource.keys) < 2)
-    for key in resource.keys:
-        shaped = ("pair" in kinds and key in adjacent) or (
-            numbered and words(key.slot.name)[-1:] in (["index"], ["number"])
-        )
-        flaws += 0 if shaped or not said.isdisjoint(key.heads) else 0.75
-    keyed = said & sheet.reads.family.keyed
-    return flaws + 0.25 * len(
-        keyed - {head for key in resource.keys for head in key.heads} - set(resource.subject)
-    )
+    def is_near(self, resource: Resource) -> bool:
+        return self.flaws(resource) <= 1
+
+    def flaws(self, resource: Resource) -> float:
+        """Keys that nothing in the request names, and names with no key."""
+        keys, strays = resource.keys, self._keyed.difference(resource.subject)
+        flaws = float(self._pair and len(keys) < 2)
+        for key in keys:
+            strays -= key.heads
+            if self._words.isdisjoint(key.heads) and not (
+                (self._pair and key in resource.adjacent_keys)
+                or (self._numbered and words(key.slot.name)[-1:] in (["index"], ["number"]))
+            ):
+                flaws += 0.75
+        return flaws + 0.25 * len(strays)

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import lru_cache
+from itertools import repeat
 from operator import itemgetter
 
 from routebus.ranking import keys, shapes
 from routebus.reading.clauses import actions_of
-from routebus.reading.worded import Worded
+from routebus.reading.worded import OF_CALLER, Worded
 from routebus.text.actions import VERBS, Action
 from routebus.text.lexicon import COMMON, RELATED
 from routebus.text.words import STOP_WORDS, is_plural, stem, terms, words
@@ -88,13 +89,16 @@ def ask_of(request: Worded, clause: Clause) -> Ask:
         token_words, token_terms, found, kind = reader(token.text, at == clause.first)
         if token.text in _PARTICLES and said:
             entries.append((stem(said[-1] + token.text), Role.PLAIN if said[-1] in VERBS else Role.RELATED))
-        own = own or request.is_caller(at) or (token.lower == "i" and sentence.lowers[at - 1] in _CALLER)
+        if token.lower in OF_CALLER:
+            own = own or request.is_caller(at)
+        elif token.lower == "i":
+            own = own or sentence.lowers[at - 1] in _CALLER
         said += token_words
         spoken += token_terms
         entries += found
         kinds |= kind
         at += 1
-    entries += [(pair, Role.PAIR) for pair in keys.pairs(spoken)]
+    entries += zip(keys.pairs(spoken), repeat(Role.PAIR))
     entries += [] if spoken else [(key, Role.PLAIN) for key in keys.verbatim(said)]
     plurals = {stem(word) for word in said if word[-1] == "s" and is_plural(word)}
     if said[:3] == ["who", "am", "i"] or said[:1] == ["whoami"]:

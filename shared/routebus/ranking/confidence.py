@@ -4,35 +4,30 @@ import math
 
 import numpy as np
 
-from routebus.ranking.asks import Role
 from routebus.ranking.index import FULL_RARITY
-from routebus.ranking.matches import UNIT
-from routebus.ranking.signals import Signals
+from routebus.ranking.signals import TOPICAL, Signals
 from routebus.ranking.weights import CONFIDENCE
 from routebus.text.actions import READS
 
 _CLEAR_LEAD = 3.0
-_TOPICAL = np.array([{Role.PLAIN: 1.0, Role.SHAPE: 0.25}.get(role, 0.0) for role in Role] + [0.0])
-# An off-topic request shares its verbs and numbers with any catalog.
-_SUBJECT = np.array([role not in (Role.VERB, Role.COMMON, Role.NUMBER) for role in Role] + [False])
+_TOPICAL = np.array(TOPICAL)
 
 
 def evidence(signals: Signals, row: int, column: int, lead: float) -> dict[str, float]:
     """What is known of one ask's best route. `lead` is its score less the runner-up's."""
     matches, ask = signals.matches, signals.matches.asks[row]
-    known = signals.of(row, column)
-    roles, held = matches.roles[row], signals.weights[:, column]
-    rarity = matches.rarity * _TOPICAL[roles]
-    total = float(rarity.sum()) + FULL_RARITY / 2
-    explained = float(rarity @ (held > 0)) / total
+    known, (subject, topic) = signals.of(row, column), signals.held(row, column)
+    rarity = _TOPICAL.take(matches.roles[row]) * matches.rarity
+    total = sum(rarity.tolist()) + FULL_RARITY / 2
+    explained = topic / total
     # That the catalog lacks the words of another language says nothing about the topic.
-    unknown = 0.0 if ask.foreign else float(rarity @ (matches.counts == 0)) / total
+    lacking = 0.0 if ask.foreign else sum([TOPICAL[ask.roles.get(key, -1)] for key in matches.unknown])
     known["bias"] = 1.0
-    known["strength"] = math.log(float((matches.strengths[row] * _SUBJECT[roles]) @ held) / UNIT + 0.1)
+    known["strength"] = math.log(subject + 0.1)
     known["mutual"] = explained * max(known["name"], known["summary"])
-    known["unknown"] = unknown
+    known["unknown"] = lacking * matches.index.rarity.item(0) / total
     # The route does a known thing, and no verb says so. In English, a request with no verb asks for a read.
-    done = matches.index.profiles[signals.slots[column]].action
+    done = matches.index.profiles[signals.slots.item(column)].action
     implied = done in READS and not (ask.actions or ask.foreign)
     known["unconfirmed"] = (1 - known["action"]) * bool(done and not implied)
     known["lead"] = min(lead, _CLEAR_LEAD)
@@ -40,5 +35,5 @@ def evidence(signals: Signals, row: int, column: int, lead: float) -> dict[str, 
 
 
 def confidence(known: dict[str, float], mode: str, assurance: float = 0.0) -> float:
-    logit = assurance + sum(weight * known[name] for name, weight in CONFIDENCE[mode].items())
+    logit = assurance + sum([weight * known[name] for name, weight in CONFIDENCE[mode].items()])
     return round(0.5 + 0.5 * math.tanh(logit / 2), 4)

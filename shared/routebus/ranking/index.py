@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,18 +17,21 @@ from routebus.ranking.documents import (
     IN_NAME,
     IN_SUMMARY,
     MAX_TEXT_CHARS,
+    TAUGHT,
     Profile,
     aliases,
     document,
 )
 from routebus.ranking.familiar import Familiar
 from routebus.ranking.postings import FULL_WEIGHT, Batch, Integers, Postings
+from routebus.ranking.traits import Traits
 from routebus.text.actions import Action
 from routebus.text.words import words
 
 FULL_RARITY = 256
 # As if the catalog had this many more endpoints, so that a word is not common for being in two of three.
 _UNSEEN_ENDPOINTS = 20
+_LONGEST_NAME = 3
 _SLACK = FULL_RARITY // 4
 _TITLE_IMPACT = 0.75 * FULL_RARITY * FULL_WEIGHT
 _PASSAGE_CHARS = 400
@@ -56,7 +60,8 @@ class Index:
         if previous and list(previous.routes.items()) != list(self.routes.items()):
             previous = None
         self._build(previous)
-        self.actions, self.marks, self.takes, self.needs = self._traits
+        self.actions, self.marks = self._traits[:2]
+        self.traits = Traits(self._traits)
         self._measure()
         self._teach(familiar)
 
@@ -71,7 +76,11 @@ class Index:
         traits = np.array([(p.action, p.marks, p.takes, p.needs) for p in added], np.intp).reshape(-1, 4).T
         stays = np.ones(len(previous.ids) if previous else 0, bool)
         self.lookups: dict[str, dict[str, list[Profile]]] = {}
+        self.families: dict[str, Any] = {}
+        """What planning has worked out about each tool. It holds for as long as the tool is unchanged."""
         if previous:
+            known = previous.families.copy()
+            self.families = {key: known[key] for key in known if entries.get(key) is before[key]}
             gone = (entry for key, entry in before.items() if entries.get(key) is not entry)
             stays[[previous.slot(route) for entry in gone for route in entry.routes.values()]] = False
             profiles, ids = previous.profiles + added, previous.ids + ids
@@ -87,7 +96,10 @@ class Index:
         self.postings: Postings = batch.merged(moved[len(stays) :], earlier, moved[: len(stays)])
 
     def _measure(self) -> None:
-        """What depends on the whole catalog: each key's rarity, and its sum over each name and summary."""
+        """What depends on the whole catalog: each key's rarity, and its sum over each name and summary.
+
+        The third row of `totals` is how much there is to say of a name, in rare words.
+        """
         size, postings = len(self.ids), self.postings
         holders = np.arange(size + 1)
         idf = np.log1p((size + _UNSEEN_ENDPOINTS - holders + 0.5) / (holders + 0.5))
@@ -98,11 +110,13 @@ class Index:
         rarity = self.rarity[np.repeat(counts.astype(np.int32), counts)[rows]]
         slots, places = postings.slots[rows], postings.places[rows]
         within = np.array([places & IN_NAME > 0, places & IN_SUMMARY > 0])
-        self.totals = np.array([np.bincount(slots, rarity * held, size) for held in within]) + _SLACK
+        totals = np.array([np.bincount(slots, rarity * held, size) for held in within]) + _SLACK
+        self.totals = np.vstack([totals, np.minimum(totals[0] / FULL_RARITY, _LONGEST_NAME)])
         # The first stage favours a word that is most of a name, or short names would miss the short list.
         self.impacts = postings.weights.astype(np.uint16)
-        shares = (_TITLE_IMPACT // self.totals).astype(np.uint16).take(slots, axis=1)
+        shares = (_TITLE_IMPACT // totals).astype(np.uint16).take(slots, axis=1)
         self.impacts[rows] += (within * shares).sum(axis=0, dtype=np.uint16)
+        self.has_aliases = bool((self.marks & TAUGHT).any())
         self.harmless: NDArray[np.bool_] = self.marks & DESTRUCTIVE == 0
         self.listable: NDArray[np.bool_] = self.harmless & (self.actions != Action.CREATE)
 

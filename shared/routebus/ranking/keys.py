@@ -7,7 +7,7 @@ _PREFIX = 5
 
 
 def pairs(terms: Sequence[str]) -> list[str]:
-    return [f"{first} {second}" for first, second in pairwise(terms)]
+    return list(map(" ".join, pairwise(terms)))
 
 
 def verbatim(words: Sequence[str]) -> list[str]:

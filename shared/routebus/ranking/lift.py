@@ -88,7 +88,7 @@ class Likeness:
     def of(cls, signals: Signals, words: Floats, meaning: Floats) -> "Likeness":
         index, slots = signals.matches.index, signals.slots
         # However alike the words, no example makes a write of a request whose verb asks for something else.
-        barred = (signals.values["other_action"] >= 1) & index.writes[slots]
+        barred = (signals.plane("other_action") >= 1) & index.writes[slots]
         weights = DEFAULTS | index.snapshot.lessons.weights
         return cls(words[:, slots], meaning, index.examples[slots], barred, weights)
 

@@ -1,7 +1,8 @@
 """The first stage: BM25F over the whole catalog, which leaves a short list for each thing asked."""
 
 from collections.abc import Callable, Sequence
-from itertools import chain
+from itertools import chain, compress, repeat
+from operator import not_
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,7 @@ ROLE_WEIGHTS = role_weights()
 class Matches:
     """Every row of the index that holds a key of the request. `asks[0]` is the whole request.
 
-    `roles[ask, key]` is `ABSENT` where the ask lacks the key.
+    `roles[ask, key]` is `ABSENT` where the ask lacks the key. No endpoint holds the `unknown` keys.
     """
 
     ABSENT = len(Role)
@@ -42,38 +43,35 @@ class Matches:
         self.keys = list(asks[0].roles)
         self.roles = np.array([[*asks[0].roles.values()], *map(self._roles_in, asks[1:])], np.intp)
         starts, self.counts = index.postings.find(self.keys, scan=scan)
-        self.rarity = index.rarity[self.counts]
-        self.strengths = ROLE_WEIGHTS[self.roles] * self.rarity
-        self._key = np.arange(len(self.keys)).repeat(self.counts)
-        self._rows = (starts - self.counts.cumsum() + self.counts).repeat(self.counts)
+        self.unknown = list(compress(self.keys, map(not_, self.counts.tolist())))
+        self.rarity = index.rarity.take(self.counts)
+        self.strengths = ROLE_WEIGHTS.take(self.roles) * self.rarity
+        self._ends = self.counts.cumsum()
+        self._rows = (starts - self._ends + self.counts).repeat(self.counts)
         self._rows += np.arange(len(self._rows))
         self._slots = index.postings.slots.take(self._rows).astype(np.intp)
         self._impacts = index.impacts.take(self._rows)
 
     def _roles_in(self, ask: Ask) -> list[int]:
-        role = ask.roles.get
-        return [role(key, self.ABSENT) for key in self.keys]
+        return list(map(ask.roles.get, self.keys, repeat(self.ABSENT)))
 
     def scores(self, number: int) -> Floats:
         """Every endpoint's score for one ask, in units; zero for those that the ask rules out."""
         values = self.strengths[number].repeat(self.counts) * self._impacts
-        scores = np.asarray(np.bincount(self._slots, values, len(self.index.ids)), float)
+        scores = np.bincount(self._slots, values, len(self.index.ids)).astype(float, copy=False)
         if (eligible := permitted(self.index, self.asks[number])) is not None:
             scores *= eligible
         return scores
 
-    def table(self, slots: Integers) -> tuple[Floats, NDArray[np.uint8]]:
-        """The weight and the places of each key (rows) in each of these endpoints (columns)."""
+    def hits(self, slots: Integers) -> tuple[Integers, Integers, NDArray[np.uint8], NDArray[np.uint8]]:
+        """For each key that one of these endpoints holds: which key, which of them, its weight and places."""
         column = np.zeros(len(self.index.ids), np.int32)
         column[slots] = np.arange(1, len(slots) + 1)
         columns = column.take(self._slots)
         hits = columns.nonzero()[0]
-        at = self._key[hits], columns[hits] - 1
-        weights = np.zeros((len(self.keys), len(slots)))
-        places = np.zeros(weights.shape, np.uint8)
-        rows, postings = self._rows[hits], self.index.postings
-        weights[at], places[at] = postings.weights[rows], postings.places[rows]
-        return weights, places
+        rows, postings = self._rows.take(hits), self.index.postings
+        keys = self._ends.searchsorted(hits, "right")
+        return keys, columns.take(hits) - 1, postings.weights.take(rows), postings.places.take(rows)
 
 
 def permitted(index: Index, ask: Ask) -> NDArray[np.bool_] | None:
@@ -100,12 +98,19 @@ def _highest(scores: Floats, count: int) -> list[int]:
     # A sample's cut is never above the real one, and leaves few scores to sort.
     sample = scores[:: max(1, len(scores) // (32 * count))]
     sample = sample[sample > 0]  # selecting among many equal values is slow
-    cut = np.partition(sample, -count)[-count] if len(sample) > count else 0
-    slots = (scores >= max(cut, 1)).nonzero()[0]
+    slots = (scores >= max(_cut(sample, count), 1)).nonzero()[0]
     if len(slots) > 4 * count:
-        slots = slots[scores[slots] >= np.partition(scores[slots], -count)[-count]]
-    found: list[int] = slots[(-scores[slots]).argsort(kind="stable")[:count]].tolist()
+        slots = slots[scores[slots] >= _cut(scores[slots], count)]
+    found: list[int] = slots.take((-scores.take(slots)).argsort(kind="stable")[:count]).tolist()
     return found
+
+
+def _cut(values: Floats, count: int) -> float:
+    """The least of the `count` highest. It reorders `values`."""
+    if len(values) <= count:
+        return 0
+    values.partition(-count)
+    return values.item(-count)
 
 
 def union(*lists: Sequence[int]) -> list[int]:

@@ -38,8 +38,8 @@ class Postings:
             first = [found[0] if len(found) else 0 for found in rows]
             return np.array(first, np.intp), np.array(list(map(len, rows)), np.intp)
         at = self.hashes[:-1].searchsorted(wanted)
-        starts = self.starts[at]
-        return starts, (self.starts[at + 1] - starts) * (self.hashes[at] == wanted)
+        starts = self.starts.take(at)
+        return starts, (self.starts[1:].take(at) - starts) * (self.hashes.take(at) == wanted)
 
 
 class Batch:

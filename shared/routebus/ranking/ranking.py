@@ -1,9 +1,13 @@
 """Ranking routes for a request."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import repeat
+from operator import attrgetter
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from routebus.base.steps import Steps
 from routebus.catalog.routes import Route
@@ -24,10 +28,10 @@ from routebus_contracts.plans import PlanRequest, ScoreComponent
 _DIGITS = 4
 _PREFERENCE = 100.0
 _SUPPLIED = 2
+_route = attrgetter("route")
 
 
-@dataclass(slots=True)
-class Ranked:
+class Ranked(msgspec.Struct):
     """`lift` is the part of the score that comes from example requests."""
 
     route: Route
@@ -73,7 +77,8 @@ def order(
 ) -> Ranking:
     default = THRESHOLD[mode(found, 0)]
     threshold = default if settings.threshold is None else settings.threshold
-    rows = [_ranked(index, found, row, scores, limit) for row, scores in enumerate(score(found))]
+    scores = score(found)
+    rows = [_ranked(index, found, row, scores[row], limit) for row in range(len(scores))]
     candidates, sure = rows[0]
     parts = rows[1:] or rows
     clauses = [ClauseRanking(c, *part) for c, part in zip(found.clauses, parts, strict=True)]
@@ -90,10 +95,9 @@ def mode(found: Contenders, row: int) -> str:
 
 def score(found: Contenders) -> Floats:
     """A row for each ask, with minus infinity for what it may not choose."""
-    values = found.signals.values
-    by_row = [SCORE[mode(found, row)] for row in range(len(found.open))]
-    weights = [[row.get(name, 0.0) for row in by_row] for name in values]
-    scores: Floats = (found.signals.stacked * np.array(weights)[:, :, None]).sum(axis=0)
+    signals, rows = found.signals, range(len(found.open) if found.hybrid else 1)
+    weights = [list(map(SCORE[mode(found, row)].get, signals.names, repeat(0.0))) for row in rows]
+    scores: Floats = np.add.reduce(signals.stacked * np.array(weights).T[:, :, None])
     if found.preference is not None:
         scores += _PREFERENCE * found.preference
     scores[~found.open] = -np.inf
@@ -106,25 +110,23 @@ def unpreferred(found: Contenders, scores: Floats) -> Floats:
 
 
 def lead(scores: Floats, order: list[int]) -> float:
-    return float(scores[order[0]] - scores[order[1]]) if len(order) > 1 else np.inf
+    return scores.item(order[0]) - scores.item(order[1]) if len(order) > 1 else np.inf
 
 
 def _ranked(
     index: Index, found: Contenders, row: int, scores: Floats, limit: int
 ) -> tuple[list[Ranked], float]:
-    likeness, lifts = found.likeness, [0.0] * len(scores)
+    likeness, lifts = found.likeness, None
     if likeness:
-        lift = likeness.lift(row, unpreferred(found, scores)).round(_DIGITS)
-        scores, lifts = (scores + lift).round(_DIGITS), lift.tolist()
-    order: list[int] = (-scores).argsort(kind="stable")[: max(limit, 2)].tolist()
-    listed = zip(order, found.signals.slots[order].tolist(), scores[order].tolist(), strict=True)
-    ranked = [
-        Ranked(
-            index.profiles[slot].route, value, _Components(found, row, column, lifts[column]), lifts[column]
-        )
-        for column, slot, value in listed
-        if value > -np.inf
-    ]
+        lifts = likeness.lift(row, unpreferred(found, scores)).round(_DIGITS)
+        scores = (scores + lifts).round(_DIGITS)
+    columns = (-scores).argsort(kind="stable")[: max(limit, 2)]
+    order, values = columns.tolist(), scores.take(columns).tolist()
+    del values[len(values) - values.count(-np.inf) :]
+    lifted = [0.0] * len(values) if lifts is None else lifts.take(columns).tolist()
+    routes = map(_route, map(index.profiles.__getitem__, found.signals.slots.take(columns).tolist()))
+    components = map(_Components, repeat(found), repeat(row), order, lifted)
+    ranked = list(map(Ranked, routes, values, components, lifted))
     if not ranked:
         return [], 0.0
     # Whoever names an endpoint has read the request better than a count of words can.
@@ -143,17 +145,18 @@ def _interleaved(
     index: Index, found: Contenders, ranked: list[Ranked], leads: list[Ranked], allowed: Allowed
 ) -> list[Ranked]:
     """The best route, then each clause's, then the rest; the first few are followed by their suppliers."""
-    merged = {each.route: each for each in reversed([*leads, *ranked])}
-    routes = list(dict.fromkeys(each.route for each in [ranked[0], *leads, *ranked]))
-    merged.update((each.route, each) for each in ranked)
+    in_order = list(map(_route, ranked))
+    routes = list(dict.fromkeys([in_order[0], *map(_route, leads), *in_order]))
     # A name in the request is something to look an id up by.
-    if (found.signals.given[0] & shapes.TEXT).any():
-        for route in routes[:_SUPPLIED]:
-            needs_id = index.needs[index.slot(route)] & shapes.ID
-            source = first_supplier(index, route, allowed) if needs_id else None
-            if source and source not in routes[: routes.index(route)]:
-                routes = [each for each in routes if each is not source]
-                routes.insert(routes.index(route) + 1, source)
+    for route in routes[:_SUPPLIED]:
+        supplied = index.profiles[index.slot(route)].needs & shapes.ID and found.signals.has_text()
+        source = first_supplier(index, route, allowed) if supplied else None
+        if source and source not in routes[: routes.index(route)]:
+            routes = [each for each in routes if each is not source]
+            routes.insert(routes.index(route) + 1, source)
+    if routes == in_order:
+        return ranked
+    merged = {each.route: each for each in (*reversed(leads), *ranked)}
     # Scores never rise down the list: a route that is moved up is given the score of the one that it passes.
     listed, top = (
         [merged.get(route) or Ranked(route, ranked[-1].score, []) for route in routes],
@@ -179,8 +182,7 @@ def _beyond(
     ]
 
 
-@dataclass(slots=True)
-class _Components:
+class _Components(msgspec.Struct):
     """The parts of a score, worked out only for a route that becomes a call."""
 
     found: Contenders
@@ -191,13 +193,13 @@ class _Components:
     def __iter__(self) -> Iterator[ScoreComponent]:
         signals, weights = self.found.signals, SCORE[mode(self.found, self.row)]
         matches = signals.matches
-        shares = matches.strengths[self.row] * signals.weights[:, self.column] * (weights["terms"] / UNIT)
+        strengths, roles = matches.strengths[self.row].tolist(), matches.roles[self.row].tolist()
         parts: list[tuple[str, float, str | None]] = []
-        indirect = 0.0
-        keyed = zip(shares.tolist(), matches.roles[self.row].tolist(), matches.keys, strict=True)
-        for share, role, key in reversed([each for each in keyed if each[0]]):
-            if role < Role.RELATED:
-                parts.append(("term", share, key))
+        indirect, unit = 0.0, weights["terms"] / UNIT
+        for key, weight in reversed(signals.weights(self.column)):
+            share = strengths[key] * weight * unit
+            if roles[key] < Role.RELATED:
+                parts.append(("term", share, matches.keys[key]))
             else:
                 indirect += share
         parts.append(("wording", indirect, None))
@@ -206,4 +208,4 @@ class _Components:
         parts.append(("examples", self.lift, None))
         if self.found.preference is not None:
             parts.append(("preferred", _PREFERENCE * float(self.found.preference[self.column]), None))
-        return (ScoreComponent(kind=k, value=round(v, _DIGITS), matched=m) for k, v, m in parts if v)
+        return iter([ScoreComponent(kind=k, value=round(v, _DIGITS), matched=m) for k, v, m in parts if v])

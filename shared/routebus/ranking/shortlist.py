@@ -24,7 +24,6 @@ from routebus_contracts.questions import Compare, Compared, Failed
 BY_WORDS, BY_CLAUSE, BY_MEANING = 40, 12, 12
 BY_EXAMPLES = 8
 _FINE = 10_000
-_FAR = 0.1
 _FURTHEST = 1_000
 _MAX_CONCEPTS = 200
 
@@ -82,7 +81,7 @@ def gather(
 
     columns = np.array(sorted(slots), np.intp)
     signals = Signals(matches, columns)
-    may_choose = signals.values["terms"] > 0
+    may_choose = signals.plane("terms") > 0
     ids = [index.ids[slot] for slot in columns.tolist()] if compared.similarities else []
     likeness = None
     if alike is not None:
@@ -92,16 +91,15 @@ def gather(
     if similar := compared.similarities:
         meaning = np.zeros(may_choose.shape)
         meaning[: len(similar)] = [[row.get(route, 0.0) for route in ids] for row in similar]
-        signals.values["meaning"] = meaning
-        signals.values["nearness"] = meaning / meaning.max(axis=1, keepdims=True, initial=_FAR)
+        signals.add_meaning(meaning)
         may_choose[: len(similar)] = True
     preference = None
     if endpoints or tools:
         preference = 2.0 * np.isin(columns, endpoints) + np.isin(columns, tools)
         may_choose[0] |= preference > 0
-    for row, ask in zip(may_choose, matches.asks, strict=True):
+    for row, ask in enumerate(matches.asks):
         if (eligible := permitted(index, ask)) is not None:
-            row &= eligible[columns]
+            may_choose[row] &= eligible.take(columns)
     return Contenders(clauses, signals, may_choose, preference, lexical, len(similar), warnings, likeness)
 
 

@@ -1,125 +1,168 @@
-"""The second stage: what speaks for and against each endpoint on the short list."""
+"""The second stage: what speaks for and against each endpoint on the short list.
 
-from collections.abc import Sequence
-from functools import cached_property, lru_cache
+The arrays are small, so time goes by the number of numpy's operations and not by their size.
+"""
+
+from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from routebus.ranking import documents, shapes
 from routebus.ranking.asks import Ask, Role
 from routebus.ranking.index import FULL_RARITY
 from routebus.ranking.matches import UNIT, Floats, Matches
 from routebus.ranking.postings import Integers
-from routebus.text.actions import READS, VERBS, Action
+from routebus.text.actions import VERBS, Action
 from routebus.text.words import stem
 
-# How far a key in each role, and then an absent one, counts as having said a word of a name.
-_SAID = np.array(
-    [{Role.SHAPE: 0.75, Role.VALUE: 0.5, Role.RELATED: 0.5}.get(role, 1.0) for role in Role] + [0.0]
+LEXICAL = (
+    *("terms", "name", "summary", "unsaid", "field", "action", "other_action", "unasked_write", "many"),
+    *("values_fit", "values_lacking", "values_unused", "search", "own", "variant"),
 )
-# A field of two words is rarely named by chance.
-_SPOKEN = np.array([{Role.PLAIN: 0.5, Role.PAIR: 1.5}.get(role, 0.0) for role in Role] + [0.0])
-_SPECIAL = sum(
-    (shapes.DATE, shapes.TIME, shapes.URL, shapes.EMAIL, shapes.PATH, shapes.REPOSITORY, shapes.PHONE)
+HYBRID = (*LEXICAL, "meaning", "nearness")
+_NAME, _UNSAID, _FIELD, _ACTION, _MANY, _VALUES, _OWN = map(
+    LEXICAL.index, ("name", "unsaid", "field", "action", "many", "values_fit", "own")
 )
-_NUMERIC = shapes.NUMBER | shapes.ID
-# numpy takes several times as long to compare with an enum's member.
-_PLAIN, _NAME, _LIST, _READ = map(int, (Role.PLAIN, Role.NAME, Action.LIST, Action.READ))
+
+
+def _by_role(weights: Mapping[Role, float], otherwise: float = 0.0) -> list[float]:
+    """For a key in each role, and then for an absent one."""
+    return [weights.get(role, otherwise) for role in Role] + [0.0]
+
+
+# How far a key counts as having said a word of a name.
+_SAID = _by_role({Role.SHAPE: 0.75, Role.VALUE: 0.5, Role.RELATED: 0.5}, 1.0)
+TOPICAL = _by_role({Role.PLAIN: 1.0, Role.SHAPE: 0.25})
+# Sums over the keys that an endpoint holds: what a key counts by its role, and where it must stand.
+_SUMS = {
+    "terms": (_by_role({}, 1.0), 0),
+    # An off-topic request shares its verbs and numbers with any catalog.
+    "subject": (_by_role(dict.fromkeys((Role.VERB, Role.COMMON, Role.NUMBER), 0.0), 1.0), 0),
+    "name": (_SAID, documents.IN_NAME),
+    "summary": (_SAID, documents.IN_SUMMARY),
+    # A field of two words is rarely named by chance.
+    "answered": (_by_role({Role.PLAIN: 0.5, Role.PAIR: 1.5}), documents.ANSWERS),
+    "topical": (TOPICAL, 0),
+    "plurals": (_by_role({Role.PLAIN: -0.5}), documents.IN_NAME),
+    "names": (_by_role({Role.NAME: 1.0}), 0),
+    "verbs": (_by_role({}), 0),
+}
+_TERMS, _SUBJECT, _IN_NAME, _IN_SUMMARY, _ANSWERED, _TOPICAL, _PLURALS, _NAMES, _VERBS = range(len(_SUMS))
+_WEIGHED, _RARE = slice(_TERMS, _IN_NAME), slice(_IN_NAME, _PLURALS)
+_BY_ROLE = np.array([weights for weights, _ in _SUMS.values()])
+_BY_PLACES = np.array([[at & place == place for at in range(8)] for _, place in _SUMS.values()], float)
+
 _OTHER_VERBS = frozenset(stem(verb) for verb, action in VERBS.items() if action is Action.OTHER)
 _ADMIN, _USER = stem("admin"), stem("user")
+_FAR = 0.1
 
 
 class Signals:
-    """Each of `values` has a row for each ask and a column for each of `slots`."""
+    """`stacked` has a plane for each of `names`, with a row for each ask and a column for each of `slots`."""
 
     def __init__(self, matches: Matches, slots: Integers) -> None:
-        index, asks, roles = matches.index, matches.asks, matches.roles
+        index, asks = matches.index, matches.asks
         self.matches, self.slots = matches, slots
-        self.weights, self.places = weights, places = matches.table(slots)
-        marks = index.marks[slots]
-        said = _SAID[roles] * matches.rarity
-        totals = index.totals[:, slots]
-        in_name = places & documents.IN_NAME > 0
-        name = said @ in_name / totals[0]
-        summary = said @ (places & documents.IN_SUMMARY > 0) / totals[1]
-        for column in (marks & documents.TAUGHT).nonzero()[0]:
-            phrases = index.profiles[slots[column]].phrases
-            shares = [max(_share_said(phrase, ask) for phrase in phrases) for ask in asks]
-            name[:, column] = np.maximum(name[:, column], shares)
-            summary[:, column] = np.maximum(summary[:, column], shares)
+        self.names: tuple[str, ...] = LEXICAL
+        self._keys, self._columns, self._weights, places = matches.hits(slots)
+        verbs = [self._verbs(ask) for ask in asks] if Action.OTHER in asks[0].actions else []
+        self._sums = sums = self._summed(places, verbs)
+        self.stacked: Floats = np.zeros((len(LEXICAL), len(asks), len(slots)))
+        stacked, totals = self.stacked, index.totals.take(slots, axis=1)
+        np.divide(sums[_TERMS], UNIT, out=stacked[0])
+        np.divide(sums[_IN_NAME:_ANSWERED], totals[:2, None], out=stacked[_NAME:_UNSAID])
+        if index.has_aliases:
+            self._credit_aliases()
+        np.multiply(1 - stacked[_NAME], totals[2], out=stacked[_UNSAID])
+        kinds = index.traits.kinds.take(slots)
+        for row, ask in enumerate(asks):
+            self._by_kind(row, ask, kinds)
+            if ask.question:
+                stacked[_FIELD, row] = np.minimum(sums[_ANSWERED, row] / FULL_RARITY, 2)
+            if verbs and verbs[row]:
+                self._doubt_other_verbs(row, ask)
+        stacked[_MANY] *= np.maximum(np.sign(sums[_PLURALS]), -0.5)
 
-        # A capitalised word that an endpoint does not know is a value for it to take.
-        given = np.array([[ask.kinds] for ask in asks]) | shapes.TEXT * ((roles == _NAME) @ (weights == 0))
-        takes, needs = index.takes[slots], index.needs[slots]
-        has_text = given & shapes.TEXT
-        done = index.actions[slots]
-        # For a read, a name will do for an id, since it can be looked up.
-        lacking = needs & ~(given | shapes.ID * has_text * (done <= _READ)) & (_SPECIAL | _NUMERIC)
-        actions = np.array([_agreement(ask.actions) for ask in asks])[:, :, done]
-        if Action.OTHER in asks[0].actions:
-            # These verbs do not stand for each other: "stop" is not met by a route that restarts.
-            verbs = (roles != matches.ABSENT) & [key in _OTHER_VERBS for key in matches.keys]
-            unmet = verbs.any(axis=1, keepdims=True) & ~(verbs @ (weights > 0)) & (done == Action.OTHER)
-            actions[:, 0][unmet], actions[:, 1][unmet] = 0, 0.5
-        plain = roles == _PLAIN
-        wanted = [[1 if key in ask.plurals else -0.5 for key in matches.keys] for ask in asks]
-        several = np.sign((plain * wanted) @ in_name)
-        # Any word that the catalog lacks may be a value.
-        bare = (given == 0) & ~(plain @ (matches.counts == 0))[:, None]
-        stance = np.array(
-            [
-                (ask.own or -(_USER in ask.roles), ask.question, _ADMIN not in ask.roles, not ask.yes_or_no)
-                for ask in asks
-            ]
-        ).T[:, :, None]
-        answered = (_SPOKEN[roles] * matches.rarity) @ (places & documents.ANSWERS > 0)
-        self.given = given
-        self.values: dict[str, Floats] = {
-            "terms": matches.strengths @ weights / UNIT,
-            "name": name,
-            "summary": summary,
-            "unsaid": (1 - name) * np.minimum(totals[0] / FULL_RARITY, 3),
-            "field": stance[1] * np.minimum(answered / FULL_RARITY, 2),
-            "action": actions[:, 0],
-            "other_action": np.maximum(actions[:, 1], stance[3] * (marks & documents.YES_OR_NO > 0)),
-            "unasked_write": actions[:, 2],
-            "many": np.maximum(several, -0.5) * (done == _LIST),
-            "values_fit": np.bitwise_count(given & takes & _SPECIAL)
-            + ((given & _NUMERIC > 0) & (needs & _NUMERIC > 0)),
-            "values_lacking": np.bitwise_count(lacking) + 0.5 * bare * (needs & shapes.TEXT),
-            "values_unused": np.bitwise_count(given & ~takes & _SPECIAL)
-            + has_text * ((needs == 0) + 1.0 * (takes & (shapes.TEXT | shapes.ID) == 0)),
-            "search": has_text * (marks & documents.SEARCH > 0),
-            "own": (marks & documents.OWN > 0) * stance[0],
-            "variant": (marks & documents.DEPRECATED > 0) + stance[2] * (marks & documents.ADMIN > 0),
-        }
+    def _verbs(self, ask: Ask) -> list[int]:
+        return [self.matches.keys.index(key) for key in _OTHER_VERBS.intersection(ask.roles)]
+
+    def _summed(self, places: NDArray[np.uint8], verbs: list[list[int]]) -> Floats:
+        """Each term is a whole number of quarters, so the order of adding changes nothing."""
+        matches, size = self.matches, len(self.slots)
+        by_key = _BY_ROLE.take(matches.roles, axis=1)
+        by_key[_WEIGHED] *= matches.strengths
+        by_key[_RARE] *= matches.rarity
+        for row, ask in enumerate(matches.asks):
+            for key in ask.plurals:
+                if ask.roles.get(key) == Role.PLAIN:
+                    by_key[_PLURALS, row, matches.keys.index(key)] = 1
+            for at in verbs[row] if verbs else ():
+                by_key[_VERBS, row, at] = 1
+        by_hit = _BY_PLACES.take(places, axis=1)
+        by_hit[_WEIGHED] *= self._weights
+        terms = by_key.take(self._keys, axis=2)
+        terms *= by_hit[:, None]
+        lines = len(_SUMS) * len(matches.asks)
+        cells = np.arange(lines)[:, None] * size + self._columns
+        sums = np.bincount(cells.ravel(), terms.ravel(), lines * size).astype(float, copy=False)
+        return sums.reshape(len(_SUMS), len(matches.asks), size)
+
+    def _credit_aliases(self) -> None:
+        index = self.matches.index
+        for column in (index.marks[self.slots] & documents.TAUGHT).nonzero()[0]:
+            phrases = index.profiles[self.slots[column]].phrases
+            shares = [max(_share_said(phrase, ask) for phrase in phrases) for ask in self.matches.asks]
+            own = self.stacked[_NAME:_UNSAID, :, column]
+            np.maximum(own, shares, out=own)
+
+    def _by_kind(self, row: int, ask: Ask, kinds: Integers) -> None:
+        traits, own, roles = self.matches.index.traits, self.stacked[:, row], ask.roles
+        table = traits.of_stance(ask.actions, ask.own or -(_USER in roles), ask.yes_or_no, _ADMIN in roles)
+        stance = table.take(kinds, axis=1)
+        own[_ACTION:_VALUES], own[_OWN:] = stance[:4], stance[4:]
+        if names := [*roles.values()].count(Role.NAME):
+            kinds = kinds + traits.count * (self._sums[_NAMES, row] < names)
+        all_known = Role.PLAIN not in map(roles.get, self.matches.unknown)
+        own[_VALUES:_OWN] = traits.of_values(ask.kinds, all_known).take(kinds, axis=1)
+
+    def _doubt_other_verbs(self, row: int, ask: Ask) -> None:
+        """These verbs do not stand for each other: "stop" is not met by a route that restarts."""
+        index = self.matches.index
+        unmet = ((index.actions[self.slots] == int(Action.OTHER)) & (self._sums[_VERBS, row] == 0)).nonzero()[
+            0
+        ]
+        for column in unmet.tolist():
+            checks = index.profiles[self.slots[column]].marks & documents.YES_OR_NO and not ask.yes_or_no
+            self.stacked[_ACTION : _ACTION + 2, row, column] = 0, 1 if checks else 0.5
+
+    def add_meaning(self, meaning: Floats) -> None:
+        nearness = meaning / meaning.max(axis=1, keepdims=True, initial=_FAR)
+        self.names, self.stacked = HYBRID, np.concatenate([self.stacked, [meaning, nearness]])
+
+    def plane(self, name: str) -> Floats:
+        found: Floats = self.stacked[self.names.index(name)]
+        return found
 
     def of(self, row: int, column: int) -> dict[str, float]:
-        return dict(zip(self.values, self.stacked[:, row, column].tolist(), strict=True))
+        return dict(zip(self.names, self.stacked[:, row, column].tolist(), strict=True))
 
-    @cached_property
-    def stacked(self) -> Floats:
-        return np.array(list(self.values.values()), float)
+    def held(self, row: int, column: int) -> tuple[float, float]:
+        """How much of the ask's subject the endpoint holds, as in `terms`; and of its topic, in rarity."""
+        return self._sums.item(_SUBJECT, row, column) / UNIT, self._sums.item(_TOPICAL, row, column)
+
+    def weights(self, column: int) -> list[tuple[int, int]]:
+        """The keys that an endpoint holds, by their place in the request's, each with its weight there."""
+        own = self._columns == column
+        return list(zip(self._keys[own].tolist(), self._weights[own].tolist(), strict=True))
+
+    def has_text(self) -> bool:
+        """Whether the request holds text, or a name that some contender does not know."""
+        whole = self.matches.asks[0]
+        names = [*whole.roles.values()].count(Role.NAME)
+        return bool(whole.kinds & shapes.TEXT or (names and self._sums[_NAMES, 0].min() < names))
 
 
 def _share_said(phrase: Sequence[str], ask: Ask) -> float:
     role = ask.roles.get
-    return float(sum(_SAID[role(term, -1)] for term in phrase)) / (len(phrase) + 0.25)
-
-
-@lru_cache(maxsize=1 << len(Action))
-def _agreement(asked: frozenset[Action]) -> Floats:
-    """For each action that an endpoint may have: whether it is asked for, is at odds, or writes unasked."""
-    table = np.zeros((3, len(Action)))
-    for done in list(Action)[1:]:
-        if done in asked:
-            table[0, done] = 1
-        elif not asked:
-            table[2, done] = 2 if done is Action.DELETE else done not in READS
-        elif done in READS and not asked.isdisjoint(READS):
-            table[0, done] = 0.5
-        else:
-            # Verbs for writes overlap: one can "add" by updating, and "close" by a call of its own.
-            near = done not in (*READS, Action.DELETE) and not asked.issubset((*READS, Action.DELETE))
-            table[1, done] = 0.5 if near else 1
-    return table
+    return sum(_SAID[role(term, -1)] for term in phrase) / (len(phrase) + 0.25)

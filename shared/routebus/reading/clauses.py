@@ -73,6 +73,12 @@ _GENERAL = word_set("set update change edit modify remove delete clear add creat
 }
 _DOUBTS = word_set("should must did have am can may could")
 DICTATING = word_set("saying says :")
+_WIDE_STOPS = word_set("。 ？ ！ ；")
+_JOINTS = word_set(", and then but - — –")
+_MAY_CUT = _STOPS | _WIDE_STOPS | _JOINTS | DICTATING | {"as"}
+_NEW_SUBJECTS = _SUBJECTS | _POINTERS - {"its", "their", "this"}
+_LEADING = ARTICLES | PREPOSITIONS
+_COUNTING = word_set("many count number")
 
 
 def actions_of(clause: Clause) -> frozenset[Action]:
@@ -115,7 +121,7 @@ def read_clauses(sentence: Sentence) -> list[Clause]:
 def dictation(sentence: Sentence, first: int, last: int) -> int | None:
     """Where unquoted text to pass on begins, as after "saying", in an order to write."""
     lowers = sentence.lowers
-    for at in range(first + 1, last):
+    for at in () if DICTATING.isdisjoint(lowers) else range(first + 1, last):
         if lowers[at] in _STOPS:
             break
         if lowers[at] in DICTATING and sentence.tokens[at + 1].kind in ("word", "filler"):
@@ -145,8 +151,11 @@ def _weight(sentence: Sentence, first: int, last: int) -> int:
 
 def _cuts(sentence: Sentence) -> Iterator[tuple[int, int]]:
     """The last token of each clause, and the first of the next."""
-    first, at, lowers = 0, 1, sentence.lowers
-    while at < sentence.size:
+    first, lowers = 0, sentence.lowers
+    one_line = "\n" not in sentence.text
+    for at in range(1, sentence.size):
+        if at <= first or (one_line and lowers[at] not in _MAY_CUT):
+            continue
         if lowers[at] in DICTATING and dictation(sentence, first, sentence.size - 1) == at + 1:
             return
         width, sure = _joint(sentence, first, at)
@@ -156,7 +165,6 @@ def _cuts(sentence: Sentence) -> Iterator[tuple[int, int]]:
         ):
             yield at - 1, at + width
             first = at + width
-        at = max(at, first) + 1
 
 
 def _joint(sentence: Sentence, first: int, at: int) -> tuple[int | None, bool]:
@@ -166,7 +174,7 @@ def _joint(sentence: Sentence, first: int, at: int) -> tuple[int | None, bool]:
         abbreviated = word == "." and (lowers[at - 1] in _TITLES or lowers[at - 1][-2:-1] in ("", "."))
         spaced = at + 1 < sentence.size and sentence.starts[at + 1] > sentence.ends[at]
         return 1 if spaced and not (abbreviated and lowers[at - 1][-1].isalpha()) else None, True
-    if word in ("。", "？", "！", "；"):
+    if word in _WIDE_STOPS:
         return 1, True
     if "\n" in sentence.text[sentence.ends[at - 1] : sentence.starts[at]]:
         return 0, True
@@ -176,7 +184,7 @@ def _joint(sentence: Sentence, first: int, at: int) -> tuple[int | None, bool]:
         ] in KNOWN_VERBS else 1, True  # "One question: who"
     if lowers[at : at + 3] == ["as", "well", "as"]:
         return 3, True
-    if word not in (",", "and", "then", "but", "-", "—", "–"):
+    if word not in _JOINTS:
         return None, False
     if lowers[_opening(sentence, first, at)] in _CONDITIONS and not _main_verb(sentence, first, at - 1):
         return None, False
@@ -194,7 +202,7 @@ def _joint(sentence: Sentence, first: int, at: int) -> tuple[int | None, bool]:
         return after - at + (lowers[after] == ","), True
     if word == "," and following == "so" and (lowers[after + 1] in _COURTESY or _opens(sentence, after + 1)):
         return after - at + 1, True
-    if word not in ("and", "but") and following in _SUBJECTS | _POINTERS - {"its", "their", "this"}:
+    if word not in ("and", "but") and following in _NEW_SUBJECTS:
         return after - at, False
     ordered = (
         word in (",", "and", "but") and sentence.tokens[after].text.islower() and _opens(sentence, after)
@@ -250,7 +258,7 @@ def _clause(sentence: Sentence, first: int, last: int) -> Clause:
 def counting(sentence: Sentence, first: int, last: int) -> list[int]:
     """The tokens that ask for a count: "how many", "the number of", "count", "star count"."""
     lowers = sentence.lowers
-    for at in range(first, last + 1):
+    for at in () if _COUNTING.isdisjoint(lowers) else range(first, last + 1):
         if lowers[at : at + 2] == ["how", "many"]:
             return [at, at + 1]
         bounded = lowers[at - 1] in ("maximum", "max", "minimum", "phone", "a", "by", "with")
@@ -275,9 +283,9 @@ def _asked(sentence: Sentence, first: int, last: int) -> tuple[Mood, int | None,
         supposed = lowers[n - 1] in ("does", "will", "would") and lowers[n].endswith("ing")
         if supposed and (deed := KNOWN_VERBS.get(plain_verb(lowers[n]), Action.READ)) not in READS:
             return "wonder", n, [deed]
-    if lowers[at] in _CONDITIONS - {"when"} or (lowers[at] == "when" and lowers[at + 1] not in _FINITE):
+    if lowers[at] in _CONDITIONS and (lowers[at] != "when" or lowers[at + 1] not in _FINITE):
         at = _main_verb(sentence, at, last) or at
-    if lowers[first] in PREPOSITIONS - {"to"} and "," in lowers[first:last]:
+    if lowers[first] in PREPOSITIONS and lowers[first] != "to" and "," in lowers[first:last]:
         at = _main_verb(sentence, first, last) or at
     while lowers[at] in _NEVER or lowers[at : at + 2] == ["forget", "to"]:
         at = max(_opening(sentence, at + 1, last), at + 1)
@@ -332,7 +340,7 @@ def _verbless(
         relative = {"that", "which", "where", "whose", "who"}.intersection(lowers[at + 1 : last])
         if lowers[at] in _POINTERS or (lowers[at] in ARTICLES and not relative):
             return "background" if lowers[at] in ("my", "our") else "statement", None, []
-    if token.kind == "mark" or (token.kind == "filler" and token.lower in ARTICLES | PREPOSITIONS):
+    if token.kind == "mark" or (token.kind == "filler" and token.lower in _LEADING):
         return "fragment", None, []
     if token.kind in ("literal", "quoted") or is_plural(token.lower) or token.lower.endswith(("ed", "ing")):
         return "fragment", None, []
@@ -425,7 +433,7 @@ def _wondered(sentence: Sentence, first: int, last: int) -> int | None:
 
 def _verb_within(sentence: Sentence, opening: int, last: int) -> int | None:
     # An English verb in a sentence of another script may stand anywhere.
-    anywhere = not all(
+    anywhere = not sentence.text.isascii() and not all(
         _word(sentence, at).isascii() for at in range(opening, last + 1) if sentence.tokens[at].kind == "word"
     )
     for at in range(opening + 1, last + 1):

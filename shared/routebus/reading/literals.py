@@ -48,7 +48,9 @@ def shape(text: str) -> str | None:
 
 def read_literals(sentence: Sentence, taken: set[int]) -> Iterator[Value]:
     """Quotations, and single tokens whose shape tells what they are."""
-    for index, token in enumerate(sentence.tokens):
+    has_root = "/" in sentence.lowers or "~" in sentence.lowers
+    for index in range(sentence.size) if has_root else sentence.shaped:
+        token = sentence.tokens[index]
         if token.kind == "quoted":
             yield _quotation(sentence, index)
         elif token.kind == "literal" and index not in taken:
@@ -78,7 +80,7 @@ def read_branches(sentence: Sentence) -> Iterator[Value]:
 
 
 def read_phones(sentence: Sentence) -> Iterator[Value]:
-    for match in _PHONE.finditer(sentence.text, 0, sentence.ends[-1]):
+    for match in _PHONE.finditer(sentence.text, 0, sentence.ends[-1]) if sentence.shaped else ():
         mention = sentence.mention_at("phone", *match.span(), match[0])
         if sentence.tokens[mention.first].kind != "quoted":
             yield mention

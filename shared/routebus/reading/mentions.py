@@ -39,7 +39,15 @@ _INDIRECT = word_set("check see know me wondering wonder out determine verify co
 _POLITE = word_set("possible you any necessary needed that's available applicable")
 _SUBJECTS = word_set("i i'm i've we we're it it's they they're he she that's this")
 _SORTING = word_set("sorted ordered sort order ranked")
-_PAST = word_set("made sent written run built held left given taken set due")
+_PAST = word_set("made sent written built held left given taken due")
+_SCOPING = _CONDITIONS | _SORTING | word_set("because since as so in when after ,")
+_DOUBTFUL = _FUNCTIONAL | word_set("me least most use require")
+_JOINING = ARTICLES | word_set(", and or")
+_DENYING = DENIALS | word_set("instead rather")
+_FILTERING = TOPICAL | COMPARING
+_NAMING = NAMING | word_set(": =")
+_NARROWING = word_set("by since before after without")
+_FIRST_VALUES = _VALUES - {"is", "be"}
 
 
 def read_mentions(sentence: Sentence, clause: Clause, values: Mapping[int, Typed]) -> Iterator[Mention]:
@@ -51,21 +59,22 @@ def read_mentions(sentence: Sentence, clause: Clause, values: Mapping[int, Typed
     lead = at = clause.first
     seen_thing = denied = barred = False
     while at <= last:
-        scope = _scope(sentence, clause, at, scope)
+        if lowers[at] in _SCOPING:
+            scope = _scope(sentence, clause, at, scope)
         if at == verb:
             lead, scope = at + 1, "aside" if scope == "aside" and clause.mood == "background" else None
         if at == verb or (at not in values and not _is_content(sentence, at)):
             at += 1
             continue
-        if _is_participle(sentence, at) and at == lead > clause.first and _continues(sentence, at + 1, last):
+        if at == lead > clause.first and _is_participle(sentence, at) and _continues(sentence, at + 1, last):
             at += 1
             continue
         end = _end_of_run(sentence, at, last, verb, values)
         leading = lowers[lead:at]
-        joined = bool(leading) and set(leading) <= {",", "and", "or", *ARTICLES}
+        joined = bool(leading) and _JOINING.issuperset(leading)
         # "Not a or b" and "except a and b" deny both.
         goes_on = denied and ("or" in leading or (joined and barred))
-        denied = goes_on or not DENIALS.isdisjoint(leading) or _is_other_than(leading)
+        denied = goes_on or not _DENYING.isdisjoint(leading)
         barred = (goes_on and barred) or not _BARRING.isdisjoint(leading)
         before_verb = verb is not None and at < verb and not scope
         role = scope or ("place" if before_verb else _role(leading, seen_thing and not joined))
@@ -86,6 +95,8 @@ def _is_content(sentence: Sentence, at: int) -> bool:
     token = sentence.tokens[at]
     if token.kind == "mark":
         return False
+    if token.lower not in _DOUBTFUL:
+        return True
     if token.lower == "me":
         asking = ("show", "give", "tell", "get", "let", "help", "find", "fetch", "list", "bring", "provide")
         return sentence.lowers[at - 1] not in asking
@@ -100,10 +111,8 @@ def _is_content(sentence: Sentence, at: int) -> bool:
 
 def _is_participle(sentence: Sentence, at: int) -> bool:
     token = sentence.tokens[at]
-    regular = token.lower.endswith("ed") and len(token.lower) > 4 and not token.lower.endswith("eed")
-    return (
-        token.kind == "word" and token.text.islower() and (regular or token.lower in _PAST - {"run", "set"})
-    )
+    regular = token.lower[-2:] == "ed" and len(token.lower) > 4 and token.lower[-3] != "e"
+    return (regular or token.lower in _PAST) and token.kind == "word" and token.text.islower()
 
 
 def _continues(sentence: Sentence, at: int, last: int) -> bool:
@@ -137,16 +146,14 @@ def _modifies(sentence: Sentence, at: int, last: int) -> bool:
         or (before.text.isdigit() and sentence.lowers[at + 1].endswith("s")))  # fmt: skip
 
 
-def _is_other_than(leading: list[str]) -> bool:
-    return bool({"instead", "rather"}.intersection(leading))
-
-
 def _scope(sentence: Sentence, clause: Clause, at: int, scope: Role | None) -> Role | None:
     """A condition, an order or an aside runs from its first word to a comma or the clause's end."""
     lowers, word, following = sentence.lowers, sentence.lowers[at], sentence.lowers[at + 1]
     if clause.mood == "background":
         return scope
-    if word == "because" or (word in ("since", "as", "so") and following in _SUBJECTS | {"that"}):
+    if word == "because" or (
+        word in ("since", "as", "so") and (following in _SUBJECTS or following == "that")
+    ):
         return "aside"
     if lowers[at : at + 3] == ["in", "order", "to"]:
         return "aside"
@@ -170,15 +177,14 @@ def _has_finite(sentence: Sentence, at: int, last: int) -> bool:
 
 
 def _role(leading: list[str], seen_thing: bool) -> Role:
-    words = set(leading)
-    if words & (TOPICAL | COMPARING) or (seen_thing and words & _RELATIVES):
+    if not (_FILTERING.isdisjoint(leading) and (not seen_thing or _RELATIVES.isdisjoint(leading))):
         return "filter"
-    if words & NAMING or words & {":", "="}:
+    if not _NAMING.isdisjoint(leading):
         return "value"
-    if any(word.endswith("ed") for word in words) or words & {"by", "since", "before", "after", "without"}:
+    if "ed " in " ".join(leading) + " " or not _NARROWING.isdisjoint(leading):
         return "filter"
-    if words & _PLACES:
+    if not _PLACES.isdisjoint(leading):
         return "place"
-    if words & _VALUES - {"is", "be"} or (seen_thing and words & _VALUES):
+    if not (_VALUES if seen_thing else _FIRST_VALUES).isdisjoint(leading):
         return "value"
     return "place" if seen_thing else "thing"

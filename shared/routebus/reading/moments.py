@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta, timezone
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -67,10 +68,9 @@ class Moment(NamedTuple):
 
 def read_moments(sentence: Sentence, now: datetime | None, writes: bool, *, zoned: bool) -> list[Value]:
     """With `zoned`, a parameter takes the zone, so the "UTC" after a time is left for it."""
-    text = sentence.text[: sentence.ends[-1]]
-    if _HINTS.isdisjoint(sentence.lowers) and not _DIGIT_HINT.search(text):
+    text, matches, clocks = _matches(sentence)
+    if not (matches or clocks):
         return []
-    matches = [match for match in _DATE.finditer(text) if _stands_alone(sentence, match)]
     anchors = [match for match in matches if _ANCHOR.search(text, max(match.start() - 40, 0), match.start())]
     for match in anchors:
         if not match["weekday"] and (day := _resolve(match, now, None, False).day):
@@ -86,8 +86,19 @@ def read_moments(sentence: Sentence, now: datetime | None, writes: bool, *, zone
             mention.traits = ("relative", "since") if backwards else ("relative",)
         found.append(mention)
     return _joined(
-        sentence, sorted([*found, *_times(sentence, text, zoned)], key=lambda mention: mention.start)
+        sentence, sorted([*found, *_times(sentence, clocks, zoned)], key=lambda mention: mention.start)
     )
+
+
+@lru_cache(maxsize=16)
+def _matches(sentence: Sentence) -> tuple[str, list[re.Match[str]], list[re.Match[str]]]:
+    """The text that is searched, and what has the shape of a date and of a time in it."""
+    text = sentence.text[: sentence.ends[-1]]
+    if _HINTS.isdisjoint(sentence.lowers) and not (_DIGIT_HINT.search(text)):
+        return text, [], []
+    dates = [match for match in _DATE.finditer(text) if _stands_alone(sentence, match)]
+    clocks = [m for m in _TIME.finditer(text) if m["half"] or m["word"] or ":" in m[0] or "noon" in m[0]]
+    return text, dates, clocks
 
 
 def _years(named: list[re.Match[str]]) -> dict[re.Match[str], int]:
@@ -165,10 +176,9 @@ def _relative(match: re.Match[str], now: datetime) -> Moment:
     return Moment(then.date(), then.timetz().replace(microsecond=0) if span in ("minute", "hour") else None)
 
 
-def _times(sentence: Sentence, text: str, zoned: bool) -> Iterator[Value]:
-    for match in _TIME.finditer(text):
-        if not (match["half"] or match["word"] or ":" in match[0] or "noon" in match[0]):
-            continue
+def _times(sentence: Sentence, clocks: list[re.Match[str]], zoned: bool) -> Iterator[Value]:
+    for match in clocks:
+        text = match.string
         end = match.start("offset") if zoned and (match["offset"] or "").startswith(" ") else match.end()
         mention = sentence.mention_at("moment", match.start(), end, None)
         token = sentence.tokens[mention.first]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -69,21 +70,23 @@ def numeral(text: str) -> Quantity | None:
 
 
 def read_numbers(sentence: Sentence, taken: set[int]) -> Iterator[Value]:
-    index = 0
-    while index < sentence.size:
+    last = -1
+    for index in _possible_numbers(sentence):
+        if index <= last or index in taken:
+            continue
         token = sentence.tokens[index]
-        if token.kind == "literal":
-            quantity = numeral(token.text)
-        else:
-            quantity = _spelled(sentence, index) if token.lower in _OPENERS or "-" in token.lower else None
-        if quantity and index not in taken:
+        if quantity := numeral(token.text) if token.kind == "literal" else _spelled(sentence, index):
             quantity, last = _scaled(sentence, index, quantity)
             quantity = quantity if quantity.unit else quantity._replace(unit=_unit_at(sentence, last + 1))
             traits: tuple[str, ...] = () if token.kind == "literal" else ("spelled",)
             traits += ("ordinal",) if quantity.ordinal else ()
             yield sentence.mention("number", index, last, quantity, *traits)
-            index = last
-        index += 1
+
+
+@lru_cache(maxsize=16)
+def _possible_numbers(sentence: Sentence) -> list[int]:
+    tokens = enumerate(sentence.tokens)
+    return [at for at, t in tokens if t.kind == "literal" or t.lower in _OPENERS or "-" in t.lower]
 
 
 def mark_coordinates(sentence: Sentence, numbers: list[Value]) -> None:

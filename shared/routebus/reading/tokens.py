@@ -8,6 +8,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any
 
+import msgspec
+
 from routebus.text.actions import plain_verb
 from routebus.text.grammar import FILLERS
 from routebus.text.words import stems
@@ -51,8 +53,7 @@ _SWITCHING = {"turn": "", "switch": "", "turned": "d", "switched": "d"}
 _ACRONYMS = ("us", "it", "who", "or", "in", "me", "ok", "hi")
 
 
-@dataclass(slots=True)
-class Value:
+class Value(msgspec.Struct):
     """Tokens `first` to `last` may be a value of the given `kind`, written at `start:end`."""
 
     kind: str
@@ -67,10 +68,11 @@ class Value:
 class Sentence:
     """A stretch of a request, with positions counted from `offset`.
 
-    `tokens` ends with blanks, so a reader may look a few places past either end.
+    `tokens` ends with blanks, so a reader may look a few places past either end. Those that are `shaped`
+    are more than words. Nothing may change a sentence, since readers share it.
     """
 
-    def __init__(self, query: str, spans: Sequence[Span], offset: int = 0, end: int | None = None) -> None:
+    def __init__(self, query: str, spans: Sequence[Span], offset: int, end: int) -> None:
         self.text, self.offset, self.size = query[offset:end], offset, len(spans)
         self.starts = [start - offset for start, _ in spans]
         self.ends = [stop - offset for _, stop in spans]
@@ -78,6 +80,7 @@ class Sentence:
             (_token if stop - start <= 40 else _long_token)(query[start:stop]) for start, stop in spans
         ] + [_EDGE] * 8
         self.lowers = [token.lower for token in self.tokens]
+        self.shaped = [at for at, token in enumerate(self.tokens) if token.kind in ("literal", "quoted")]
         if not _SWITCHING.keys().isdisjoint(self.lowers):
             self._read_switches()
         if "mind" in self.lowers and self.lowers[at := self.lowers.index("mind") + 1].endswith("ing"):
@@ -125,12 +128,20 @@ class Sentence:
         return index == 0 or self.lowers[index - 1] in (".", "?", "!")
 
 
+_shared = lru_cache(maxsize=16)(Sentence)
+
+
+def sentence_of(query: str, spans: Sequence[Span], offset: int = 0, end: int | None = None) -> Sentence:
+    """The analyzer, and then each route that is tried, read the same tokens."""
+    return _shared(query, tuple(spans), offset, len(query) if end is None else end)
+
+
 def tokenise(query: str) -> list[Span]:
     """Where the first `MAX_TOKENS` tokens stand. A request that is one quotation holds no quoted value."""
     inner = query.strip()
     if inner[:1] == inner[-1:] == '"' and inner.count('"') == 2:
         query = query.replace('"', " ")
-    return [match.span() for match in islice(_TOKEN.finditer(query), MAX_TOKENS)]
+    return list(map(re.Match.span, islice(_TOKEN.finditer(query), MAX_TOKENS)))
 
 
 def at_labels(query: str, spans: Iterable[Span], labels: frozenset[str]) -> Iterator[Span]:

@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise, starmap
+from operator import ge
 
+from routebus.base.cached import cached_property
 from routebus.reading.clauses import dictation, read_clauses
 from routebus.reading.literals import read_literals, read_phones
 from routebus.reading.mentions import read_mentions
 from routebus.reading.moments import read_moments
 from routebus.reading.numbers import read_numbers
-from routebus.reading.tokens import MAX_TOKENS, Sentence, Span, Value, tokenise
+from routebus.reading.tokens import MAX_TOKENS, Sentence, Span, Value, sentence_of, tokenise
 from routebus.text.actions import FOREIGN_VERBS
 from routebus.text.grammar import NAMING, PREPOSITIONS
 from routebus.text.lexicon import FOREIGN_WORDS
-from routebus.text.words import word_set, words
+from routebus.text.words import stem, word_set, words
 from routebus_contracts.analysis import Clause, Mention, Reading, Typed
 from routebus_contracts.plans import MAX_CALLS
 
@@ -24,11 +25,13 @@ _INTRODUCING = NAMING | word_set("title message to :")
 _ENDS_TITLE = word_set("in on to with for and . , ? !")
 _ENDS_NAME = _ENDS_TITLE | PREPOSITIONS | word_set("that which if unless but please")
 _SPOKEN_TO = word_set("show give tell get let help find fetch list bring provide for with send")
+_FOREIGN = FOREIGN_WORDS.union(FOREIGN_VERBS)
+OF_CALLER = word_set("me my mine myself")
 
 
 def read(query: str) -> Reading:
     tokens = tokenise(query)
-    sentence = Sentence(query, tokens)
+    sentence = sentence_of(query, tokens)
     clauses = read_clauses(sentence)
     values = _values(sentence, clauses) if tokens else {}
     mentions = [mention for clause in clauses for mention in read_mentions(sentence, clause, values)]
@@ -50,16 +53,15 @@ def _values(sentence: Sentence, clauses: list[Clause]) -> dict[int, Typed]:
             claim(spoken, clause.last, "title")
     for value in sorted(read_moments(sentence, None, False, zoned=False), key=lambda v: v.first - v.last):
         claim(value.first, value.last, _moment_kind(sentence, value))
-    for value in read_phones(sentence):
-        claim(value.first, value.last, "phone")
-    for value in read_literals(sentence, taken):
+    literals = list(read_literals(sentence, taken))
+    for value in (*read_phones(sentence), *literals):
         if value.kind == "phone":
             claim(value.first, value.last, "phone")
     for first, last in _titles(sentence):
         claim(first, last, "title")
     for value in read_numbers(sentence, taken):
         claim(value.first, value.last, "spelled" if "spelled" in value.traits else "number")
-    for value in read_literals(sentence, taken):
+    for value in literals:
         claim(value.first, value.last, _literal_kind(sentence, value))
     return {value.first: value for value in sorted(found, key=lambda value: value.first)}
 
@@ -84,7 +86,7 @@ def _literal_kind(sentence: Sentence, value: Value) -> str:
 
 def _titles(sentence: Sentence) -> Iterator[tuple[int, int]]:
     """Unquoted words after "called" are content to pass on, not a description of the tool."""
-    for at, word in enumerate(sentence.lowers):
+    for at, word in () if _TITLING.isdisjoint(sentence.lowers) else enumerate(sentence.lowers):
         if word in _TITLING and sentence.tokens[at + 1].kind in ("word", "filler"):
             last = at + 1
             # A title may hold any word, and a name in lower case few.
@@ -109,7 +111,7 @@ class Worded:
         self.query, self.tokens = query, reading.tokens
         self.clauses, self.mentions = reading.clauses, reading.mentions
         self.values = {value.first: value for value in reading.values}
-        self.sentence = Sentence(query, reading.tokens)
+        self.sentence = sentence_of(query, reading.tokens)
 
     def span(self, first: int, last: int) -> Span:
         return self.tokens[first][0], self.tokens[last][1]
@@ -129,6 +131,27 @@ class Worded:
         return {at: each for each in self.mentions for at in range(each.lead, each.last + 1)}
 
     @cached_property
+    def columns(self) -> tuple[list[tuple[str, ...]], list[str], list[str]]:
+        """Each token's stems, kind and role."""
+        tokens = self.sentence.tokens
+        roles = [""] * len(tokens)
+        for each in self.mentions:
+            roles[each.lead : each.last + 1] = [each.role] * (each.last + 1 - each.lead)
+        return [token.stems for token in tokens], [token.kind for token in tokens], roles
+
+    @cached_property
+    def verbs(self) -> frozenset[int]:
+        """The tokens that are surely the verb of the clause that they stand in."""
+        sure = ((c, c.verb) for c in self.clauses if c.mood != "fragment" and c.verb is not None)
+        return frozenset(verb for clause, verb in sure if self.clause_at.get(verb) is clause)
+
+    @cached_property
+    def compounds(self) -> list[str | None]:
+        """The stem of each token when it is joined to a word before it."""
+        pairs = pairwise(self.sentence.tokens)
+        return [None, *(stem(a.lower + b.lower) if a.kind == "word" and b.stems else None for a, b in pairs)]
+
+    @cached_property
     def value_at(self) -> dict[int, Typed]:
         return {at: each for each in self.values.values() for at in range(each.first, each.last + 1)}
 
@@ -145,10 +168,12 @@ class Worded:
         word = self.sentence.lowers[at]
         if word == "me":
             return self.sentence.lowers[at - 1] not in _SPOKEN_TO
-        return word in ("my", "mine", "myself")
+        return word in OF_CALLER
 
     @cached_property
     def _foreign(self) -> frozenset[int]:
+        if self.query.isascii() and _FOREIGN.isdisjoint(words(" ".join(self.sentence.lowers))):
+            return frozenset()
         return frozenset(clause.first for clause in self.clauses if self._seems_foreign(clause))
 
     def is_foreign(self, clause: Clause) -> bool:
@@ -159,22 +184,22 @@ class Worded:
         tokens = self.sentence.tokens[clause.first : clause.last + 1]
         said = [words(token.lower) for token in tokens if token.kind == "word"]
         strange = sum(not all(map(str.isascii, each)) for each in said)
-        if any(word in FOREIGN_WORDS or word in FOREIGN_VERBS for each in said for word in each):
+        if not all(map(_FOREIGN.isdisjoint, said)):
             return sum(token.kind == "filler" and len(token.lower) > 2 for token in tokens) < 2
         return strange > 0 and 3 * strange > len(said) + sum(token.kind == "filler" for token in tokens)
 
 
 def _fits(reading: Reading, query: str) -> bool:
     """Its tokens must be the request's own text, and its clauses must leave none that says something out."""
-    size, cuts = len(reading.tokens), [cut for span in reading.tokens for cut in span]
+    size, cuts = len(reading.tokens), list(chain.from_iterable(reading.tokens))
     if not (0 < size <= MAX_TOKENS and 0 < len(reading.clauses) <= MAX_CALLS):
         return False
-    if cuts != sorted(cuts) or cuts[0] < 0 or cuts[-1] > len(query) or any(a >= b for a, b in reading.tokens):
+    if cuts != sorted(cuts) or cuts[0] < 0 or cuts[-1] > len(query) or any(starmap(ge, reading.tokens)):
         return False
     gaps = zip([0, *cuts[1::2]], [*cuts[::2], len(query) if size < MAX_TOKENS else 0], strict=True)
     parts: list[Clause | Mention | Typed] = [*reading.clauses, *reading.mentions, *reading.values]
     return (
-        not any(query[start:end].strip() for start, end in gaps)
+        not "".join([query[start:end] for start, end in gaps]).strip()
         and all(0 <= part.first <= part.last < size for part in parts)
         and reading.clauses[0].first == 0
         and all(a.last < b.first for a, b in pairwise(reading.clauses))

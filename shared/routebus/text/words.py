@@ -46,10 +46,17 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 
 def words(text: str) -> list[str]:
     """Lower-case words in order. An unspaced script gives overlapping pairs of characters."""
+    return list(_remembered_words(text)) if len(text) <= _LONGEST_WORD else _words(text)
+
+
+def _words(text: str) -> list[str]:
     if text.isascii():
         return " ".join(_ASCII_WORD.findall(text)).lower().split()
     plain = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
     return [word for chunk in plain.split() for word in _words_of_any_script(chunk)]
+
+
+_remembered_words = lru_cache(maxsize=8_192)(_words)
 
 
 def _words_of_any_script(chunk: str) -> Iterator[str]:
@@ -80,7 +87,7 @@ def stems(text: str) -> tuple[str, ...]:
 
 
 def _stems(text: str) -> tuple[str, ...]:
-    return tuple(map(stem, words(text)))
+    return tuple(map(stem, _words(text)))
 
 
 _remembered = lru_cache(maxsize=8_192)(_stems)

@@ -1,7 +1,6 @@
 """Whether what a read returns is what a request asks to see."""
 
-from functools import cached_property
-
+from routebus.base.cached import cached_property
 from routebus.planning.placement.records import core
 from routebus.planning.placement.sheet import Sheet
 from routebus.ranking.documents import YES_OR_NO

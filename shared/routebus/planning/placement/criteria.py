@@ -46,6 +46,9 @@ INVERSES: dict[Operator, Operator] = {
     "is": "is_not", "is_not": "is", "contains": "lacks", "lacks": "contains", "empty": "not_empty",
     "not_empty": "empty", "above": "at_most", "at_most": "above", "below": "at_least", "at_least": "below",
 }  # fmt: skip
+_ARTICLES = ARTICLES - {"my"}
+_NAMING = NAMING - {"labeled", "labelled"}
+_TOPICS = TOPICAL | _NAMING
 
 
 def is_inclusive(slot: Slot) -> bool:
@@ -71,20 +74,21 @@ class Narrowing:
         """Without `labelled`, what has the form "label value" waits for the reader of stated values."""
         steps: list[Callable[[int], bool]] = [self._topic, self._relation, self._possessor]
         steps += [self._compared, self._labelled, self._label_after] if labelled else [self._denied_label]
+        scope = list(filter(self.is_free, self.scope))
         for step in (
             *steps,
             self._state,
             *([self._presence, self._excepted, self._included] if labelled else []),
         ):
-            for at in self.scope:
-                if self.is_free(at):
+            for at in scope:
+                if at in self.sheet.free:
                     step(at)
 
     def is_free(self, at: int) -> bool:
         return at in self._inside and at in self.sheet.free and not self.sheet.is_verb(at)
 
     def _name(self, at: int, *, sure: bool = False) -> Name | None:
-        at += self.sheet.word(at) in ARTICLES - {"my"}
+        at += self.sheet.word(at) in _ARTICLES
         return name_at(self.sheet, at, sure=sure) if self.is_free(at) else None
 
     def _person(self, at: int, *, sure: bool = False) -> Name | None:
@@ -104,8 +108,8 @@ class Narrowing:
         return test
 
     def _slot(self, words: frozenset[str], *types: str) -> Slot | None:
-        slots = [s for s in self.read.settable if not self.sheet.is_set(s)] if self.is_call else []
-        return slot_for([slot for slot in slots if slot.type in types], words)
+        slots = self.read.settable if self.is_call else []
+        return slot_for([s for s in slots if s.type in types and not self.sheet.is_set(s)], words)
 
     def _equal(self, slot: Slot | None, paths: Sequence[str], name: Name, first: int, last: int) -> bool:
         """Tokens `first` to `last` say that a parameter or field has this name, or others listed with it."""
@@ -157,7 +161,7 @@ class Narrowing:
         """ "about the broken link", "called Ada"."""
         sheet, word = self.sheet, self.sheet.word(at)
         mention = sheet.worded.mention_at.get(at)
-        if not mention or word not in TOPICAL | NAMING - {"labeled", "labelled"} or at >= mention.first:
+        if not mention or word not in _TOPICS or at >= mention.first:
             return False
         if self.noun is None or at < self.noun[0] or not all(map(self.is_free, range(at, mention.last + 1))):
             return False
@@ -205,11 +209,7 @@ class Narrowing:
             self.select.where += bound[0]
             return self._done(at, bound[1])
         led = sheet.word(at + 1) in ("by", "to", "with", "as")
-        name = (
-            self._person(at + 1 + led, sure=led)
-            if past and word not in NAMING - {"labeled", "labelled"}
-            else None
-        )
+        name = self._person(at + 1 + led, sure=led) if past and word not in _NAMING else None
         if name and (led or (self.noun is not None and at > self.noun[0])):
             if sheet.word(at + 1) == "by" and said <= MAKING:
                 return self._by_person(said, name, at, name.last)
@@ -424,6 +424,8 @@ class Narrowing:
         name = Name(at, at, sheet.word(at), "word")
         if is_plural(name.text) and not self.noun:
             return False
+        if said not in self.read.options:
+            return False
         for slot in self.read.settable if self.is_call else ():
             option = next((o for o in slot.options if frozenset(stems(str(o))) == said), None)
             found = field_for(self.records.fields, core(slot.words)) if option is not None else None
@@ -557,7 +559,8 @@ class Narrowing:
                 continue
             modifies = sheet.worded.mention_at[at].last >= self.noun[0] > name.last
             wording = sheet.word(at) in PRESENT or (
-                len(sheet.stems(at)) == 1 and sheet.stems(at)[0] in EMPTY | self.read.own
+                len(sheet.stems(at)) == 1
+                and (sheet.stems(at)[0] in EMPTY or sheet.stems(at)[0] in self.read.own)
             )
             if modifies and not (wording or sheet.word(at).endswith("est")):
                 denial = sheet.denial(at)

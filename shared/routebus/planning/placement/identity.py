@@ -29,6 +29,7 @@ from routebus_contracts.selections import Lookup
 _LOCATING = word_set("in of on from to for into under at inside within")
 _ROLES = word_set("current other wrong")
 _POINTING = word_set("that this those these same")
+_LEADING = ARTICLES | _LOCATING
 
 
 def identify(sheet: Sheet) -> None:
@@ -302,7 +303,7 @@ def _scope(sheet: Sheet, first: int, last: int) -> list[int]:
             break
         end = other.last
     scope = [at for at in range(start, end + 1) if at in sheet.free and not first <= at <= last]
-    return scope if any(sheet.word(at) not in ARTICLES | _LOCATING for at in scope) else []
+    return scope if any(sheet.word(at) not in _LEADING for at in scope) else []
 
 
 def identify_others(sheet: Sheet) -> None:

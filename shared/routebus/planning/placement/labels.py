@@ -29,6 +29,8 @@ class Label:
 
 def _best(among: Sequence[_Named], words: frozenset[str]) -> _Named | None:
     """By its whole name, then by the part that says something, then by another word for it."""
+    if not among:
+        return None
     wanted = core(words)
     others = (
         [frozenset((other,)) for word in wanted for other in SAME_FIELD.get(word, ())]

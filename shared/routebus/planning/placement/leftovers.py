@@ -24,6 +24,7 @@ _SHOWING = stem_set(
     confirm visit"""
 )
 _COUNTING = stem_set("count total number")
+_SAYS_LITTLE = EVERYDAY_VERBS | EMPTY
 
 
 @dataclass(slots=True)
@@ -46,7 +47,7 @@ class Accounting:
     def leftovers(self) -> list[Leftover]:
         sheet = self.sheet
         found = [each for clause in sheet.clauses for each in self._of_clause(clause)]
-        for mention in sheet.mentions:
+        for mention in self._mentions():
             clause = sheet.worded.clause_at[mention.last]
             idle = mention.role == "aside" or self._is_preamble(clause)
             if not (idle or self._is_forbidden_elsewhere(clause, mention)):
@@ -58,13 +59,25 @@ class Accounting:
             ]
         return sorted(self._less_interpreted(found), key=lambda each: each.first)
 
+    def _mentions(self) -> list[Mention]:
+        """Only a value holds back a route that cannot be called, and it is compared with no other."""
+        sheet, resource = self.sheet, self.resource
+        if resource.grounded or resource.writes or resource.is_own or sheet.given:
+            return sheet.mentions
+        values = sheet.free.intersection(sheet.worded.value_at)
+        return (
+            [m for m in sheet.mentions if not values.isdisjoint(range(m.lead, m.last + 1))] if values else []
+        )
+
     def _less_interpreted(self, found: list[Leftover]) -> list[Leftover]:
         """A model may turn a phrase into a value that the request does not spell out: one phrase for each."""
-        binding, query = self.sheet.binding, self.sheet.worded.query.lower()
+        binding = self.sheet.binding
         proposed = [
             binding.values[name] for name, source in binding.sources.items() if source.origin == "analyzer"
         ]
-        interpreted = sum(str(value).lower() not in query for value in proposed)
+        if not proposed:
+            return found
+        interpreted = sum(str(value).lower() not in self.sheet.worded.query.lower() for value in proposed)
         phrases = [each for each in found if each.kind not in ("action", "condition")]
         joined = sum(not _goes_on(self.sheet, *pair) for pair in pairwise(phrases)) + 1
         return [each for each in found if each not in phrases] if interpreted >= joined else found
@@ -107,11 +120,11 @@ class Accounting:
         elif not asked and not self._is_its_verb(said):
             self.sheet.weak.add(verb)
             known = (
-                self.resource.leading | _SHOWING
+                said in self.resource.leading or said in _SHOWING
                 if self.resource.reads and self.resource.segments
-                else self.wording.described | EVERYDAY_VERBS | EMPTY
+                else said in _SAYS_LITTLE or said in self.wording.described
             )
-            if said not in known and self.sheet.word(verb + 1) != "up":
+            if not known and self.sheet.word(verb + 1) != "up":
                 yield Leftover(
                     verb, verb, "action", self.resource.grounded and self.resource.reads and not self.vouched
                 )
@@ -151,7 +164,7 @@ class Accounting:
             )
             compound = (
                 (word, *noun) in resource.pairs
-                or word in DESCRIPTIVE - {"empti"}
+                or (word in DESCRIPTIVE and word != "empti")
                 or word in resource.records.words - set(resource.subject)
             )
             if acts_on and not (compound or word in _SHOWING | resource.leading):
@@ -164,7 +177,7 @@ class Accounting:
             return False
         tokens, known = range(clause.first, clause.last + 1), self.wording.own | self.wording.described
         related = any(at in sheet.spent or not known.isdisjoint(sheet.stems(at)) for at in tokens)
-        return not (related or self.vouched or stem(sheet.word(clause.verb)) in EVERYDAY_VERBS | EMPTY)
+        return not (related or self.vouched or stem(sheet.word(clause.verb)) in _SAYS_LITTLE)
 
     def _asks_something_else(self, clause: Clause) -> bool:
         """A write answers no request to see something, and a read does not say whether to write."""

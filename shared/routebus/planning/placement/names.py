@@ -19,6 +19,9 @@ _OPAQUE = re.compile(
     r"(?=.*\d)(?:[A-Z0-9]{5,}|[0-9a-fA-F-]{12,}|[\w-]*?(?=[^\W_]*\d)(?=[^\W_]*[A-Za-z])[^\W_]{6,})"
 )
 MAX_LISTED = 32
+_NO_NAME = MANNER | _NO_ONE
+_LABELS = _IDS | _NAMES
+_BEFORE_NAME = _LABELS | _LINKS
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +74,7 @@ def is_plain(sheet: Sheet, at: int, *, sure: bool = False) -> bool:
     """Whether the token is a word that could be a name."""
     token, resource = sheet.worded.sentence.tokens[at], sheet.resource
     mention = sheet.worded.mention_at.get(at)
-    if token.kind != "word" or not mention or at < mention.first or token.lower in MANNER | _NO_ONE:
+    if token.kind != "word" or not mention or at < mention.first or token.lower in _NO_NAME:
         return False
     if sheet.word(at - 1) in ("its", "their"):
         return False
@@ -93,14 +96,14 @@ def name_after(sheet: Sheet, noun: int) -> Name | None:
     """As in "issue 7", "the pool named etl" and "the channel with ID C1"."""
     at = noun + 1
     # "request" in "pull request 7"
-    while sheet.kind(at) == "word" and at in sheet.free and sheet.word(at) not in _IDS | _NAMES:
-        goes_on = name_at(sheet, at + 1) or sheet.word(at + 1) in _IDS | _NAMES | {"with"}
+    while sheet.kind(at) == "word" and at in sheet.free and sheet.word(at) not in _LABELS:
+        goes_on = name_at(sheet, at + 1) or sheet.word(at + 1) in _LABELS or sheet.word(at + 1) == "with"
         if not (goes_on and is_same_noun(sheet, at)):
             break
         at += 1
     by: Literal["id", "name", ""] = ""
     start = at
-    while at - start < 5 and at in sheet.free and (word := sheet.word(at)) in _IDS | _NAMES | _LINKS:
+    while at - start < 5 and at in sheet.free and (word := sheet.word(at)) in _BEFORE_NAME:
         if word in ("name", "title") and at == start and sheet.word(at + 1) == "of":
             return None
         if word == "no" and not (sheet.word(at + 1) == "." or sheet.word(at + 1).isdigit()):

@@ -131,4 +131,4 @@ def _judged(sheet: Sheet, vouched: bool, pinned: bool) -> Fit:
     reason = None if pinned else objection(sheet, leftovers)
     kept = [each for each in leftovers if (strict or each.firm) and (held or each.kind == "action")]
     loose = sum(1 + 0.25 * min(each.last - each.first, 3) for each in leftovers)
-    return Fit(sheet, spans(sheet, kept), loose, reason, says_subject(sheet))
+    return Fit(sheet, spans(sheet, kept), loose, reason, resource.grounded and says_subject(sheet))

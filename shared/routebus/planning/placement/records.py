@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from routebus.arguments.form import plain
 from routebus.catalog.routes import Route
@@ -31,6 +32,7 @@ _SAYS_ID = re.compile(r"\b(?:id|identifier|uuid)\b", re.IGNORECASE)
 _TEXTS = word_set("title name subject summary description comment body text content message note notes")
 
 
+@lru_cache(maxsize=8_192)
 def core(named: frozenset[str]) -> frozenset[str]:
     """The words of a name that say what it is about: `is_paused`, `label_ids` and `created_by` have one."""
     return named - _SHAPE or named
@@ -66,11 +68,14 @@ class Records:
     title: str = ""
     fields: list[Field] = field(default_factory=list)
     words: frozenset[str] = frozenset()
+    outer: dict[str, Field] = field(default_factory=dict)
 
     def called(self, *names: str) -> Field | None:
         """The first of these that is declared, however the document joins its words."""
-        outer = {"".join(words(f.path.removeprefix(self.prefix))): f for f in self.fields if not f.inner}
-        return next((outer[key] for name in names if (key := "".join(words(name))) in outer), None)
+        for name in names if self.outer else ():
+            if found := self.outer.get("".join(words(name))):
+                return found
+        return None
 
     def naming(self, noun: str = "") -> list[str]:
         """Where a record has what people call it."""
@@ -100,6 +105,8 @@ def records_of(route: Route, subject: frozenset[str]) -> Records:
         schema, found.lists, found.prefix = plain([schema.get("items")], shared), True, ""
     found.fields = list(_fields(schema, found.prefix, shared))[:MAX_FIELDS]
     found.open = not any(_leaf(f) in _IDENTIFYING for f in found.fields if not f.inner)
+    outer = [each for each in found.fields if not each.inner]
+    found.outer = {"".join(words(each.path.removeprefix(found.prefix))): each for each in outer}
     found.words = frozenset(word for each in found.fields for word in each.words)
     return found
 

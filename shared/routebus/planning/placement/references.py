@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from routebus.arguments.slots import Slot
@@ -20,6 +21,7 @@ _UUID = re.compile(r"(?:-?[0-9a-fA-F]){32}")
 _SAYS_NAME = re.compile(r"\b(?:(?:user)?names?|slug|title|login|email)\b")
 
 
+@lru_cache(maxsize=8_192)
 def wants_id(slot: Slot) -> bool:
     """Whether only an id will do, by the parameter's type, name or first words."""
     if (

@@ -4,15 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations, pairwise
-from weakref import WeakKeyDictionary
 
 from routebus.arguments.form import Form, form_of
 from routebus.arguments.slots import Slot
+from routebus.base.cached import cached_property
 from routebus.catalog.overrides import effects, is_search, settings_for
 from routebus.catalog.routes import Route
-from routebus.planning.placement.records import Records, core, records_of
+from routebus.planning.placement.records import Field, Records, core, records_of
 from routebus.ranking.documents import ADMIN, DEPRECATED, MAX_TEXT_CHARS, OWN, YES_OR_NO, Profile
 from routebus.ranking.index import Index
 from routebus.text.actions import ALSO_NOUNS, KNOWN_VERBS, READS, Action
@@ -34,7 +33,7 @@ _HOLDERS = word_set("owner namespace")
 _OWNING = tuple((noun,) for noun in terms("org user account"))
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Key:
     """A parameter that says which thing is meant. It fills segment `at` of the path, if there is one."""
 
@@ -42,11 +41,11 @@ class Key:
     nouns: tuple[Noun, ...]
     at: int
 
-    @property
+    @cached_property
     def heads(self) -> frozenset[str]:
         return frozenset(noun[-1] for noun in self.nouns)
 
-    @property
+    @cached_property
     def is_person(self) -> bool:
         return not PEOPLE.isdisjoint(self.heads)
 
@@ -131,7 +130,7 @@ class Resource:
     def is_own(self) -> bool:
         return bool(self.marks & OWN)
 
-    @property
+    @cached_property
     def returns_people(self) -> bool:
         said = (*self.subject[-1:], *terms(self.records.title)[-1:])
         return not PEOPLE.isdisjoint(said) or bool(self.records.called("login")) or (self.is_own and not said)
@@ -235,6 +234,11 @@ class Resource:
                 others = sorted(self.other_words().get(noun[-1], ()))
                 yield Key(slot, (noun, *((other,) for other in others)), -1)
 
+    @cached_property
+    def adjacent_keys(self) -> tuple[Key, ...]:
+        """Those that one `owner/name` may fill."""
+        return tuple(key for a, b in pairwise(self.keys) if b.at == a.at + 1 for key in (a, b))
+
     def around(self, key: Key | None) -> list[Key]:
         """The keys that say where the thing of `key` is."""
         return [each for each in self.keys if each is not key and (key is None or each.at <= key.at)]
@@ -305,6 +309,12 @@ class Resource:
         return next((slot for slot in self.settable if slot.required and slot.kind == "query"), None)
 
     @cached_property
+    def options(self) -> frozenset[frozenset[str]]:
+        """The words of each value that a parameter or a field is known to take."""
+        holders: list[Slot | Field] = [*self.settable, *self.records.fields]
+        return frozenset(stem_set(str(option)) for each in holders for option in each.options)
+
+    @cached_property
     def labels(self) -> frozenset[str]:
         """The words that name a parameter or a field."""
         return frozenset(w for slot in self.settable for w in core(slot.words)) | self.records.words
@@ -316,7 +326,7 @@ def _is_a_way(segment: str) -> bool:
 
 
 class Family:
-    """The routes of one tool. It holds no index, which is the key that it is cached by."""
+    """The routes of one tool. It holds no index, since it outlives one."""
 
     def __init__(self, resources: list[Resource]) -> None:
         self.resources = {each.route: each for each in resources}
@@ -383,20 +393,30 @@ class Family:
         return frozenset(found.union(*(each.pairs for each in self.resources.values() if each.reads)))
 
     @cached_property
+    def changing(self) -> list[Resource]:
+        return [each for each in self.resources.values() if each.changes]
+
+    @cached_property
+    def by_action(self) -> dict[Action, list[Resource]]:
+        return {
+            action: [each for each in self.resources.values() if each.action is action] for action in Action
+        }
+
+    @cached_property
+    def items(self) -> list[Resource]:
+        """The reads of one thing."""
+        return [each for each in self.resources.values() if each.reads and each.target]
+
+    @cached_property
     def verbs(self) -> frozenset[str]:
-        return frozenset(verb for each in self.resources.values() if each.changes for verb in each.verbs)
-
-
-_families: WeakKeyDictionary[Index, dict[str, Family]] = WeakKeyDictionary()
+        return frozenset(verb for each in self.changing for verb in each.verbs)
 
 
 def family_of(index: Index, route: Route) -> Family:
-    known = _families.setdefault(index, {})
-    if (found := known.get(route.tool.key)) is None:
-        routes = index.snapshot.entries[route.tool.key].routes.values()
-        found = known[route.tool.key] = Family(
-            [Resource(index.profiles[index.slot(r)], index) for r in routes]
-        )
+    found: Family | None = index.families.get(key := route.tool.key)
+    if found is None:
+        profiles = (index.profiles[index.slot(r)] for r in index.snapshot.entries[key].routes.values())
+        found = index.families.setdefault(key, Family([Resource(profile, index) for profile in profiles]))
     return found
 
 

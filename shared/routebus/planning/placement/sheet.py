@@ -1,8 +1,9 @@
 """One call being filled in: which tokens are still free, and what the others have become."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from routebus.arguments.extract import put
@@ -16,6 +17,8 @@ from routebus.text.words import is_plural, stem
 from routebus_contracts.analysis import Clause, Mention
 from routebus_contracts.plans import ArgumentSource
 from routebus_contracts.selections import Lookup, Select
+
+_NO_ORDER = DESCRIPTIVE | COMMON
 
 
 @dataclass(slots=True)
@@ -93,8 +96,17 @@ class Sheet:
     mentions: list[Mention] = field(init=False)
     orders: list[tuple[Clause, int]] = field(init=False)
     commands: set[int] = field(init=False)
+    # A token's own, by its position. Placing asks hundreds of times, so these are the lists' own methods.
+    word: Callable[[int], str] = field(init=False)
+    stems: Callable[[int], tuple[str, ...]] = field(init=False)
+    kind: Callable[[int], str] = field(init=False)
+    role: Callable[[int], str] = field(init=False)
+    is_verb: Callable[[int], bool] = field(init=False)
 
     def __post_init__(self) -> None:
+        stems, kinds, roles = self.worded.columns
+        self.word, self.stems = self.worded.sentence.lowers.__getitem__, stems.__getitem__
+        self.kind, self.role = kinds.__getitem__, roles.__getitem__
         self.free, self.given = set(self.positions), frozenset(self.binding.values)
         self.clauses = [
             c for c in self.worded.clauses if not self.free.isdisjoint(range(c.first, c.last + 1))
@@ -103,6 +115,7 @@ class Sheet:
         asking = (c for c in self.clauses if c.mood in ("order", "fragment") and not c.negated)
         self.orders = [(c, c.verb) for c in asking if c.verb is not None and c.verb in self.free]
         self.commands = {at for c, at in self.orders if c.mood == "fragment" and self._commands(at)}
+        self.is_verb = self.worded.verbs.union(self.commands).__contains__
 
     def _commands(self, at: int) -> bool:
         """Only the tool can tell that "duplicate job 7" is an order, and that "job run 7" is not."""
@@ -111,7 +124,7 @@ class Sheet:
             not self.resource.segments
             or self.kind(last) != "word"
             or word in STATES
-            or stem(word) in DESCRIPTIVE | COMMON
+            or stem(word) in _NO_ORDER
         ):
             return False
         compound = (stem(word), *self.stems(last)[-1:]) in family.compounds
@@ -121,23 +134,6 @@ class Sheet:
             return False
         named = self.kind(last + 1) in ("literal", "quoted", "word") and self.word(last + 1) not in ASPECTS
         return named and family.nouns.isdisjoint(self.stems(last + 1))
-
-    def word(self, at: int) -> str:
-        return self.worded.sentence.lowers[at]
-
-    def stems(self, at: int) -> tuple[str, ...]:
-        return self.worded.sentence.tokens[at].stems
-
-    def kind(self, at: int) -> str:
-        return self.worded.sentence.tokens[at].kind
-
-    def role(self, at: int) -> str:
-        mention = self.worded.mention_at.get(at)
-        return mention.role if mention else ""
-
-    def is_verb(self, at: int) -> bool:
-        clause = self.worded.clause_at.get(at)
-        return clause is not None and clause.verb == at and (clause.mood != "fragment" or at in self.commands)
 
     def is_ordered(self, at: int) -> bool:
         """Whether the token is outside any clause that forbids a change, or only wonders about one."""
@@ -158,18 +154,16 @@ class Sheet:
 
     def find(self, nouns: Iterable[Noun]) -> Iterator[tuple[int, int]]:
         """Free tokens that say one of `nouns`, or its last word."""
-        heads = {noun[-1]: noun for noun in sorted(nouns, key=len)}
-        joined = {"".join(noun) for noun in heads.values()}
+        heads, joined, endings = _spellings(tuple(nouns))
+        compounds = self.worded.compounds
         for at in self.positions:
             said = self.stems(at)
-            if at not in self.free or not said or self.is_verb(at) or self.role(at) in ("", "condition"):
+            if not (said and (said[-1] in endings or compounds[at] in joined)):
+                continue
+            if at not in self.free or self.is_verb(at) or self.role(at) in ("", "condition"):
                 continue
             noun = heads.get(said[-1], ())
-            if (
-                at - 1 in self.free
-                and self.kind(at - 1) == "word"
-                and stem(self.word(at - 1) + self.word(at)) in joined
-            ):
+            if at - 1 in self.free and compounds[at] in joined:
                 yield at - 1, at  # a path writes "access keys" as one word
                 continue
             if (noun and set(said) <= set(noun)) or (len(said) == 1 and said[0] in joined):
@@ -183,7 +177,7 @@ class Sheet:
                 yield first, at
 
     def says(self, nouns: Iterable[Noun]) -> bool:
-        return any(True for _ in self.find(nouns))
+        return any(self.find(nouns))
 
     def names(self, mention: Mention, nouns: Collection[str]) -> bool:
         """Whether the phrase has one of these nouns, other than as a value."""
@@ -229,3 +223,11 @@ class Sheet:
         """A test may be for records that the tool hides unless asked, as merged ones are not open."""
         if needed:
             self.defaults |= read.unhiding
+
+
+@lru_cache(maxsize=4_096)
+def _spellings(nouns: tuple[Noun, ...]) -> tuple[dict[str, Noun], set[str], set[str]]:
+    """The nouns by their last words; each written as one word; and all that their last token may be."""
+    heads = {noun[-1]: noun for noun in sorted(nouns, key=len)}
+    joined = {"".join(noun) for noun in heads.values()}
+    return heads, joined, joined.union(heads)

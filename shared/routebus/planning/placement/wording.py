@@ -3,9 +3,8 @@
 Each answer is None for a word that asks for nothing more, and otherwise says whether that is firm.
 """
 
-from functools import cached_property
-
 from routebus.arguments.places import is_place
+from routebus.base.cached import cached_property
 from routebus.planning.placement.answers import Answers
 from routebus.planning.placement.records import core
 from routebus.planning.placement.references import is_person, wants_id
