@@ -25,6 +25,7 @@ _TELLING = 0.6
 _BACK = frozenset(("it", "its", "there", "them", "their", "same"))
 _REMARKS = ("comment", "note")
 _SPEAKERS = frozenset(("i", "i'm", "i'd", "i'll", "i've", "we", "we're"))
+_EXPLAINING = ("background", "statement")
 _READING = frozenset(("list", "read", "count"))
 
 
@@ -54,11 +55,13 @@ def spoken_parts(job: PlanJob, ranking: Ranking, whole: Part) -> list[Part]:
     if len(asking) < 2:
         return _with_companion(job, whole, 0)
     asking = asking[: 2 * job.request.max_calls + 2]
+    if _is_one_at_most(job, asking):
+        return [whole]
     cuts = [0, *(each.clause.first for each in asking[1:]), job.worded.sentence.size]
     parts: list[Part] = []
     for n, clause in enumerate(asking):
         positions = range(cuts[n], cuts[n + 1])
-        part = _clause_part(job, clause, positions, parts)
+        part = None if clause.clause.mood in _EXPLAINING else _clause_part(job, clause, positions, parts)
         own = part if part and _stands_alone(part, clause, ranking) else None
         if parts and (both := _merged(job, parts, positions, own)):
             parts[-1] = both
@@ -75,10 +78,17 @@ def spoken_parts(job: PlanJob, ranking: Ranking, whole: Part) -> list[Part]:
     return _completed(job, parts) if job.request.max_calls > 1 else _only_one(job, whole, parts)
 
 
+def _is_one_at_most(job: PlanJob, asking: Sequence[ClauseRanking]) -> bool:
+    """Whether one clause at most could be a call, and not a sure one. The whole then stays one part."""
+    own = [each for each in asking if each.clause.mood not in _EXPLAINING]
+    resources = (job.resource(each.route) for clause in own for each in clause.candidates[:1])
+    return len(own) < 2 and not any(each.grounded or each.changes for each in resources)
+
+
 def _stands_alone(part: Part, clause: ClauseRanking, ranking: Ranking) -> bool:
     """Words that only explain the request match some route too, but neither ask for it nor fill it in."""
     made, own = part.best, clause.clause
-    if not made or made.fit.objection or own.mood in ("background", "statement"):
+    if not made or made.fit.objection:
         return False
     sheet = made.fit.sheet
     details = own.first > 0 and own.verb is not None and sheet.word(own.verb) in DETAILING

@@ -456,6 +456,8 @@ class Narrowing:
         self, at: int, words: frozenset[str], holds: bool, denial: list[int], *, by_presence: bool
     ) -> bool:
         slot = self._slot(words, "boolean")
+        if not (slot or words <= self.records.words):
+            return False
         slot = (
             None
             if slot and (_OF_CALLER.search(slot.description) or _OF_FIELDS.search(slot.description))
