@@ -30,7 +30,7 @@ def _request(draft: RequestDraft) -> httpx2.Request:
     url = draft.url
     if draft.query:
         url += ("&" if "?" in url else "?") + "&".join(f"{name}={value}" for name, value in draft.query)
-    encoded = {name.title().encode(): value.encode() for name, value in headers.items()}
+    encoded = [(name.title().encode(), value.encode()) for name, value in headers.items()]
     return httpx2.Request(draft.method, url, headers=encoded, content=draft.body)
 
 
