@@ -1,7 +1,6 @@
 """The async client."""
 
 import asyncio
-import copy
 import hashlib
 import os
 import time
@@ -42,6 +41,7 @@ from routebus_contracts.selections import Lookup, Select, Where
 M = TypeVar("M", bound=Message)
 Tests = Mapping[str, Any] | Sequence[str | Where | Mapping[str, Any]]
 _POLL_SECONDS = 0.5
+_SELECTS_NOTHING = msgspec.structs.asdict(Select())
 
 
 class Carrier(Protocol):
@@ -84,8 +84,8 @@ class Client:
 
     def for_agent(self) -> "Client":
         """A view for one request by a caller that may give up silently, so a repeat may be a retry."""
-        view = copy.copy(self)
-        view._agent_asked_at = time.time()
+        view = object.__new__(type(self))
+        view.__dict__.update(self.__dict__, _agent_asked_at=time.time())
         return view
 
     def vouching_for(self, caller: Caller) -> "Client":
@@ -204,7 +204,7 @@ class Client:
         """
         try:
             chosen = {"where": _tests(where), "order": _names(order), "limit": limit, "count": count}
-            if (selects := chosen != msgspec.structs.asdict(Select())) and select:
+            if (selects := chosen != _SELECTS_NOTHING) and select:
                 raise ValueError("give either select, or where, order, limit and count")
             steps = {"select": chosen if selects else select, "lookups": lookups, "condition": condition}
             _refuse_unknown_keys(steps["select"], Select)

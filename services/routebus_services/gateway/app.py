@@ -8,7 +8,6 @@ from pathlib import Path
 
 import nats.errors
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
-from mcp.types import CallToolResult
 from nats.aio.client import Client as Connection
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -28,7 +27,7 @@ from routebus_services.gateway import api_calls, api_records, openapi, signin
 from routebus_services.gateway.guard import Guard
 from routebus_services.gateway.hangups import Hangups
 from routebus_services.gateway.identity import Identities
-from routebus_services.gateway.mcp_server import Context, answer, build_server
+from routebus_services.gateway.mcp_server import Answer, Context, answer, build_server
 from routebus_services.gateway.mcp_shortcut import Shortcut
 from routebus_services.gateway.operations import Bus, Visit
 from routebus_services.gateway.responses import json_response, problem_response
@@ -84,7 +83,7 @@ def build_app(bus: Bus, config: GatewayConfig, identities: Identities) -> ASGIAp
         assert context.request
         return Visit(bus, context.request.state.identity).client
 
-    async def call_tool(request: Request, name: str, arguments: Json) -> CallToolResult:
+    async def call_tool(request: Request, name: str, arguments: Json) -> Answer:
         return await answer(Visit(bus, request.state.identity).client, name, arguments, request.state.gone)
 
     sessions = StreamableHTTPSessionManager(

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from routebus.base.errors import DeadlineError
 
 T = TypeVar("T")
+Gone = asyncio.Future[None]
 
 
 class _Parameters(msgspec.Struct):
@@ -24,25 +25,25 @@ class _Envelope(msgspec.Struct):
 
 
 class Hangups:
-    """Sets `request.state.gone` when the connection closes, or when MCP's notice of cancellation names it.
+    """Settles `request.state.gone` when the connection closes, or when MCP's notice of cancellation names it.
 
     It stands behind the guard, which has read the whole body.
     """
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
-        self._calls: dict[tuple[str, object], list[asyncio.Event]] = {}
+        self._calls: dict[tuple[str, object], list[Gone]] = {}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or "identity" not in scope.get("state", {}):
             return await self._app(scope, receive, send)
         unread, closed = [await receive()], asyncio.Event()
-        gone = scope["state"]["gone"] = asyncio.Event()
+        gone = scope["state"]["gone"] = Gone()
 
         async def watch() -> None:
             await receive()
             closed.set()
-            gone.set()
+            _leave(gone)
 
         async def replay() -> Message:
             if unread:
@@ -58,14 +59,14 @@ class Hangups:
             watching.cancel()
 
     @contextmanager
-    def _cancellable(self, scope: Scope, body: bytes, gone: asyncio.Event) -> Iterator[None]:
+    def _cancellable(self, scope: Scope, body: bytes, gone: Gone) -> Iterator[None]:
         message = _envelope(body) if scope["path"] == "/mcp" else _Envelope()
         caller = scope["state"]["identity"].caller.name
         if message.method == "notifications/cancelled" and message.params:
             named = self._calls.get((caller, message.params.request_id), [])
             # There are no sessions, so two of a caller's clients may be using the same id.
             if len(named) == 1 and message.params.request_id is not None:
-                named[0].set()
+                _leave(named[0])
         key = (caller, message.id)
         self._calls.setdefault(key, []).append(gone)
         try:
@@ -83,13 +84,27 @@ def _envelope(body: bytes) -> _Envelope:
         return _Envelope()
 
 
-async def unless_gone(gone: asyncio.Event, work: Awaitable[T]) -> T:
-    working, leaving = asyncio.ensure_future(work), asyncio.create_task(gone.wait())
+def _leave(gone: Gone) -> None:
+    if not gone.done():
+        gone.set_result(None)
+
+
+async def unless_gone(gone: Gone, work: Awaitable[T]) -> T:
+    waiting, working = asyncio.timeout(None), True
+
+    def give_up(_: object) -> None:
+        if working:
+            waiting.reschedule(0)
+
     try:
-        await asyncio.wait([working, leaving], return_when=asyncio.FIRST_COMPLETED)
-        if working.done():
-            return working.result()
-        raise DeadlineError("the request was cancelled; if its call was already sent, repeating it finds out")
+        async with waiting:
+            gone.add_done_callback(give_up)
+            return await work
+    except TimeoutError:
+        if not waiting.expired():
+            raise
+        raise DeadlineError(
+            "the request was cancelled; if its call was already sent, repeating it finds out"
+        ) from None
     finally:
-        working.cancel()
-        leaving.cancel()
+        working = False

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import starmap
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from mcp import types
@@ -18,7 +18,7 @@ from routebus.integrations.reports import as_text, is_error, refusal
 from routebus_contracts.base import Json
 from routebus_contracts.discovery import RouteCard
 from routebus_contracts.jsontext import from_json
-from routebus_services.gateway.hangups import unless_gone
+from routebus_services.gateway.hangups import Gone, unless_gone
 from routebus_services.gateway.mcp_arguments import AS_WRITTEN, unquoted, with_long_numbers
 from routebus_services.gateway.mcp_blocks import Blocks
 from routebus_services.gateway.mcp_tools import MAX_DATA_CHARS, TOOLS, CallTool, Tool, fitted
@@ -93,10 +93,15 @@ async def _as_written(context: Context, params: types.CallToolRequestParams) -> 
     return params.arguments or {}
 
 
-async def answer(
-    client: Client, name: str, arguments: Json, gone: asyncio.Event | None
-) -> types.CallToolResult:
-    """`gone` is set when the caller stops waiting."""
+class Answer(NamedTuple):
+    """`blocks` follow the report's text."""
+
+    report: Json
+    blocks: list[types.ContentBlock]
+
+
+async def answer(client: Client, name: str, arguments: Json, gone: Gone | None) -> Answer:
+    """`gone` is done when the caller stops waiting."""
     try:
         tool = await _tool(client := client.for_agent(), name, arguments)
         running, offset = tool.run(client), getattr(tool, "offset", 0)
@@ -105,8 +110,7 @@ async def answer(
         report, offset = refusal(error), 0
     blocks = Blocks(MAX_DATA_CHARS)
     report = fitted(blocks.lifted(report), offset)
-    content = [types.TextContent(text=as_text(report)), *([] if offset else blocks.found)]
-    return types.CallToolResult(content=content, structured_content=report, is_error=is_error(report))
+    return Answer(report, [] if offset else blocks.found)
 
 
 def build_server(client_for: Callable[[Context], Client]) -> Server[Any]:
@@ -122,7 +126,11 @@ def build_server(client_for: Callable[[Context], Client]) -> Server[Any]:
 
     async def call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         gone = context.request.state.gone if context.request else None
-        return await answer(client_for(context), params.name, await _as_written(context, params), gone)
+        report, blocks = await answer(
+            client_for(context), params.name, await _as_written(context, params), gone
+        )
+        content = [types.TextContent(text=as_text(report)), *blocks]
+        return types.CallToolResult(content=content, structured_content=report, is_error=is_error(report))
 
     return Server(
         "routebus",

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, Literal
 
 import msgspec
-from mcp import types
 from mcp.shared.inbound import InboundModernRoute, classify_inbound_request, find_duplicated_routing_header
 from mcp_types import SERVER_INFO_META_KEY
 from mcp_types.version import HANDSHAKE_PROTOCOL_VERSIONS
@@ -15,14 +14,15 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from routebus.integrations.reports import as_text, is_error
 from routebus_contracts import codec
 from routebus_contracts.base import Json
-from routebus_contracts.jsontext import from_json, to_json
+from routebus_contracts.jsontext import from_json
+from routebus_services.gateway.mcp_server import Answer
 
-Answer = Callable[[Request, str, Json], Awaitable[types.CallToolResult]]
+Answering = Callable[[Request, str, Json], Awaitable[Answer]]
 """A tool's result, given the request, the tool's name and its arguments."""
 
-_IN_EVERY_VERSION = {"content", "structured_content", "is_error"}
 _MEDIA_TYPES = {codec.JSON, "text/event-stream"}
 
 
@@ -39,7 +39,7 @@ class _CallMessage(msgspec.Struct, forbid_unknown_fields=True):
     params: _CallParameters
 
 
-def _usual_call(request: Request, body: bytes) -> _CallMessage | None:
+def _usual_call(request: Request, body: bytes, modern: bool) -> _CallMessage | None:
     headers = request.headers
     accepted = set(map(str.strip, headers.get("accept", "").split(",")))
     if (request.method, headers.get("content-type"), accepted) != ("POST", codec.JSON, _MEDIA_TYPES):
@@ -48,7 +48,7 @@ def _usual_call(request: Request, body: bytes) -> _CallMessage | None:
         call = msgspec.convert(message := from_json(body), _CallMessage)
     except (ValueError, RecursionError):
         return None
-    if _is_modern(request) and (
+    if modern and (
         find_duplicated_routing_header(headers.items())
         or not isinstance(classify_inbound_request(message, headers=headers), InboundModernRoute)
     ):
@@ -62,7 +62,7 @@ def _is_modern(request: Request) -> bool:
 
 
 class Shortcut:
-    def __init__(self, sdk: ASGIApp, answer: Answer, server_info: Json) -> None:
+    def __init__(self, sdk: ASGIApp, answer: Answering, server_info: Json) -> None:
         self._sdk, self._answer = sdk, answer
         self._stamp = {"resultType": "complete", "_meta": {SERVER_INFO_META_KEY: server_info}}
 
@@ -73,10 +73,13 @@ class Shortcut:
         async def replay() -> Message:
             return {"type": "http.request", "body": unread.pop()} if unread else await receive()
 
-        if not (call := _usual_call(request, unread[0])):
+        modern = _is_modern(request)
+        if not (call := _usual_call(request, unread[0], modern)):
             return await self._sdk(scope, replay, send)
-        answer = await self._answer(request, call.params.name, call.params.arguments)
-        result = answer.model_dump(mode="json", by_alias=True, exclude_none=True, include=_IN_EVERY_VERSION)
-        result |= self._stamp if _is_modern(request) else {}
-        reply = to_json({"jsonrpc": "2.0", "id": call.id, "result": result})
+        stamp = self._stamp if modern else {}
+        report, blocks = await self._answer(request, call.params.name, call.params.arguments)
+        content = [{"type": "text", "text": as_text(report)}]
+        content += [block.model_dump(mode="json", by_alias=True, exclude_none=True) for block in blocks]
+        result = {"content": content, "structuredContent": report, "isError": is_error(report)}
+        reply = msgspec.json.encode({"jsonrpc": "2.0", "id": call.id, "result": result | stamp})
         return await Response(reply, media_type=codec.JSON)(scope, receive, send)

@@ -36,7 +36,8 @@ class Observed:
             await send(message)
 
         api = scope["path"].startswith(("/v1/", "/mcp"))
-        with tracing.span("http", "server", Headers(scope=scope)) if api else nullcontext():
+        received = Headers(raw=[header for header in scope["headers"] if header[0].startswith(b"trace")])
+        with tracing.span("http", "server", received) if api else nullcontext():
             return await self._app(scope, receive, observe)
 
 

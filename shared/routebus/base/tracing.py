@@ -82,9 +82,10 @@ def _span(name: str, kind: Kind, received: Mapping[str, str], age: float) -> Ite
 
 
 def outgoing_headers() -> dict[str, str]:
+    if not trace_id():
+        return {}
     headers: dict[str, str] = {}
-    if trace_id():
-        _w3c().inject(headers)
+    _w3c().inject(headers)
     return _trace_headers(headers)
 
 

@@ -21,6 +21,7 @@ from routebus.base.errors import (
     error_from,
 )
 from routebus.bus.vouching import vouched
+from routebus.store import inbox
 from routebus.store.connection import connect, disconnect
 from routebus.store.refusals import raise_if_refused
 from routebus.store.streams import NoAnswerError
@@ -64,7 +65,7 @@ async def request(
         raise TooLargeError(f"the request has {len(payload):,} bytes; NATS carries {nc.max_payload:,}")
     try:
         headers = tracing.outgoing_headers() | (headers or {}) or None
-        answer = await nc.request(subject, payload, timeout=max(wait, 0.001), headers=headers)
+        answer = await inbox.request(nc, subject, payload, max(wait, 0.001), headers)
     except nats.errors.NoRespondersError:
         raise UnavailableError(
             f"no {service} is running; start one with `routebus serve {service}`"
@@ -172,11 +173,10 @@ async def roll_call(
     nc: Client, seconds: float = 0.5, enough: Callable[[list[ServiceStatus]], bool] = lambda _: False
 ) -> list[ServiceStatus]:
     """Every service that answers within `seconds`, or until there are `enough`."""
-    inbox = nc.new_inbox()
-    replies = await nc.subscribe(inbox)
+    replies = await nc.subscribe(address := nc.new_inbox())
     found: list[ServiceStatus] = []
     try:
-        await nc.publish(subjects.PING, reply=inbox)
+        await nc.publish(subjects.PING, reply=address)
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 while not enough(found):

@@ -138,8 +138,11 @@ class Executor:
         with suppress(LaneTaken):
             async with self.lanes.turn(tool), self._budget.share():
                 await admit()
+                stop = min(self._timed_out(route), job.deadline)
                 try:
-                    await self._send(attempt, call, authority, job.deadline, True)
+                    await attempt.record(call.checked)
+                    outcome = await self._invoke(attempt, authority, route, call.here.at, True, stop)
+                    await attempt.end_unclaimed(await self._answered(attempt, call, authority, outcome))
                 except Refusal as refusal:
                     await self._refuse(attempt, route, authority, refusal)
         return attempt.passed
@@ -328,7 +331,13 @@ class Executor:
             if not read_only and (theirs := await attempt.claim(stop + _LEASE_GRACE)):
                 return theirs
             outcome = await self._invoke(attempt, authority, route, call.here.at, read_only, stop)
-        declared = self.config.tools.get(route.tool.key)
+        ended = await self._answered(attempt, call, authority, outcome)
+        return await (attempt.end_unclaimed if read_only else attempt.end_claimed)(ended)
+
+    async def _answered(
+        self, attempt: Attempt, call: Prepared, authority: Authority, outcome: Outcome
+    ) -> Ended:
+        declared = self.config.tools.get(call.route.tool.key)
         answer = Answer(
             call,
             self.ledger,
@@ -337,8 +346,7 @@ class Executor:
         )
         result = await answer.result(outcome)
         sizes = {"response_bytes": answer.response_bytes, "returned_bytes": answer.returned_bytes}
-        ended = self._ending(attempt, route, authority, result, **sizes)
-        return await (attempt.end_unclaimed if read_only else attempt.end_claimed)(ended)
+        return self._ending(attempt, call.route, authority, result, **sizes)
 
     async def _read(
         self,

@@ -14,6 +14,7 @@ from nats.errors import Error as NatsError
 
 from routebus.base.errors import AuditUnavailableError
 from routebus.journal.store import NotStoredError
+from routebus.store.inbox import request
 from routebus.store.streams import ATTEMPT_SECONDS, PATIENCE, NoAnswerError, persistently
 
 PULL_MESSAGES = 512
@@ -46,7 +47,7 @@ async def ask(nc: Client, subject: str, data: bytes = b"", headers: dict[str, st
         if not nc.is_connected:  # the request would be sent on reconnect, however late that is
             raise ConnectionClosedError if nc.is_closed else TimeoutError
         try:
-            message = await nc.request(subject, data, ATTEMPT_SECONDS, headers=headers)
+            message = await request(nc, subject, data, ATTEMPT_SECONDS, headers)
         except NoRespondersError:
             raise
         except (NatsError, OSError) as lost:
@@ -144,10 +145,10 @@ def _numbers(reply: str) -> list[int]:
 
 async def _pull(nc: Client, consumer: str, inbox: str, queue: asyncio.Queue[Msg], wanted: int) -> list[Msg]:
     """Raises EOFError when nothing is left, and TimeoutError when the pull was cut short."""
-    request = {"batch": wanted, "max_bytes": max(PULL_BYTES, 2 * nc.max_payload), "no_wait": True}
+    pull = {"batch": wanted, "max_bytes": max(PULL_BYTES, 2 * nc.max_payload), "no_wait": True}
     if not nc.is_connected:
         raise TimeoutError
-    await nc.publish(f"$JS.API.CONSUMER.MSG.NEXT.{consumer}", msgspec.json.encode(request), reply=inbox)
+    await nc.publish(f"$JS.API.CONSUMER.MSG.NEXT.{consumer}", msgspec.json.encode(pull), reply=inbox)
     messages: list[Msg] = []
     while len(messages) < wanted:
         message = (

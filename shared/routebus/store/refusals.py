@@ -1,6 +1,5 @@
 """Turning NATS's refusals into errors. Left alone, a request without permission only times out."""
 
-import asyncio
 import re
 from typing import Any
 
@@ -8,6 +7,7 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from routebus.base.errors import ForbiddenError
+from routebus.store import inbox
 from routebus_contracts import subjects
 
 _REFUSED = re.compile(r'permissions violation for publish to "(.*?)"', re.IGNORECASE)
@@ -24,26 +24,22 @@ class GuardedClient(Client):
     def __init__(self, user: str | None) -> None:
         super().__init__()
         self._user = user
-        self._asking: dict[asyncio.Timeout, str] = {}
 
-    async def request(self, subject: str, *args: Any, **kwargs: Any) -> Msg:
-        waiting = asyncio.timeout(None)
-        try:
-            async with waiting:
-                self._asking[waiting] = subject
-                return await super().request(subject, *args, **kwargs)
-        except TimeoutError:
-            if waiting.expired():
-                raise self.refusal(subject) from None
-            raise
-        finally:
-            self._asking.pop(waiting, None)
+    async def request(
+        self,
+        subject: str,
+        payload: bytes = b"",
+        timeout: float = 0.5,
+        old_style: bool = False,
+        headers: dict[str, Any] | None = None,
+    ) -> Msg:
+        """nats-py's JetStream calls come through here."""
+        return await inbox.request(self, subject, payload, timeout, headers)
 
     def notice(self, error: Exception) -> None:
-        for waiting, subject in list(self._asking.items()):
+        for subject, answer in inbox.unanswered(self):
             if _names(error, subject):
-                del self._asking[waiting]
-                waiting.reschedule(0)
+                answer.set_exception(self.refusal(subject))
 
     def refusal(self, subject: str) -> ForbiddenError:
         if self._user is None:

@@ -12,6 +12,7 @@ from nats.js import JetStreamContext, api
 from nats.js.errors import APIError, NoStreamResponseError, NotFoundError, ServiceUnavailableError
 
 from routebus.base.errors import StoreFullError, UnavailableError
+from routebus.store.inbox import request
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -101,7 +102,7 @@ _answers = msgspec.json.Decoder(_Answer)
 
 async def publish(nc: Client, subject: str, data: bytes, headers: dict[str, str] | None = None) -> int:
     """One try, which gives the message's position. It fails as nats-py's own does, and costs less."""
-    answer = _answers.decode((await nc.request(subject, data, ATTEMPT_SECONDS, headers=headers)).data)
+    answer = _answers.decode((await request(nc, subject, data, ATTEMPT_SECONDS, headers)).data)
     if answer.error:
         APIError.from_error(answer.error)
     return answer.seq
@@ -112,7 +113,7 @@ async def last_message(nc: Client, stream: str, subject: str) -> Stored | None:
 
     async def attempt() -> Stored | None:
         asked = msgspec.json.encode({"last_by_subj": subject})
-        reply = await nc.request(f"$JS.API.STREAM.MSG.GET.{stream}", asked, ATTEMPT_SECONDS)
+        reply = await request(nc, f"$JS.API.STREAM.MSG.GET.{stream}", asked, ATTEMPT_SECONDS)
         if (error := (answer := _answers.decode(reply.data)).error) and error.get("err_code") != _NO_MESSAGE:
             APIError.from_error(error)
         return answer.message

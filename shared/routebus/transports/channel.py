@@ -4,10 +4,10 @@ import asyncio
 import random
 import time
 from contextlib import nullcontext
-from dataclasses import replace
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from routebus.base.errors import RoutebusError
 from routebus.config.tools import ToolConfig

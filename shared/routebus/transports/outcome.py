@@ -1,13 +1,13 @@
 """What became of a call."""
 
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import msgspec
 
 from routebus_contracts.executions import Problem
 
 
-@dataclass(frozen=True, slots=True)
-class Outcome:
+class Outcome(msgspec.Struct, frozen=True):
     """`size` is the response's length in bytes, after decompression.
 
     `headers` are an HTTP response's, by lower-case name. `url` is the request's, without its query.
@@ -17,8 +17,8 @@ class Outcome:
     status: Literal["ok", "failed", "not_sent", "unknown"]
     data: Any = None
     error: Problem | None = None
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str] = []
     size: int = 0
-    headers: dict[str, str] = field(default_factory=dict)
+    headers: dict[str, str] = {}
     url: str = ""
-    content: list[dict[str, Any]] = field(default_factory=list)
+    content: list[dict[str, Any]] = []

@@ -22,6 +22,7 @@ from routebus.transports.call import Call, CallError, describe
 from routebus.transports.http.direct import CONNECT_SECONDS, IDLE_SECONDS, MOST_IDLE, Direct
 from routebus.transports.secrecy import filter_library_logs
 
+_NETWORK_ERRORS = (httpx2.DecodingError, httpx2.TransportError, OSError)
 _USUAL_HEADERS = {"user-agent": "routebus", "accept-encoding": "gzip, deflate"}
 
 # A server sends these before it reads any request, though under TLS 1.3 ours has left by then.
@@ -91,17 +92,21 @@ def proxy_for(url: httpx2.URL) -> str | None:
 def network_errors(request: httpx2.Request, call: Call | None) -> Iterator[None]:
     try:
         yield
-    except httpx2.DecodingError as error:
-        raise CallError("bad_response", f"the response cannot be decompressed: {error}") from None
-    except (httpx2.TransportError, OSError) as error:
-        host, lost = request.url.netloc.decode(), call and call.sent
-        if failure := tls_failure(error):
-            if call:
-                call.sent = False
-            raise CallError("tls", f"TLS with {host} failed: {failure}", unwell=True) from None
-        what = f"the connection to {host} broke" if lost else f"cannot reach {host}"
-        code = "connection_lost" if lost else "unreachable"
-        raise CallError(code, f"{what} ({describe(error)})", unwell=True, retry_after=0) from None
+    except _NETWORK_ERRORS as error:
+        raise _explained(error, request, call) from None
+
+
+def _explained(error: Exception, request: httpx2.Request, call: Call | None) -> CallError:
+    if isinstance(error, httpx2.DecodingError):
+        return CallError("bad_response", f"the response cannot be decompressed: {error}")
+    host, lost = request.url.netloc.decode(), call and call.sent
+    if failure := tls_failure(error):
+        if call:
+            call.sent = False
+        return CallError("tls", f"TLS with {host} failed: {failure}", unwell=True)
+    what = f"the connection to {host} broke" if lost else f"cannot reach {host}"
+    code = "connection_lost" if lost else "unreachable"
+    return CallError(code, f"{what} ({describe(error)})", unwell=True, retry_after=0)
 
 
 class _Proxied:
@@ -165,16 +170,22 @@ class Connections:
                 headers[name] = value
         if not reuse:
             headers["connection"] = "close"
-        with network_errors(request, call):
+        try:
             response = await self._way_to(request.url).send(request, reuse, leaving)
+        except _NETWORK_ERRORS as error:
+            raise _explained(error, request, call) from None
         response.request = request
         return response
 
     @asynccontextmanager
     async def exchange(self, request: httpx2.Request, call: Call | None) -> AsyncIterator[httpx2.Response]:
-        with network_errors(request, call):
-            async with aclosing(await self.send(request, call)) as response:
-                yield response
+        response = await self.send(request, call)
+        try:
+            yield response
+        except _NETWORK_ERRORS as error:
+            raise _explained(error, request, call) from None
+        finally:
+            await response.aclose()
 
     async def aclose(self) -> None:
         while self._origins:

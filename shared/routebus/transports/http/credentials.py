@@ -27,6 +27,8 @@ class Proof:
     form: Pairs = field(default_factory=list)
 
     def onto(self, draft: RequestDraft) -> RequestDraft:
+        if not (self.headers or self.query or self.cookies or self.form):
+            return draft
         # A redirect's URL may have kept the key already.
         query = draft.query + [pair for pair in self.query if "=".join(pair) not in draft.url]
         headers, cookies = draft.headers | self.headers, draft.cookies + self.cookies

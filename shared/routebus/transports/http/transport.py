@@ -1,9 +1,9 @@
 """Sending a call to an HTTP tool, through any redirects that are safe to follow."""
 
-from dataclasses import replace
 from urllib.parse import urljoin
 
 import httpx2
+from msgspec.structs import replace
 
 from routebus.base.errors import ConfigError
 from routebus.catalog.completion import place_of, supplied_places

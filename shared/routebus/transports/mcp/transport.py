@@ -1,7 +1,6 @@
 """Sending a call to an MCP tool."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +8,7 @@ import mcp
 import msgspec
 from mcp import types
 from mcp.shared.exceptions import SessionNotFoundError
+from msgspec.structs import replace
 
 from routebus.base.errors import UnavailableError
 from routebus.config.tools import ToolConfig
