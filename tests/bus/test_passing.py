@@ -91,3 +91,30 @@ async def test_policy_stops_it_and_counts_it_once(bus, shop, tmp_path, effect, s
     assert (await bus.client.call(*BIKE)).results[0].status == "ok"
     with pytest.raises(RoutebusError, match="allows 2 calls"):
         await bus.client.call(*BIKE)
+
+
+async def test_a_read_goes_by_a_change_that_was_committed_just_before_it(bus, shop):
+    await bus.start("executor")
+    tool = await shop.tool()
+    for round in range(10):
+        tool.endpoint("getBike").path = f"/v{round}/bikes/{{id}}"
+        version = await bus.register(tool)
+        checked, _ = await bus.events((await bus.client.call(*BIKE)).id)
+        assert (shop.requests.pop().target, shop.requests) == (f"/v{round}/bikes/7", [])
+        assert checked.registry_version == version
+    tool.endpoint("getBike").method, tool.endpoint("getBike").read_only = "DELETE", False
+    await bus.register(tool)
+    assert (await bus.client.call(*BIKE)).results[0].status != "ok"
+    await bus.register(await shop.tool())
+    assert (await bus.client.call(*BIKE)).results[0].status == "ok" and shop.requests.pop().method == "GET"
+    await bus.registry.remove(["shop"])
+    assert ((await bus.client.call(*BIKE)).results[0].status, shop.requests) == ("not_sent", [])
+
+
+async def test_an_executor_that_stops_stores_what_it_has_just_read(bus, monkeypatch):
+    monkeypatch.setattr(passing, "_BEHIND_SECONDS", 1)
+    await bus.start("executor")
+    executions = await asyncio.gather(*(bus.client.call(*BIKE) for _ in range(8)))
+    await bus.stop()
+    await bus.start("executor")
+    assert [await bus.client.result(each.id) for each in executions] == executions

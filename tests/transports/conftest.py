@@ -1,12 +1,20 @@
+import asyncio
 import time
 
 import pytest
+import uvloop
 
 from routebus.catalog.reach import LOOPBACK
 from routebus.config.tools import ToolConfig
 from routebus.execution.declared import read_document
 from routebus.transports.invoker import Invoker
 from tests.support.http import HttpServer
+
+
+def pytest_asyncio_loop_factories(item):
+    """Services and commands run on uvloop, whose sockets and TLS are its own."""
+    both = item.path.stem in {"test_wire", "test_tls"}
+    return {"asyncio": asyncio.new_event_loop} | ({"uvloop": uvloop.new_event_loop} if both else {})
 
 
 @pytest.fixture

@@ -103,9 +103,19 @@ async def test_no_cookie_is_carried_from_one_call_to_the_next(server, call):
     assert server.requests[1].headers["Cookie"] is None
 
 
+@pytest.fixture(params=[False, True], ids=["direct", "proxied"])
+def proxied(request, server, monkeypatch):
+    """Whether `server` is its own proxy. Only that way goes through a library that logs."""
+    if request.param:
+        monkeypatch.setenv("http_proxy", server.url)
+        monkeypatch.setenv("no_proxy", "")
+        monkeypatch.setattr("routebus.transports.http.connections.LOOPBACK", ())
+    return request.param
+
+
 @pytest.mark.parametrize("status", [200, 403])
 @pytest.mark.parametrize(("auth", "value"), [(IN_QUERY, KEY), (BEARER, KEY), (BASIC, f"ada:{KEY}")])
-async def test_an_echoed_secret_shows_nowhere(server, connect, secret, caplog, status, auth, value):
+async def test_an_echoed_secret_shows_nowhere(server, connect, secret, caplog, proxied, status, auth, value):
     def echo(request):
         seen = f"{request.target} {request.headers['Authorization']}"
         return Reply(status, json={"seen": [seen], KEY: "ada", "n": 1}, headers={"X-Seen": seen})
@@ -116,7 +126,7 @@ async def test_an_echoed_secret_shows_nowhere(server, connect, secret, caplog, s
         route(server.url, auth=[auth])
     )
     shown = repr(outcome) + caplog.text
-    assert "'[redacted]': 'ada', 'n': 1" in shown
+    assert ("X-Seen" in caplog.text) == proxied and "'[redacted]': 'ada', 'n': 1" in shown
     assert "Zq7vR2mK" not in shown and base64.b64encode(value.encode()).decode()[8:20] not in shown
 
 

@@ -169,7 +169,8 @@ async def test_an_address_that_never_answers_gives_way_to_the_next(tool, monkeyp
     loop, connect = asyncio.get_running_loop(), asyncio.get_running_loop().sock_connect
 
     async def addresses(host, port, **_):
-        return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", each)) for each in (0, port)]
+        ports = (0, port) if host == "localhost" else (port,)  # uvloop looks each address up again
+        return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", ("127.0.0.1", each)) for each in ports]
 
     monkeypatch.setattr(loop, "getaddrinfo", addresses)
     monkeypatch.setattr(loop, "sock_connect", lambda s, to: connect(s, to) if to[1] else asyncio.Future())

@@ -1,0 +1,27 @@
+"""What is worked out ahead of a plan, or kept from an earlier one, changes no plan."""
+
+from routebus import SchemaPlanner
+from routebus.planning import preparing
+from tests.planning.catalog import endpoint, registry, routes, tools
+
+REQUESTS = ("weather forecast for Oslo", "reviews of movie 5", "send an email to ana@example.org")
+
+
+def plans(planner):
+    return [planner.plan(query).model_dump() | {"id": ""} for query in REQUESTS]
+
+
+def test_a_catalog_too_large_to_prepare_gives_the_same_plans(monkeypatch):
+    prepared = plans(SchemaPlanner(registry()))
+    monkeypatch.setattr(preparing, "MOST_PREPARED", 0)
+    assert plans(SchemaPlanner(registry())) == prepared and any(plan["calls"] for plan in prepared)
+
+
+def test_a_planner_that_has_seen_a_tool_change_plans_as_a_new_one_does():
+    planner = SchemaPlanner(known := registry())
+    plans(planner)
+    for tool in tools():
+        tool.endpoints = [*tool.endpoints[1:], endpoint("tides", "Tide table of a harbour", ["harbour"])]
+        known.register(tool, replace=True)
+        assert plans(planner) == plans(SchemaPlanner(known))
+        assert routes(planner.plan("tide table of harbour Bergen"))[0].endswith(".tides")
