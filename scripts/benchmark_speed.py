@@ -113,6 +113,8 @@ class Benchmark:
             else:
                 yield title, f"{ours:.2f} ms", "peers not run", "", ""
         read, write, sync, rate = (found[key] for key in ("read", "write", "sync", "read_rate"))
+        floor = found["floor"]
+        yield "The first of those", f"{read:.2f} ms", f"read floor {floor:.2f} ms", f"{read / floor:.1f}×", ""
         if theirs := found.get("peer_rate"):
             title = f"Its throughput, {calls.CALLERS} callers"
             yield title, f"{rate:,.0f}/s", f"FastMCP {theirs:,.0f}/s", *judged(rate / theirs, 1, least=True)

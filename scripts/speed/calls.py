@@ -17,7 +17,7 @@ import httpx2
 import uvloop
 
 from routebus.store.connection import connect
-from scripts.speed import tool
+from scripts.speed import read_floor, tool
 from scripts.speed.bus import ROUND_SECONDS, ROUNDS, beside
 from tests.support.cli import up
 from tests.support.nats import NatsServer
@@ -151,13 +151,27 @@ async def _stores_for(side: Side, url: str, callers: int) -> float:
 
     before = await _stored(url)
     await asyncio.gather(*(call_in_turn() for _ in range(callers)))
+    await asyncio.sleep(0.5)  # a read's copy is stored behind its answer
     return (await _stored(url) - before) / (callers * (TURN // 4))
+
+
+@contextmanager
+def _floor(bus: str, tool_url: str) -> Iterator[Side]:
+    command, port = [sys.executable, "-m", read_floor.__name__], free_port()
+    with (
+        beside([*command, "executor", bus, tool_url.rpartition(":")[2]], "ready"),
+        beside([*command, "gateway", bus, str(port)], "running on"),
+    ):
+        yield Side(f"http://127.0.0.1:{port}/mcp", "none", "getNote", lambda n: {"id": n})
 
 
 def through_the_gateway(peer: list[str] | None) -> dict[str, float]:
     """`peer` is the command that runs `peers.py`."""
     with site() as ours, ExitStack() as stack:
+        plain = NatsServer(ours.folder / "floor", "jetstream { sync_interval: always }").start()
+        stack.callback(plain.close)
         sides = {
+            "floor": stack.enter_context(_floor(plain.url, ours.tool)),
             "read": ours.side("notes.getNote", lambda n: {"id": n}),
             "read_stateless": ours.side("notes.getNote", lambda n: {"id": n}, STATELESS),
             "write": ours.side("notes.addNote", lambda n: {"title": f"note {n}"}),
@@ -171,9 +185,7 @@ def through_the_gateway(peer: list[str] | None) -> dict[str, float]:
                 sides[name] = Side(
                     f"http://127.0.0.1:{port}/mcp", "none", "getNote", lambda n: {"id": n}, version
                 )
-        found = uvloop.run(_measure(sides, [name for name in sides if "stateless" not in name]))
+        found = uvloop.run(_measure(sides, [name for name in ("read", "write", "peer") if name in sides]))
         for name, callers in (("read", 1), ("write", 1), ("write", CALLERS)):
             found[f"{name}_stores_{callers}"] = uvloop.run(_stores_for(sides[name], ours.bus, callers))
-        plain = NatsServer(ours.folder / "floor", "jetstream { sync_interval: always }").start()
-        stack.callback(plain.close)
         return found | {"sync": uvloop.run(_synced_ms(plain.url))}
