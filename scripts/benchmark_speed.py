@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from routebus import SQLiteRegistry, ToolSpec, load_tools
@@ -21,6 +22,7 @@ from scripts.speed import bus, calls, commands, in_process, workload
 
 PEERS = Path(__file__).with_name("peers.py")
 HEAVY = ("torch", "onnxruntime", "mcp", "faststream")
+TURNS = 5
 Row = tuple[str, str, str, str, str]
 
 
@@ -63,10 +65,24 @@ class Benchmark:
                 registry.update_many(self.tools(size))
         return path
 
-    @cache  # noqa: B019
-    def ours(self, mode: str, size: int) -> dict[str, float]:
+    def measured(self, mode: str, size: int) -> dict[str, float]:
         found = answer(sys.executable, "-m", in_process.__name__, mode, self.registry(size), self.data)
         return self.keep(mode, size, found)
+
+    @cache  # noqa: B019
+    def ours(self, mode: str, size: int) -> dict[str, float]:
+        return self.measured(mode, size)
+
+    def in_turns(self, mode: str, size: int, asked: int, turns: int) -> dict[str, float]:
+        """Each side's median over the turns, since a machine's speed drifts."""
+        found = []
+        for _ in range(turns if self.peer_python else 1):
+            found.append(self.measured(mode, size))
+            if self.peer_python:
+                found[-1] |= answer(
+                    self.peer_python, "-P", PEERS, mode, self.catalog(size), self.asked(asked)
+                )
+        return self.keep(mode, size, {key: median(each[key] for each in found) for key in found[0]})
 
     def asked(self, count: int) -> Path:
         queries = workload.requests(self.data)[workload.WARM_UP :][:count]
@@ -74,15 +90,13 @@ class Benchmark:
         return path
 
     def lexical(self) -> Iterator[Row]:
-        asked = self.asked(in_process.SHARED_WITH_PEER)
-        for size, target in ((1_000, 50), (10_000, 250)):
-            ours, title = self.ours("lexical", size)["plan_beside_peer"], f"Lexical plan, {size:,} endpoints"
+        for size, target, turns in ((1_000, 50, TURNS), (10_000, 250, 1)):
+            found = self.in_turns("lexical", size, in_process.SHARED_WITH_PEER, turns)
+            ours, title = found["plan_beside_peer"], f"Lexical plan, {size:,} endpoints"
             if not self.peer_python:
                 yield title, f"{ours:.2f} ms", "peers not run", "", ""
                 continue
-            timed = answer(self.peer_python, "-P", PEERS, "time", self.catalog(size), asked)
-            peers = self.keep("peers", size, timed)
-            theirs, search = peers["schemarouter"], peers["fastmcp"]
+            theirs, search = found["schemarouter"], found["fastmcp"]
             yield (
                 title,
                 f"{ours:.2f} ms",
@@ -92,16 +106,12 @@ class Benchmark:
             yield "", "", f"FastMCP's search alone {search:,.1f} ms", f"{search / ours:,.0f}×", ""
 
     def search(self) -> Iterator[Row]:
-        ours, title = self.ours("search", 2_000), "`find_tools`' ranking, 2,000 endpoints"
-        if not self.peer_python:
-            yield title, f"{ours['search']:.2f} ms", "peers not run", "", ""
-            return
-        timed = answer(
-            self.peer_python, "-P", PEERS, "search", self.catalog(2_000), self.asked(workload.TIMED)
-        )
-        ratel = self.keep("peers", 2_000, timed)["ratel"]
-        against = f"Ratel's BM25 search {ratel:.2f} ms"
-        yield title, f"{ours['search']:.2f} ms", against, *judged(ours["search"] / ratel, 0.5)
+        found = self.in_turns("search", 2_000, workload.TIMED, TURNS)
+        ours, title = found["search"], "`find_tools`' ranking, 2,000 endpoints"
+        if ratel := found.get("ratel"):
+            yield title, f"{ours:.2f} ms", f"Ratel's BM25 search {ratel:.2f} ms", *judged(ours / ratel, 0.5)
+        else:
+            yield title, f"{ours:.2f} ms", "peers not run", "", ""
 
     def calls(self) -> Iterator[Row]:
         peer = [self.peer_python, "-P", str(PEERS)] if self.peer_python else None
@@ -114,7 +124,7 @@ class Benchmark:
                 yield title, f"{ours:.2f} ms", "peers not run", "", ""
         read, write, sync, rate = (found[key] for key in ("read", "write", "sync", "read_rate"))
         floor = found["floor"]
-        yield "The first of those", f"{read:.2f} ms", f"read floor {floor:.2f} ms", f"{read / floor:.1f}×", ""
+        yield "The same read", f"{read:.2f} ms", f"read floor {floor:.2f} ms", f"{read / floor:.1f}×", ""
         if theirs := found.get("peer_rate"):
             title = f"Its throughput, {calls.CALLERS} callers"
             yield title, f"{rate:,.0f}/s", f"FastMCP {theirs:,.0f}/s", *judged(rate / theirs, 1, least=True)
@@ -218,7 +228,7 @@ class Benchmark:
             )
 
 
-PARTS = ("calls", "commands", "search", "lexical", "hybrid", "bus", "growth", "change", "memory", "imports")
+PARTS = ("calls", "bus", "commands", "search", "lexical", "hybrid", "growth", "change", "memory", "imports")
 
 
 def main() -> None:

@@ -1,6 +1,6 @@
 """The benchmark peers, run by their own Python. It prints one JSON object, keyed by peer.
 
-peers.py time CATALOG REQUESTS     the median ms for a request
+peers.py lexical CATALOG REQUESTS  the median ms for a request
 peers.py search CATALOG REQUESTS   the same, for Ratel alone
 peers.py route CATALOG REQUESTS    each request's first five routes
 peers.py serve DOCUMENT PORT       FastMCP's server for an OpenAPI document, until it is stopped
@@ -127,5 +127,5 @@ if __name__ == "__main__":
         serve(json.loads(Path(first).read_bytes()), int(second))
     else:
         catalog, queries = (json.loads(Path(path).read_bytes()) for path in (first, second))
-        work = {"time": timings, "search": search_timings, "route": routes}[mode]
+        work = {"lexical": timings, "search": search_timings, "route": routes}[mode]
         print(json.dumps(work(catalog, queries)))
