@@ -24,6 +24,7 @@ PACKETS = {
     "the head in two": [HEAD[:30], HEAD[30:] + REST],
     "chunks": [HEAD + CHUNKS, b"\r\n"],
     "an offer of HTTP/2, as Java makes": [HEAD + HTTP2 + REST],
+    "a repeated length": [HEAD + b"Content-Length: %d\r\n" % len(BODY) + REST],
     "a long cookie": [HEAD + b"Cookie: " + b"a" * 30_000 + b"\r\n" + REST],
 }
 
@@ -52,6 +53,23 @@ async def test_a_call_is_made_once_and_its_connection_serves_the_next(site, kind
     async with connected(site) as status:
         assert [await status(*PACKETS[each]) for each in ("whole", kind, kind, "whole")] == [200] * 4
     assert len(site.shop.requests) == 4
+
+
+@pytest.mark.parametrize("kind", PACKETS)
+async def test_requests_that_are_sent_together_are_answered_in_turn(site, kind):
+    async with connected(site) as status:
+        together = HEAD + REST + b"".join(PACKETS[kind]) + HEAD + REST
+        assert [await status(together), await status(), await status()] == [200] * 3
+    assert len(site.shop.requests) == 3
+
+
+async def test_a_trailer_is_no_header_and_a_request_has_one_host(site):
+    head, _, token = HEAD.partition(b"Authorization")
+    async with connected(site) as status:
+        assert await status(head + CHUNKS + b"Authorization" + token + b"\r\n") == 401
+    async with connected(site) as status:
+        assert await status(HEAD + b"Host: other.test\r\n" + REST) == 400
+    assert site.shop.requests == []
 
 
 @pytest.mark.parametrize("start", [HEAD, HEAD + CHUNKS], ids=["headers", "trailers"])

@@ -2,6 +2,7 @@
 
 from routebus import SchemaPlanner
 from routebus.planning import preparing
+from routebus.ranking.index import Index
 from tests.planning.catalog import endpoint, registry, routes, tools
 
 REQUESTS = ("weather forecast for Oslo", "reviews of movie 5", "send an email to ana@example.org")
@@ -25,3 +26,10 @@ def test_a_planner_that_has_seen_a_tool_change_plans_as_a_new_one_does():
         known.register(tool, replace=True)
         assert plans(planner) == plans(SchemaPlanner(known))
         assert routes(planner.plan("tide table of harbour Bergen"))[0].endswith(".tides")
+
+
+def test_every_route_is_prepared_whole():
+    steps = list(preparing.prepare(index := Index(registry().snapshot(None))))
+    resources = [each for family in index.families.values() for each in family.resources.values()]
+    assert len(resources) == len(steps) == len(index.ids)
+    assert all(vars(each).keys() >= set(preparing._FACTS) for each in resources)

@@ -1,11 +1,13 @@
 """A tool's own certificate authority and client certificate."""
 
+import asyncio
 import json
 import ssl
-from contextlib import ExitStack
+from contextlib import ExitStack, aclosing
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
+import httpx2
 import pytest
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -14,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from routebus.base.errors import SchemaSourceError
 from routebus.config.tools import ToolConfig
 from routebus.sources.load import load_declared
+from routebus.transports.http.connections import Connections
 from tests.sources.documents import document, operation
 from tests.support.http import HttpServer, Reply
 from tests.transports.specs import route
@@ -74,6 +77,18 @@ async def test_a_tls_failure_says_that_it_is_one_and_that_nothing_was_sent(secur
     outcome = await call(route(secured.url, "POST /"))
     assert (outcome.status, outcome.error.code, secured.requests) == ("not_sent", "tls", [])
     assert says in outcome.error.message
+
+
+async def test_a_large_answer_is_whole_although_the_server_hangs_up_before_it_is_read(secured):
+    secured.reply(Reply(body=bytes(600_000)))
+    own = {"ca_file": secured.own, "client_certificate": secured.client}
+    connections = Connections(ToolConfig(base_url=secured.url, **own))
+    async with (
+        aclosing(connections),
+        connections.exchange(httpx2.Request("POST", secured.url), None) as answer,
+    ):
+        await asyncio.sleep(0.3)
+        assert len(await answer.aread()) == 600_000
 
 
 async def test_a_file_that_is_no_certificate_is_named(secured, connect, tmp_path):

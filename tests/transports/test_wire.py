@@ -3,6 +3,7 @@
 import asyncio
 import random
 import socket
+import time
 from contextlib import aclosing
 
 import httpx2
@@ -10,7 +11,7 @@ import pytest
 
 from routebus.transports.http import direct
 from routebus.transports.http.direct import Direct
-from routebus.transports.http.wire import MAX_HEAD_BYTES, Answer
+from routebus.transports.http.wire import MAX_HEAD_BYTES, Answer, Wire
 
 OK = b"HTTP/1.1 200 OK\r\n"
 HELLO = OK + b"Content-Length: 5\r\n\r\nhello"
@@ -24,6 +25,7 @@ WHOLE = {
     "a folded header": OK + b"A: b\r\n  c\r\nContent-Length: 5\r\n\r\nhello",
     "a repeated length": OK + b"Content-Length: 5\r\nA: b\r\ncontent-length:5 \r\n\r\nhello",
     "a listed length": OK + b"Content-Length: 5, 5\r\n\r\nhello",
+    "a tab at a line's end": OK + b"Transfer-Encoding: chunked\t\r\n\r\n5\r\nhello\r\n0\r\n\r\n",
     "Latin-1 in a header": OK + b"A: caf\xe9\r\nContent-Length: 5\r\n\r\nhello",
 }
 FINAL = {
@@ -39,6 +41,7 @@ BROKEN = {
     "not HTTP": b"SSH-2.0-OpenSSH\r\n\r\n",
     "half a head": OK + b"Content-Le",
     "half a body": HELLO[:-2],
+    "half a body, and a space in a name": OK + b"Content-Length : 9\r\n\r\nhello",
     "no last chunk": CHUNKED + b"5\r\nhello\r\n",
     "a bad chunk": CHUNKED + b"five\r\nhello\r\n0\r\n\r\n",
     "two lengths": OK + b"Content-Length: 5\r\nContent-Length: 2\r\n\r\nhello",
@@ -68,7 +71,7 @@ class Scripted:
 
     async def send(self, method="GET", **options):
         request = httpx2.Request(method, self.url, **options)
-        return await self.direct.send(request, True, lambda: None)
+        return await self.direct.send(request, method != "POST", lambda: None)
 
     async def read(self, method="GET"):
         async with aclosing(await self.send(method)) as response:
@@ -80,7 +83,7 @@ async def tool():
     scripted = Scripted()
     async with await asyncio.start_server(scripted.serve, "127.0.0.1", 0) as server:
         scripted.url = httpx2.URL(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
-        scripted.direct = Direct(scripted.url, None)
+        scripted.direct = Direct(scripted.url)
         async with aclosing(scripted.direct):
             yield scripted
 
@@ -153,6 +156,38 @@ async def test_a_connection_that_the_tool_has_closed_is_not_used(tool):
     assert await tool.read() == b"hello"
 
 
+async def test_a_writes_connection_serves_no_read_although_the_tool_does_not_say_that_it_closes(tool):
+    tool.answers = [HELLO, HELLO]
+    assert ([await tool.read("POST"), await tool.read()], tool.connections) == ([b"hello"] * 2, 2)
+
+
+@pytest.mark.parametrize("half_closes", [False, True])
+@pytest.mark.parametrize("size", [50_000, 130_000, 1_000_000])
+async def test_an_early_success_does_not_cut_an_upload_short(monkeypatch, size, half_closes):
+    def take(listener):
+        with listener.accept()[0] as connection:
+            got = connection.recv(4096)
+            connection.sendall(b"HTTP/1.1 202 Accepted\r\nConnection: close\r\nContent-Length: 0\r\n\r\n")
+            if half_closes:
+                connection.shutdown(socket.SHUT_WR)
+            time.sleep(0.05)
+            while more := connection.recv(4096):
+                got += more
+            return len(got.partition(b"\r\n\r\n")[2])
+
+    def narrow(wire, transport, made=Wire.connection_made):  # loopback's buffers would hold the whole body
+        transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4096)
+        made(wire, transport)
+
+    monkeypatch.setattr(Wire, "connection_made", narrow)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        taking = asyncio.create_task(asyncio.to_thread(take, listener))
+        request = httpx2.Request("POST", f"http://127.0.0.1:{listener.getsockname()[1]}", content=bytes(size))
+        await (await Direct(request.url).send(request, False, lambda: None)).aclose()
+        assert await taking == size
+
+
 async def test_a_refusal_is_heard_in_the_middle_of_an_upload(tool):
     tool.answers = [b"HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n"]
     assert (await tool.send("POST", content=b"a" * 30_000_000)).status_code == 413
@@ -175,6 +210,6 @@ async def test_an_address_that_never_answers_gives_way_to_the_next(tool, monkeyp
     monkeypatch.setattr(loop, "getaddrinfo", addresses)
     monkeypatch.setattr(loop, "sock_connect", lambda s, to: connect(s, to) if to[1] else asyncio.Future())
     monkeypatch.setattr(direct, "_NEXT_ADDRESS_SECONDS", 0.01)
-    tool.answers, tool.direct = [HELLO], Direct(tool.url.copy_with(host="localhost"), None)
+    tool.answers, tool.direct = [HELLO], Direct(tool.url.copy_with(host="localhost"))
     async with aclosing(tool.direct):
         assert await tool.read() == b"hello"

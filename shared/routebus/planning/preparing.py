@@ -1,6 +1,7 @@
 """Working out ahead what a plan would otherwise work out the first time that it tries a route."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from routebus.planning.placement.resources import family_of
 from routebus.planning.vocabulary import vocabulary
@@ -17,6 +18,7 @@ def prepare(index: Index) -> Iterator[None]:
     entries = index.snapshot.entries if len(index.ids) <= MOST_PREPARED else {}
     for entry in [entry for key, entry in entries.items() if key not in index.families]:
         for route in entry.routes.values():
-            resource = family_of(index, route).resources[route]
-            _ = [getattr(resource, fact) for fact in _FACTS], vocabulary(route), route.fingerprint
+            with suppress(Exception):  # a fault here is for the plans that try this route, not for all
+                resource = family_of(index, route).resources[route]
+                _ = [getattr(resource, fact) for fact in _FACTS], vocabulary(route), route.fingerprint
             yield

@@ -109,10 +109,10 @@ def _explained(error: Exception, request: httpx2.Request, call: Call | None) -> 
     return CallError(code, f"{what} ({describe(error)})", unwell=True, retry_after=0)
 
 
-class _Proxied:
-    """`Direct`'s methods, through a proxy."""
+class _Pooled:
+    """`Direct`'s methods, for TLS or a proxy. uvloop's own TLS can drop the end of a large message."""
 
-    def __init__(self, proxy: str, tls: ssl.SSLContext) -> None:
+    def __init__(self, proxy: str | None, tls: ssl.SSLContext) -> None:
         def pool(idle: int) -> httpx2.AsyncHTTPTransport:
             limits = httpx2.Limits(
                 max_connections=None, max_keepalive_connections=idle, keepalive_expiry=IDLE_SECONDS
@@ -140,16 +140,14 @@ class _Proxied:
 class Connections:
     def __init__(self, config: ToolConfig | None = None) -> None:
         self._config = config
-        self._origins: dict[tuple[str, bytes], Direct | _Proxied] = {}
+        self._origins: dict[tuple[str, bytes], Direct | _Pooled] = {}
 
-    def _way_to(self, url: httpx2.URL) -> Direct | _Proxied:
+    def _way_to(self, url: httpx2.URL) -> Direct | _Pooled:
         if not (way := self._origins.get(origin := (url.scheme, url.netloc))):
             if url.scheme not in ("http", "https"):
                 raise httpx2.UnsupportedProtocol("the URL must begin with http:// or https://")
-            if proxy := proxy_for(url):
-                way = _Proxied(proxy, tls_context(self._config))
-            else:  # loading the roots takes longer than most calls, and plain HTTP needs none
-                way = Direct(url, tls_context(self._config) if url.scheme == "https" else None)
+            plain = not (proxy := proxy_for(url)) and url.scheme == "http"
+            way = Direct(url) if plain else _Pooled(proxy, tls_context(self._config))
             self._origins[origin] = way
         return way
 

@@ -1,11 +1,10 @@
-"""The connections to a host that needs no proxy.
+"""The connections to a host that needs neither TLS nor a proxy.
 
 httpx2's own transport does the same through anyio and h11, which took a third of an executor's time.
 """
 
 import asyncio
 import socket
-import ssl
 import time
 from asyncio.staggered import staggered_race
 from collections.abc import AsyncIterator, Callable
@@ -43,8 +42,8 @@ class _Body(httpx2.AsyncByteStream):
 class Direct:
     """The connections to one origin. Nothing is ever sent again from here."""
 
-    def __init__(self, url: httpx2.URL, tls: ssl.SSLContext | None) -> None:
-        self._host, self._port, self._tls = url.raw_host.decode(), url.port or (443 if tls else 80), tls
+    def __init__(self, url: httpx2.URL) -> None:
+        self._host, self._port = url.raw_host.decode(), url.port or 80
         self._has_name = not _is_address(self._host)
         self._idle: list[Wire] = []
         self._busy: set[Wire] = set()
@@ -56,7 +55,7 @@ class Direct:
         data = written(request, await request.aread())
         wire = (reuse and self._take_idle()) or await self._connect()
         self._busy.add(wire)
-        wire.answer = answer = Answer(request.method)
+        wire.reusable, wire.answer = reuse, (answer := Answer(request.method))
         try:
             if not wire.spoilt:
                 leaving()
@@ -93,13 +92,12 @@ class Direct:
             wire.transport.abort()
 
     async def _connect(self) -> Wire:
-        loop, name = asyncio.get_running_loop(), self._host if self._tls else None
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 where: dict[str, Any] = {"host": self._host, "port": self._port}
                 if self._has_name:
                     where = {"sock": await _first_to_answer(**where)}
-                _, wire = await loop.create_connection(Wire, ssl=self._tls, server_hostname=name, **where)
+                _, wire = await asyncio.get_running_loop().create_connection(Wire, **where)
         except TimeoutError:
             raise httpx2.ConnectTimeout("") from None
         except OSError as error:

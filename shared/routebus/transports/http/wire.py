@@ -14,6 +14,7 @@ _TOKEN = rb"[!#$%&'*+.^_`|~0-9A-Za-z-]+"
 _SENDABLE = re.compile(rb"%s [!-~]+ HTTP/1\.1(?:\r\n%s: [^\0\r\n]*)*" % (_TOKEN, _TOKEN))
 _END_OF_HEAD = re.compile(rb"\n\r?\n")
 _LENGTH = re.compile(rb"\ncontent-length:[ \t]*(\d+)(?:[ \t]*,[ \t]*\1)*[ \t]*\r?(?=\n)", re.IGNORECASE)
+_TRAILING = re.compile(rb"(?<![ \t])[ \t]++(?=\r?\n)")
 _FOLD = re.compile(rb"\r?\n[ \t]+")
 # What common clients put up with. None of it can confuse a later request, which gets a parser of its own.
 _LENIENT = dict.fromkeys(
@@ -37,7 +38,7 @@ def written(request: httpx2.Request, body: bytes) -> bytes:
 
 
 def _tidied(head: bytes) -> bytes:
-    """Without folded lines, or a length that a proxy has repeated. httptools refuses both."""
+    """Without what httptools refuses: folded lines, trailing tabs, or a length that a proxy has repeated."""
     seen = set[bytes]()
 
     def once(length: re.Match[bytes]) -> bytes:
@@ -45,7 +46,7 @@ def _tidied(head: bytes) -> bytes:
         seen.add(length[1])
         return b"" if repeated else b"\nContent-Length: %s\r" % length[1]
 
-    return _LENGTH.sub(once, _FOLD.sub(b" ", head))
+    return _LENGTH.sub(once, _TRAILING.sub(b"", _FOLD.sub(b" ", head)))
 
 
 class Answer:
@@ -80,6 +81,8 @@ class Answer:
         self.keeps_alive = False  # a second response to one request
 
     def on_header(self, name: bytes, value: bytes) -> None:
+        if name != name.strip():  # httptools would go by such a length, and we would miss it
+            raise ValueError("a header's name holds a space")
         if not self.status:
             self.headers.append((name, value.strip()))
 
@@ -114,7 +117,7 @@ class Wire(asyncio.Protocol):
     transport: asyncio.Transport
 
     def __init__(self) -> None:
-        self.spoilt = self.sending = False
+        self.spoilt = self.sending = self.reusable = False
         self.idle_since = 0.0
         self.answer: Answer | None = None
         self._unread = 0
@@ -123,6 +126,7 @@ class Wire(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
+        self.transport.set_write_buffer_limits(0)  # so `sending` lasts until the last byte has left
 
     def data_received(self, data: bytes) -> None:
         try:
@@ -137,10 +141,15 @@ class Wire(asyncio.Protocol):
             self.transport.pause_reading()
         return self._wake()
 
-    def eof_received(self) -> None:
-        self.connection_lost(None)
+    def eof_received(self) -> bool:
+        self._closed(None)
+        return self.sending  # it may still be reading
 
     def connection_lost(self, error: Exception | None) -> None:
+        self.sending = False
+        self._closed(error)
+
+    def _closed(self, error: Exception | None) -> None:
         answer, failure = self.answer, httpx2.ReadError(str(error or "it closed before its answer was whole"))
         failure.__cause__ = error
         if answer and answer.ends_at_close and not (error or self.spoilt):
@@ -148,7 +157,7 @@ class Wire(asyncio.Protocol):
         self._end(failure)
 
     def _end(self, failure: httpx2.TransportError) -> None:
-        self.spoilt, self.sending, self._failure = True, False, self._failure or failure
+        self.spoilt, self._failure = True, self._failure or failure
         self._wake()
 
     def pause_writing(self) -> None:
@@ -164,7 +173,7 @@ class Wire(asyncio.Protocol):
 
     def more(self) -> asyncio.Future[None]:
         """Done when anything has happened. Raises if nothing can."""
-        if self._failure:
+        if self._failure and not self.sending:
             raise self._failure
         self._resume()
         self._change = asyncio.get_running_loop().create_future()
@@ -175,12 +184,13 @@ class Wire(asyncio.Protocol):
         answer, self.answer = self.answer, None
         if answer:
             answer.close()
-        if not (answer and answer.complete and answer.keeps_alive) or self.spoilt or self.sending:
+        whole = answer and answer.complete and answer.keeps_alive
+        if not (whole and self.reusable) or self.spoilt or self.sending:
             return False
         self._resume()
         return True
 
     def _resume(self) -> None:
-        if self._unread > _READ_AHEAD_BYTES:
+        if self._unread > _READ_AHEAD_BYTES and not self.spoilt:
             self.transport.resume_reading()
         self._unread = 0
