@@ -1,6 +1,11 @@
 """What is worked out ahead of a plan, or kept from an earlier one, changes no plan."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 from routebus import SchemaPlanner
+from routebus.arguments import form
+from routebus.base.cached import cached_property
 from routebus.planning import preparing
 from routebus.ranking.index import Index
 from tests.planning.catalog import endpoint, registry, routes, tools
@@ -33,3 +38,20 @@ def test_every_route_is_prepared_whole():
     resources = [each for family in index.families.values() for each in family.resources.values()]
     assert len(resources) == len(steps) == len(index.ids)
     assert all(vars(each).keys() >= set(preparing._FACTS) for each in resources)
+
+
+def test_threads_that_race_to_work_out_a_fact_get_the_same_object(monkeypatch):
+    both = threading.Barrier(2)
+
+    def make(_):
+        both.wait(30)
+        return object()
+
+    monkeypatch.setattr(form, "Form", make)
+    route, lazy = (
+        next(registry().snapshot(None).routes()),
+        type("Lazy", (), {"make": cached_property(make)})(),
+    )
+    with ThreadPoolExecutor(2) as pool:
+        assert len(set(pool.map(form.form_of, [route] * 2))) == 1
+        assert len(set(pool.map(lambda _: lazy.make, range(2)))) == 1

@@ -75,7 +75,7 @@ _forms: WeakKeyDictionary[Route, Form] = WeakKeyDictionary()
 
 def form_of(route: Route) -> Form:
     if (form := _forms.get(route)) is None:
-        form = _forms[route] = Form(route)
+        form = _forms.setdefault(route, Form(route))  # one for all threads
     return form
 
 

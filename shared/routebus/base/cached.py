@@ -11,5 +11,6 @@ class cached_property(Generic[T]):
         self._compute, self._name, self.__doc__ = compute, compute.__name__, compute.__doc__
 
     def __get__(self, instance: object, owner: type | None = None) -> T:
-        value = instance.__dict__[self._name] = self._compute(instance)
+        # Threads that race must end up with one object, because slots and keys are compared by identity.
+        value: T = instance.__dict__.setdefault(self._name, self._compute(instance))
         return value

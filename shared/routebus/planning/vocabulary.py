@@ -69,7 +69,7 @@ _vocabularies: WeakKeyDictionary[Route, Vocabulary] = WeakKeyDictionary()
 
 def vocabulary(route: Route) -> Vocabulary:
     if (known := _vocabularies.get(route)) is None:
-        known = _vocabularies[route] = _build(route)
+        known = _vocabularies.setdefault(route, _build(route))
     return known
 
 
