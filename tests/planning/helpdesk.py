@@ -109,9 +109,9 @@ def _enveloped(schema):
     return {"content": {"application/json": {"schema": record(["data"], data=schema)}}}
 
 
-def helpdesk(folder, analyzer=None):
+def helpdesk(folder, analyzer=None, more=None):
     paths = {}
-    for key, described in OPERATIONS.items():
+    for key, described in (OPERATIONS | (more or {})).items():
         method, path = key.split()
         paths.setdefault(path, {})[method.lower()] = _operation(method, path, *described)
     document = {"openapi": "3.0.3", "info": {"title": "Helpdesk"}, "servers": [{"url": "http://127.0.0.1:9"}]}

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from routebus import ModelQueryAnalyzer
-from tests.planning.helpdesk import OPERATIONS, helpdesk, in_short
+from tests.planning.helpdesk import FLAG, OPERATIONS, TEXT, TICKET, helpdesk, in_short, many, record
 
 READS = {name for key, (name, *_) in OPERATIONS.items() if key.startswith("GET")}
 COUNT = "answer: the count, over all pages"
@@ -191,11 +191,61 @@ def test_no_write_runs_that_was_not_ordered(plan, query):
 
 
 @pytest.mark.parametrize(
-    "query", ["duplicate ticket 7", "revert ticket 7", "rebuild the billing queue", "import shift plan 7"]
+    "query",
+    [
+        *(
+            f"{verb} ticket 7"
+            for verb in ("duplicate", "revert", "ping", "confirm", "take", "report", "verify")
+        ),
+        "rebuild the billing queue",
+        "import shift plan 7",
+    ],
 )
 def test_no_read_answers_an_order_that_no_route_serves(plan, query):
     made = plan(query)
     assert not made.executable, in_short(made)
+
+
+@pytest.mark.parametrize(
+    "query", ["take a look at ticket 7", "confirm the status of ticket 7", "verify ticket 7 exists"]
+)
+def test_a_verb_that_may_act_only_shows_when_the_thing_is_not_its_object(plan, query):
+    made = plan(query)
+    assert (in_short(made), made.executable) == ("getTicket {'ticket_id': 7}", True)
+
+
+def test_a_verb_that_two_kinds_of_thing_share_needs_the_kind(tmp_path):
+    named = record(["name"], name=TEXT)
+    more = {
+        f"POST /{kind}s/pull": (f"{kind}Pull", f"Pull a {kind}", None, named) for kind in ("theme", "font")
+    }
+    plan = helpdesk(tmp_path, more=more)
+    assert not plan('pull "serif:16"').executable
+    made = plan('pull the font "serif:16"')
+    assert (in_short(made), made.executable) == ("fontPull {'data': {'name': 'serif:16'}}", True)
+
+
+def test_to_flag_a_thing_is_not_just_any_update_of_it(tmp_path):
+    more = {"PUT /messages": ("setMessageStatus", "Set status", None, record(ids=many(TEXT), seen=FLAG))}
+    plan = helpdesk(tmp_path, more=more)
+    assert not plan("flag message m-7").executable
+    made = plan("flag message m-7 as seen")
+    assert made.executable
+    assert in_short(made) == "setMessageStatus {'data': {'ids': ['m-7'], 'seen': true}}"
+
+
+def test_my_is_not_dropped_where_nothing_can_narrow_by_it(tmp_path):
+    more = {"GET /bookings": ("listBookings", "List bookings", many(record(id=TEXT, attendee=TEXT)), {})}
+    plan = helpdesk(tmp_path, more=more)
+    assert plan("list the bookings").executable
+    assert not plan("list my bookings").executable
+
+
+def test_a_request_is_mine_when_i_made_it(tmp_path):
+    more = {"GET /leave_requests": ("listLeaveRequests", "List leave requests", many(TICKET), {})}
+    plan = helpdesk(tmp_path, more=more)
+    assert "where: author is" in in_short(plan("list my leave requests"))
+    assert "where: assignees is" in in_short(plan("list my tickets"))
 
 
 ANY = sorted({word for query in (*QUESTIONS, *ORDERS) for word in query.split()} | set(",.?:=#{}\"'\n"))

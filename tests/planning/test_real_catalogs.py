@@ -128,3 +128,23 @@ def test_a_name_is_looked_up_by_the_search_for_its_kind(real):
     [lookup] = plan.calls[0].lookups
     assert (lookup.route, lookup.arguments) == ("tmdb.GET_search-movie", {"query": "Titanic"})
     assert (lookup.argument, lookup.field, lookup.where[0].value) == (["movie_id"], "id", "Titanic")
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "request changes on pull request 40 in acme/site",
+        'request changes on PR 40 in acme/site saying "needs tests"',
+        "test PR 40 in acme/site",
+    ],
+)
+def test_an_order_that_only_shares_a_word_with_a_route_runs_nothing(real, query):
+    plan = real.plan(query)
+    assert not plan.executable
+    assert not {"gitea.repoEditPullRequest", "gitea.repoMergePullRequest"}.intersection(routes(plan))
+
+
+def test_things_are_not_the_notifications_about_them(real):
+    only = ["gitea.notifyGetList"]
+    assert not real.plan(PlanRequest(query="my PRs", only=only)).executable
+    assert real.plan(PlanRequest(query="my notifications about PRs", only=only)).executable

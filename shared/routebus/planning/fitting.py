@@ -148,8 +148,12 @@ def _is_unserved(made: Draft) -> bool:
 def _is_guessed_write(made: Draft) -> bool:
     sheet, resource = made.fit.sheet, made.fit.sheet.resource
     nouns = {*resource.subject, *(head for key in resource.keys[-1:] for head in key.heads)}
+    # In `/plugins/pull`, the last segment is only the verb.
+    verbal = not resource.keys and nouns <= {stem(sheet.word(at)) for at in sheet.served}
+    if verbal:
+        nouns = set(stems(" ".join(resource.segments[-2:-1])))
     unsaid = (
-        resource.action is Action.DELETE
+        (resource.action is Action.DELETE or (verbal and bool(nouns)))
         and bool(resource.segments)
         and all(nouns.isdisjoint(sheet.stems(at)) for at in sheet.positions)
     )
@@ -158,7 +162,7 @@ def _is_guessed_write(made: Draft) -> bool:
 
 def _is_rival(made: Draft, other: Draft) -> bool:
     one, two = made.fit.sheet.resource, other.fit.sheet.resource
-    kinds = [each.keys[-1].heads if each.keys else None for each in (one, two)]
+    kinds = [each.keys[-1].heads if each.keys else each.segments[-2:-1] for each in (one, two)]
     differs = (
         one.subject != two.subject
         or kinds[0] != kinds[1]

@@ -1,5 +1,6 @@
 """Cutting a request into clauses, and finding what each one asks for."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -79,6 +80,8 @@ _MAY_CUT = _STOPS | _WIDE_STOPS | _JOINTS | DICTATING | {"as"}
 _NEW_SUBJECTS = _SUBJECTS | _POINTERS - {"its", "their", "this"}
 _LEADING = ARTICLES | PREPOSITIONS
 _COUNTING = word_set("many count number")
+# "Ping", "shred" and "seed" only end like one.
+_PARTICIPLE = re.compile(r"[aeiouy](?:.*ing|(?:.*[^e])ed)$")
 
 
 def actions_of(clause: Clause) -> frozenset[Action]:
@@ -342,7 +345,7 @@ def _verbless(
             return "background" if lowers[at] in ("my", "our") else "statement", None, []
     if token.kind == "mark" or (token.kind == "filler" and token.lower in _LEADING):
         return "fragment", None, []
-    if token.kind in ("literal", "quoted") or is_plural(token.lower) or token.lower.endswith(("ed", "ing")):
+    if token.kind in ("literal", "quoted") or is_plural(token.lower) or _PARTICIPLE.search(token.lower):
         return "fragment", None, []
     return "order" if following.lower in _OBJECTS else "fragment", at, []
 

@@ -11,7 +11,7 @@ from dateutil.relativedelta import relativedelta
 
 from routebus.reading.numbers import NUMBER_WORDS
 from routebus.reading.tokens import Sentence, Value
-from routebus.text.words import word_set
+from routebus.text.words import is_plural, word_set
 
 _MONTH_NAMES = "january february march april may june july august september october november december"
 MONTHS = {name[:size]: n for n, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 9)} | {"sept": 9}
@@ -96,7 +96,7 @@ def _matches(sentence: Sentence) -> tuple[str, list[re.Match[str]], list[re.Matc
     text = sentence.text[: sentence.ends[-1]]
     if _HINTS.isdisjoint(sentence.lowers) and not (_DIGIT_HINT.search(text)):
         return text, [], []
-    dates = [match for match in _DATE.finditer(text) if _stands_alone(sentence, match)]
+    dates = [m for m in _DATE.finditer(text) if _stands_alone(sentence, m) and not _is_a_size(sentence, m)]
     clocks = [m for m in _TIME.finditer(text) if m["half"] or m["word"] or ":" in m[0] or "noon" in m[0]]
     return text, dates, clocks
 
@@ -125,6 +125,15 @@ def _stands_alone(sentence: Sentence, match: re.Match[str]) -> bool:
     mention = sentence.mention_at("moment", *match.span(), None)
     token = sentence.tokens[mention.first]
     return token.kind != "quoted" or len(token.text) - len(match[0]) <= (16 if match["iso"] else 2)
+
+
+def _is_a_size(sentence: Sentence, match: re.Match[str]) -> bool:
+    """The span describes the next word in "in 24 hour format" and "in 1 minute steps"."""
+    if (match["way"] or "").lower() != "in" or match[0][-1] in "sS":
+        return False
+    following = sentence.tokens[sentence.positions(*match.span()).stop]
+    one = (match["count"] or "a").lower() in ("1", "one", "a", "an")
+    return following.kind == "word" and (not one or is_plural(following.lower))
 
 
 def _resolve(match: re.Match[str], now: datetime | None, year: int | None, writes: bool) -> Moment:

@@ -20,6 +20,7 @@ from routebus.text.words import is_plural, stem, stem_set, stems, word_set
 from routebus_contracts.selections import Lookup, Operator, Select, Where
 
 _MAKERS = ("created_by", "creator", "author", "reporter", "poster", "user", "owner", "sender", "requester")
+_AUTHORED = stem_set("request pr proposal submission application post comment")
 _MINE = ("assignees", "assignee", "owner", "owners", "created_by", "creator", "author", "user")
 _KINDS = stem_set("label tag topic category type kind status state severity priority role level")
 _LINKS = (
@@ -286,6 +287,10 @@ class Narrowing:
             or any(k.is_person and not sheet.is_set(k.slot) for k in self.read.keys if self.is_call)
         ):
             return False
+        # A ticket is mine when it is given to me, and a request when I made it.
+        made = any(not _AUTHORED.isdisjoint(sheet.stems(n)) for n in range(self.noun[0], self.noun[1] + 2))
+        if made and self.records.called(*_MAKERS):
+            return self._by_person(MAKING, Name(at, at, "", "me"), at, at)
         found = self.records.called(*_MINE)
         return found is not None and self._by_role(core(found.words), Name(at, at, "", "me"), at, at)
 

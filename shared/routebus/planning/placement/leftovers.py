@@ -11,7 +11,7 @@ from routebus.reading.clauses import actions_of, counting
 from routebus.reading.mentions import DENIALS
 from routebus.text.actions import READS, Action
 from routebus.text.lexicon import DESCRIPTIVE, EMPTY, EVERYDAY_VERBS, RANKING
-from routebus.text.words import is_plural, stem, stem_set
+from routebus.text.words import is_plural, stem, stem_set, word_set
 from routebus_contracts.analysis import Clause, Mention
 from routebus_contracts.plans import Unplaced, UnplacedKind
 
@@ -23,6 +23,9 @@ _SHOWING = stem_set(
     test review examine export output present report compare calculate compute identify determine
     confirm visit"""
 )
+# "Confirm that it is paid" asks to be shown, and "confirm order 7" asks for a change.
+_ALSO_DEEDS = stem_set("take verify validate test report confirm")
+_CLAIMS = word_set("is are was were has have does exists still 's")
 _COUNTING = stem_set("count total number")
 _SAYS_LITTLE = EVERYDAY_VERBS | EMPTY
 
@@ -120,7 +123,7 @@ class Accounting:
         elif not asked and not self._is_its_verb(said):
             self.sheet.weak.add(verb)
             known = (
-                said in self.resource.leading or said in _SHOWING
+                said in self.resource.leading or self._only_shows(clause, verb)
                 if self.resource.reads and self.resource.segments
                 else said in _SAYS_LITTLE or said in self.wording.described
             )
@@ -128,6 +131,14 @@ class Accounting:
                 yield Leftover(
                     verb, verb, "action", self.resource.grounded and self.resource.reads and not self.vouched
                 )
+
+    def _only_shows(self, clause: Clause, verb: int) -> bool:
+        sheet, said, keys = self.sheet, stem(self.sheet.word(verb)), self.resource.keys
+        if said not in _ALSO_DEEDS or not keys:
+            return said in _SHOWING
+        thing = sheet.object_of(clause)
+        done_to = thing and thing.first <= sheet.said_at.get(keys[-1].slot, -1) <= thing.last
+        return not done_to or not _CLAIMS.isdisjoint(map(sheet.word, range(verb, clause.last + 1)))
 
     def _is_its_verb(self, said: str) -> bool:
         """A read of a job's runs does not run the job."""
@@ -162,12 +173,15 @@ class Accounting:
                 not key.heads.isdisjoint(noun) and sheet.said_at.get(key.slot) == verb + 2
                 for key in resource.keys
             )
-            compound = (
-                (word, *noun) in resource.pairs
-                or (word in DESCRIPTIVE and word != "empti")
-                or word in resource.records.words - set(resource.subject)
+            describes = (word in DESCRIPTIVE and word != "empti") or (
+                word in resource.records.words and word not in resource.subject
             )
-            if acts_on and not (compound or word in _SHOWING | resource.leading):
+            # The "request" of a "leave request" begins no name, so at the start it is a verb.
+            halved = word not in resource.subject and any(
+                (head, word) in resource.pairs for key in resource.keys[-1:] for head in key.heads
+            )
+            named = (word, *noun) in resource.pairs or word in resource.leading
+            if (halved or (acts_on and not describes)) and not (named or self._only_shows(clause, verb)):
                 yield Leftover(verb, verb, "action", False)
 
     def _is_foreign_order(self, clause: Clause) -> bool:

@@ -1,5 +1,7 @@
 """Whether a route does what a clause's verb asks, and whether the request names the route's thing."""
 
+from itertools import dropwhile
+
 from routebus.planning.placement.references import is_person
 from routebus.planning.placement.resources import HOLE
 from routebus.planning.placement.sheet import Sheet
@@ -136,6 +138,10 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
         and said not in resource.leading
     ):
         return False  # to run a job is not to edit or delete a run
+    if not asked and action is not Action.CREATE and said in _its_object(sheet):
+        return False  # to request something is not to edit or approve a leave request
+    if word == "flag" and said not in resource.verbs and "as" not in map(sheet.word, sheet.positions):
+        return False  # only "flag it as done" says what is to change
     if not resource.verbs.isdisjoint((said, *SAME_VERB.get(said, ()))):
         return True
     if action is Action.DELETE:
@@ -204,6 +210,14 @@ def _is_its_noun(sheet: Sheet, said: str) -> bool:
     resource = sheet.resource
     nouns = {word for key in resource.keys for noun in key.nouns for word in noun}
     return said in nouns or (said in resource.subject and said in sheet.reads.family.keyed)
+
+
+def _its_object(sheet: Sheet) -> set[str]:
+    """The words after the verb in the name of a route for one thing, unless they say what it does."""
+    resource = sheet.resource
+    named = words(resource.route.endpoint.name) if resource.keys else []
+    after = dropwhile(lambda word: KNOWN_VERBS.get(word) is not resource.action, named)
+    return set(map(stem, after)).difference(resource.leading, stems("".join(resource.segments[-1:])))
 
 
 def _is_for_another(sheet: Sheet, at: int) -> bool:

@@ -94,7 +94,8 @@ class Wording:
         if word == "or":
             either = at - 1 in sheet.spent and mention.first in sheet.spent
             return False if either and self.resource.lists else None
-        if sheet.kind(at) == "mark" or word in NAMING or (at < mention.first and not word.endswith("ed")):
+        leads = at < mention.first and word != "my" and not word.endswith("ed")
+        if sheet.kind(at) == "mark" or word in NAMING or leads:
             return None
         if self._is_limit(at) or self._starts_at_the_top(mention) or self._says_where_that_is(mention):
             return None
