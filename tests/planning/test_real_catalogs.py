@@ -136,9 +136,18 @@ def test_a_name_is_looked_up_by_the_search_for_its_kind(real):
         "request changes on pull request 40 in acme/site",
         'request changes on PR 40 in acme/site saying "needs tests"',
         "test PR 40 in acme/site",
+        "return PR 40 in acme/site to draft",
+        "check off issue 4 in acme/site",
+        "bring back issue 4 in acme/site",
+        "complete milestone 4 in acme/site",
+        "back up acme/site",
+        "clone acme/site",
+        "configure acme/site",
+        "pull issues from acme/site",
+        "list his PRs in acme/site",
     ],
 )
-def test_an_order_that_only_shares_a_word_with_a_route_runs_nothing(real, query):
+def test_a_request_that_only_shares_a_word_with_a_route_runs_nothing(real, query):
     plan = real.plan(query)
     assert not plan.executable
     assert not {"gitea.repoEditPullRequest", "gitea.repoMergePullRequest"}.intersection(routes(plan))
@@ -148,3 +157,35 @@ def test_things_are_not_the_notifications_about_them(real):
     only = ["gitea.notifyGetList"]
     assert not real.plan(PlanRequest(query="my PRs", only=only)).executable
     assert real.plan(PlanRequest(query="my notifications about PRs", only=only)).executable
+
+
+@pytest.mark.parametrize(
+    "query",
+    ["label issue 4 in acme/site", "review PR 40 in acme/site", "request a review on PR 8 in acme/site"],
+)
+def test_an_addition_with_nothing_to_add_is_refused(real, query):
+    plan = real.plan(query)
+    assert (plan.calls, warned(plan, "would add nothing")) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("query", "route", "arguments"),
+    [
+        ("pull up the issues in acme/site", "gitea.issueListIssues", {"type": "issues"}),
+        ("pull up issue 4 in acme/site", "gitea.issueGetIssue", {"index": 4}),
+        ("clone url of acme/site", "gitea.repoGet", {}),
+        ("fork acme/site", "gitea.createFork", {}),
+    ],
+)
+def test_the_likes_of_those_refusals_still_run(real, query, route, arguments):
+    plan = real.plan(query)
+    assert ([(c.route, c.arguments) for c in plan.calls], plan.executable) == (
+        [(route, SITE | arguments)],
+        True,
+    )
+
+
+def test_to_email_someone_is_not_to_add_an_address(real):
+    only = ["gitea.userAddEmail", "gitea.repoGet"]
+    assert not real.plan(PlanRequest(query="email bob@example.com", only=only)).executable
+    assert real.plan(PlanRequest(query="add the email bob@example.com", only=only)).executable

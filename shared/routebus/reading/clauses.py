@@ -373,6 +373,8 @@ def _action(sentence: Sentence, at: int) -> Action:
     word, following = _word(sentence, at), sentence.lowers[at + 1]
     if word == "take":
         return Action.DELETE
+    if word == "pull":
+        return Action.READ
     if word == "give" and following not in ("me", "us") and following not in ARTICLES:
         return Action.CREATE
     if sentence.lowers[at : at + 3] == ["get", "rid", "of"]:
@@ -394,7 +396,7 @@ def _is_verb(sentence: Sentence, at: int) -> bool:
     if word == "take":
         return not {"away", "off", "out"}.isdisjoint(sentence.lowers[at + 1 : at + 7])
     if word not in KNOWN_VERBS:
-        return False
+        return word == "pull" and following.lower == "up"
     if following.lower in ASPECTS and sentence.lowers[at + 2] in ("of", "for") and word not in _GENERAL:
         return False  # "the restart count of", "close date of"
     if word == "open":

@@ -24,7 +24,9 @@ _SHOWING = stem_set(
     confirm visit"""
 )
 # "Confirm that it is paid" asks to be shown, and "confirm order 7" asks for a change.
-_ALSO_DEEDS = stem_set("take verify validate test report confirm")
+_ALSO_DEEDS = stem_set("take return verify validate test report confirm")
+_SHOWING_UP = word_set("pull look bring call dig load draw sum open round check read show count add")
+_ADJECTIVES = DESCRIPTIVE - stem_set("empty complete correct")
 _CLAIMS = word_set("is are was were has have does exists still 's")
 _COUNTING = stem_set("count total number")
 _SAYS_LITTLE = EVERYDAY_VERBS | EMPTY
@@ -134,10 +136,12 @@ class Accounting:
 
     def _only_shows(self, clause: Clause, verb: int) -> bool:
         sheet, said, keys = self.sheet, stem(self.sheet.word(verb)), self.resource.keys
-        if said not in _ALSO_DEEDS or not keys:
+        if said not in _ALSO_DEEDS or not (thing := sheet.object_of(clause)):
             return said in _SHOWING
-        thing = sheet.object_of(clause)
-        done_to = thing and thing.first <= sheet.said_at.get(keys[-1].slot, -1) <= thing.last
+        nouned = not sheet.reads.family.keyed.isdisjoint(sheet.stems(thing.last - 1)[-1:])
+        done_to = (nouned and sheet.kind(thing.last) != "word") or any(
+            thing.first <= sheet.said_at.get(key.slot, -1) <= thing.last for key in keys[-1:]
+        )
         return not done_to or not _CLAIMS.isdisjoint(map(sheet.word, range(verb, clause.last + 1)))
 
     def _is_its_verb(self, said: str) -> bool:
@@ -151,7 +155,11 @@ class Accounting:
         sheet, resource, verb = self.sheet, self.resource, clause.verb
         if verb is None or not resource.grounded or self.vouched:
             return
-        if len(clause.asks) > 1 and sheet.word(verb - 1) == "and" and clause.asks[0] not in ("list", "read"):
+        if resource.reads and resource.segments and self._is_changed_by_particle(verb):
+            yield Leftover(verb, verb + 1, "action", True)
+        elif (
+            len(clause.asks) > 1 and sheet.word(verb - 1) == "and" and clause.asks[0] not in ("list", "read")
+        ):
             said = {stem(sheet.word(at)) for at in (verb - 2, verb)}
             if not said <= resource.verbs and resource.changes:
                 yield Leftover(verb - 2, verb, "action", True)
@@ -173,7 +181,7 @@ class Accounting:
                 not key.heads.isdisjoint(noun) and sheet.said_at.get(key.slot) == verb + 2
                 for key in resource.keys
             )
-            describes = (word in DESCRIPTIVE and word != "empti") or (
+            describes = word in _ADJECTIVES or (
                 word in resource.records.words and word not in resource.subject
             )
             # The "request" of a "leave request" begins no name, so at the start it is a verb.
@@ -183,6 +191,13 @@ class Accounting:
             named = (word, *noun) in resource.pairs or word in resource.leading
             if (halved or (acts_on and not describes)) and not (named or self._only_shows(clause, verb)):
                 yield Leftover(verb, verb, "action", False)
+
+    def _is_changed_by_particle(self, verb: int) -> bool:
+        """To "look up" is to read, and to "back up" or "check off" is not."""
+        word, particle = self.sheet.word(verb), self.sheet.word(verb + 1)
+        if particle == "up" and self.sheet.word(verb + 2) != "to":
+            return word not in _SHOWING_UP and stem(word) not in self.resource.leading
+        return (word, particle) in (("check", "off"), ("bring", "back"))
 
     def _is_foreign_order(self, clause: Clause) -> bool:
         """A further order, of which no word has anything to do with the route."""

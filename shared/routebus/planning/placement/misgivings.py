@@ -88,7 +88,11 @@ def _misread(sheet: Sheet) -> Iterator[Misgiving]:
     resource = sheet.resource
     for slot, at in sheet.said_at.items():
         mention = sheet.worded.mention_at.get(at)
-        if mention and slot.options and _is_what_they_are_about(sheet, slot, mention):
+        if (
+            mention
+            and slot.options
+            and (_is_what_they_are_about(sheet, slot, mention) or _is_rivalled(sheet, slot, mention))
+        ):
             yield at, at, "thing"
         if not mention or slot.options or slot.type != "string":
             continue
@@ -113,6 +117,13 @@ def _is_what_they_are_about(sheet: Sheet, slot: Slot, mention: Mention) -> bool:
         return False
     of_another = not slot.words.isdisjoint(_KINDS) and not slot.words <= _KINDS.union(resource.subject)
     return of_another and not sheet.says([resource.subject])
+
+
+def _is_rivalled(sheet: Sheet, slot: Slot, mention: Mention) -> bool:
+    """To "refund orders" is not to list the kind `refund`, where `order` is a kind too."""
+    at, options = sheet.said_at[slot], [stem(str(option).lower()) for option in slot.options]
+    rivalled = at + 1 == mention.last and stem(sheet.word(at + 1)) in options and at + 1 not in sheet.spent
+    return sheet.resource.lists and rivalled and sheet.worded.clause_at[at].verb == at
 
 
 def _pointed_at(sheet: Sheet) -> Iterator[Misgiving]:

@@ -26,6 +26,7 @@ _SENDING = word_set("send post upload submit insert put give grant attach set le
 _SETTING_OFF = word_set("start publish submit")
 _NAMES = NAME_FIELDS | stem_set("login username filename tag")
 _APPENDING = word_set("add insert put attach")
+_REACHING = word_set("email mail contact")
 _EMPTYING = word_set("clear wipe truncate")
 _DELETING = word_set("expire retire unset")
 _INTO = (["to", "the"], ["into", "the"], ["to"], ["into"])
@@ -140,6 +141,8 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
         return False  # to run a job is not to edit or delete a run
     if not asked and action is not Action.CREATE and said in _its_object(sheet):
         return False  # to request something is not to edit or approve a leave request
+    if word in _REACHING and stem("send") not in resource.verbs | resource.described:
+        return False  # to email someone is not to add an address
     if word == "flag" and said not in resource.verbs and "as" not in map(sheet.word, sheet.positions):
         return False  # only "flag it as done" says what is to change
     if not resource.verbs.isdisjoint((said, *SAME_VERB.get(said, ()))):
