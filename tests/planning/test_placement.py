@@ -245,6 +245,7 @@ def test_a_request_is_mine_when_i_made_it(tmp_path):
     more = {"GET /leave_requests": ("listLeaveRequests", "List leave requests", many(TICKET), {})}
     plan = helpdesk(tmp_path, more=more)
     assert "where: author is" in in_short(plan("list my leave requests"))
+    assert "author" not in in_short(plan("list my leave requests assigned to me"))
     assert "where: assignees is" in in_short(plan("list my tickets"))
 
 

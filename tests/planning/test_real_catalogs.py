@@ -143,6 +143,7 @@ def test_a_name_is_looked_up_by_the_search_for_its_kind(real):
         "back up acme/site",
         "clone acme/site",
         "configure acme/site",
+        "configure notifications",
         "pull issues from acme/site",
         "list his PRs in acme/site",
     ],
@@ -154,7 +155,7 @@ def test_a_request_that_only_shares_a_word_with_a_route_runs_nothing(real, query
 
 
 def test_things_are_not_the_notifications_about_them(real):
-    only = ["gitea.notifyGetList"]
+    only = ["gitea.notifyGetList", "gitea.repoGet"]
     assert not real.plan(PlanRequest(query="my PRs", only=only)).executable
     assert real.plan(PlanRequest(query="my notifications about PRs", only=only)).executable
 
@@ -173,6 +174,15 @@ def test_an_addition_with_nothing_to_add_is_refused(real, query):
     [
         ("pull up the issues in acme/site", "gitea.issueListIssues", {"type": "issues"}),
         ("pull up issue 4 in acme/site", "gitea.issueGetIssue", {"index": 4}),
+        ("return pull request #7 from acme/site", "gitea.repoGetPullRequest", {"index": 7}),
+        ("return the repo acme/site", "gitea.repoGet", {}),
+        ("confirm pull request 5 in acme/site merged", "gitea.repoGetPullRequest", {"index": 5}),
+        (
+            "create an issue in acme/site titled Install and configure nginx",
+            "gitea.issueCreateIssue",
+            {"title": "Install and configure nginx"},
+        ),
+        ("clone url acme/site", "gitea.repoGet", {}),
         ("clone url of acme/site", "gitea.repoGet", {}),
         ("fork acme/site", "gitea.createFork", {}),
     ],

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from routebus.planning.conjuncts import conjuncts
 from routebus.planning.drafts import Draft, draft
 from routebus.planning.job import PlanJob
-from routebus.planning.placement.objections import nothing_added
+from routebus.planning.placement.afterthoughts import reconsider
 from routebus.planning.placement.sheet import Known
 from routebus.planning.suggestions import with_suggested
 from routebus.ranking.ranking import Ranked
@@ -83,9 +83,7 @@ def best_fit(
             f"the request does not say what kind of thing it names, and fits both {made.route.id} and "
             f"{rivals[0].route.id}; name the kind"
         )
-    if made.fit.is_clean:
-        # Only now, since no other route would be any nearer to what was asked.
-        made.fit.objection = nothing_added(made.fit.sheet)
+    reconsider(made.fit)
     if made is not first:
         # Its explanation must still add up to its score, which now leads the list.
         lift = ScoreComponent(kind="fit", value=round(first.ranked.score - made.ranked.score, 4))

@@ -133,7 +133,7 @@ def _is_a_size(sentence: Sentence, match: re.Match[str]) -> bool:
         return False
     following = sentence.tokens[sentence.positions(*match.span()).stop]
     one = (match["count"] or "a").lower() in ("1", "one", "a", "an")
-    return following.kind == "word" and (not one or is_plural(following.lower))
+    return following.kind == "word" and following.lower != "time" and (not one or is_plural(following.lower))
 
 
 def _resolve(match: re.Match[str], now: datetime | None, year: int | None, writes: bool) -> Moment:

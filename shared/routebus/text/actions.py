@@ -68,10 +68,10 @@ VERBS = FOREIGN_VERBS | _ENGLISH
 FURTHER_VERBS = _by_word(
     {
         Action.UPDATE: """activate deactivate append prepend increase decrease raise lower bump toggle turn
-            switch reassign retitle unassign unarchive unpause unhide resolve configure""",
+            switch reassign retitle unassign unarchive unpause unhide resolve""",
         Action.OTHER: """abort acknowledge attach block ban deny detach dismiss expire grant hide kick
             mute promote prune share relaunch rerun retry rotate silence snooze squash rebase trigger
-            amend revert undo rollback redact resend renew regenerate evict disconnect unlink clone
+            amend revert undo rollback redact resend renew regenerate evict disconnect unlink
             unblock unfollow unmute unpin unpublish unstar unsubscribe unwatch""",
     }
 )

@@ -61,7 +61,7 @@ PRESENT = word_set(
 )
 RANKING = word_set("last first latest newest oldest earliest most least best worst top recent recently")
 # What can be asked about a thing, as in "the restart count of".
-ASPECTS = word_set("count date time status state history reason policy message log logs details url")
+ASPECTS = word_set("count date time status state history reason policy message log logs details")
 ENDING = stem_set("closed merged resolved completed finished")
 MAKING = stem_set(
     "create open author write written wrote file submit post report make made start add send sent"

@@ -289,7 +289,8 @@ class Narrowing:
             return False
         # A ticket is mine when it is given to me, and a request when I made it.
         made = any(not _AUTHORED.isdisjoint(sheet.stems(n)) for n in range(self.noun[0], self.noun[1] + 2))
-        if made and self.records.called(*_MAKERS):
+        assigned = any(stem("assign") in sheet.stems(n) for n in sheet.positions)
+        if made and not assigned and self.records.called(*_MAKERS):
             return self._by_person(MAKING, Name(at, at, "", "me"), at, at)
         found = self.records.called(*_MINE)
         return found is not None and self._by_role(core(found.words), Name(at, at, "", "me"), at, at)

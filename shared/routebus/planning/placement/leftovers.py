@@ -11,7 +11,7 @@ from routebus.reading.clauses import actions_of, counting
 from routebus.reading.mentions import DENIALS
 from routebus.text.actions import READS, Action
 from routebus.text.lexicon import DESCRIPTIVE, EMPTY, EVERYDAY_VERBS, RANKING
-from routebus.text.words import is_plural, stem, stem_set, word_set
+from routebus.text.words import is_plural, stem, stem_set
 from routebus_contracts.analysis import Clause, Mention
 from routebus_contracts.plans import Unplaced, UnplacedKind
 
@@ -23,11 +23,6 @@ _SHOWING = stem_set(
     test review examine export output present report compare calculate compute identify determine
     confirm visit"""
 )
-# "Confirm that it is paid" asks to be shown, and "confirm order 7" asks for a change.
-_ALSO_DEEDS = stem_set("take return verify validate test report confirm")
-_SHOWING_UP = word_set("pull look bring call dig load draw sum open round check read show count add")
-_ADJECTIVES = DESCRIPTIVE - stem_set("empty complete correct")
-_CLAIMS = word_set("is are was were has have does exists still 's")
 _COUNTING = stem_set("count total number")
 _SAYS_LITTLE = EVERYDAY_VERBS | EMPTY
 
@@ -125,7 +120,7 @@ class Accounting:
         elif not asked and not self._is_its_verb(said):
             self.sheet.weak.add(verb)
             known = (
-                said in self.resource.leading or self._only_shows(clause, verb)
+                said in self.resource.leading or said in _SHOWING
                 if self.resource.reads and self.resource.segments
                 else said in _SAYS_LITTLE or said in self.wording.described
             )
@@ -133,16 +128,6 @@ class Accounting:
                 yield Leftover(
                     verb, verb, "action", self.resource.grounded and self.resource.reads and not self.vouched
                 )
-
-    def _only_shows(self, clause: Clause, verb: int) -> bool:
-        sheet, said, keys = self.sheet, stem(self.sheet.word(verb)), self.resource.keys
-        if said not in _ALSO_DEEDS or not (thing := sheet.object_of(clause)):
-            return said in _SHOWING
-        nouned = not sheet.reads.family.keyed.isdisjoint(sheet.stems(thing.last - 1)[-1:])
-        done_to = (nouned and sheet.kind(thing.last) != "word") or any(
-            thing.first <= sheet.said_at.get(key.slot, -1) <= thing.last for key in keys[-1:]
-        )
-        return not done_to or not _CLAIMS.isdisjoint(map(sheet.word, range(verb, clause.last + 1)))
 
     def _is_its_verb(self, said: str) -> bool:
         """A read of a job's runs does not run the job."""
@@ -155,11 +140,7 @@ class Accounting:
         sheet, resource, verb = self.sheet, self.resource, clause.verb
         if verb is None or not resource.grounded or self.vouched:
             return
-        if resource.reads and resource.segments and self._is_changed_by_particle(verb):
-            yield Leftover(verb, verb + 1, "action", True)
-        elif (
-            len(clause.asks) > 1 and sheet.word(verb - 1) == "and" and clause.asks[0] not in ("list", "read")
-        ):
+        if len(clause.asks) > 1 and sheet.word(verb - 1) == "and" and clause.asks[0] not in ("list", "read"):
             said = {stem(sheet.word(at)) for at in (verb - 2, verb)}
             if not said <= resource.verbs and resource.changes:
                 yield Leftover(verb - 2, verb, "action", True)
@@ -181,23 +162,13 @@ class Accounting:
                 not key.heads.isdisjoint(noun) and sheet.said_at.get(key.slot) == verb + 2
                 for key in resource.keys
             )
-            describes = word in _ADJECTIVES or (
-                word in resource.records.words and word not in resource.subject
+            compound = (
+                (word, *noun) in resource.pairs
+                or (word in DESCRIPTIVE and word != "empti")
+                or word in resource.records.words - set(resource.subject)
             )
-            # The "request" of a "leave request" begins no name, so at the start it is a verb.
-            halved = word not in resource.subject and any(
-                (head, word) in resource.pairs for key in resource.keys[-1:] for head in key.heads
-            )
-            named = (word, *noun) in resource.pairs or word in resource.leading
-            if (halved or (acts_on and not describes)) and not (named or self._only_shows(clause, verb)):
+            if acts_on and not (compound or word in _SHOWING | resource.leading):
                 yield Leftover(verb, verb, "action", False)
-
-    def _is_changed_by_particle(self, verb: int) -> bool:
-        """To "look up" is to read, and to "back up" or "check off" is not."""
-        word, particle = self.sheet.word(verb), self.sheet.word(verb + 1)
-        if particle == "up" and self.sheet.word(verb + 2) != "to":
-            return word not in _SHOWING_UP and stem(word) not in self.resource.leading
-        return (word, particle) in (("check", "off"), ("bring", "back"))
 
     def _is_foreign_order(self, clause: Clause) -> bool:
         """A further order, of which no word has anything to do with the route."""

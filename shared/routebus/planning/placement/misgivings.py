@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator
 
-from routebus.arguments.slots import Slot
 from routebus.planning.placement.sheet import Sheet
 from routebus.reading.mentions import DENIALS
 from routebus.text.actions import Action
-from routebus.text.words import is_plural, stem, stem_set, word_set
-from routebus_contracts.analysis import Mention
+from routebus.text.words import stem, stem_set, word_set
 from routebus_contracts.plans import UnplacedKind
 
 Misgiving = tuple[int, int, UnplacedKind]
@@ -18,7 +16,6 @@ _STEPS = word_set("more fewer less extra additional")
 _KEEPING = word_set("keep keeping preserve preserving retain retaining")
 _WITHIN = word_set("end bottom top beginning")
 _BLANKS = word_set("nothing empty blank null none")
-_KINDS = stem_set("type kind")
 _TARGETS = stem_set("base target destination")
 
 
@@ -88,12 +85,6 @@ def _misread(sheet: Sheet) -> Iterator[Misgiving]:
     resource = sheet.resource
     for slot, at in sheet.said_at.items():
         mention = sheet.worded.mention_at.get(at)
-        if (
-            mention
-            and slot.options
-            and (_is_what_they_are_about(sheet, slot, mention) or _is_rivalled(sheet, slot, mention))
-        ):
-            yield at, at, "thing"
         if not mention or slot.options or slot.type != "string":
             continue
         alone = mention.first == mention.last and sheet.word(at - 1) == "to"
@@ -107,23 +98,6 @@ def _misread(sheet: Sheet) -> Iterator[Misgiving]:
             and sheet.word(at - 1) in ("is", "does", "did", "has")
         ):
             yield at, at + 2, "thing"  # the caller's own route asks the other way round
-
-
-def _is_what_they_are_about(sheet: Sheet, slot: Slot, mention: Mention) -> bool:
-    """To list the alerts whose `subject_type` is order is not to list orders."""
-    resource, at = sheet.resource, sheet.said_at[slot]
-    heads = mention.role == "thing" and at == mention.last and is_plural(sheet.word(at))
-    if not (resource.lists and heads) or sheet.reads.family.keyed.isdisjoint(sheet.stems(at)):
-        return False
-    of_another = not slot.words.isdisjoint(_KINDS) and not slot.words <= _KINDS.union(resource.subject)
-    return of_another and not sheet.says([resource.subject])
-
-
-def _is_rivalled(sheet: Sheet, slot: Slot, mention: Mention) -> bool:
-    """To "refund orders" is not to list the kind `refund`, where `order` is a kind too."""
-    at, options = sheet.said_at[slot], [stem(str(option).lower()) for option in slot.options]
-    rivalled = at + 1 == mention.last and stem(sheet.word(at + 1)) in options and at + 1 not in sheet.spent
-    return sheet.resource.lists and rivalled and sheet.worded.clause_at[at].verb == at
 
 
 def _pointed_at(sheet: Sheet) -> Iterator[Misgiving]:

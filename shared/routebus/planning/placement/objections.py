@@ -15,7 +15,6 @@ from routebus.text.words import is_plural, stem, stem_set, word_set, words
 from routebus_contracts.analysis import Mention
 
 _EVERY = word_set("all every everything clear empty purge wipe")
-_TEXTS = stem_set("body text")
 _EDITS = stem_set("update edit modify patch")
 
 
@@ -98,20 +97,6 @@ def _nothing_set(sheet: Sheet) -> str | None:
     if changes and changed.isdisjoint(changes) and not _is_the_change(sheet):
         return f"would change nothing; give a value for one of: {some(changes)}"
     return None
-
-
-def nothing_added(sheet: Sheet) -> str | None:
-    """To label a thing needs a label and to review it a text, though the route may require neither."""
-    resource, binding = sheet.resource, sheet.binding
-    if resource.action is not Action.CREATE or not resource.keys or binding.missing(resource.route):
-        return None
-    if binding.spare or any(
-        slot in sheet.filled or slot.path[0] in sheet.given for slot in resource.settable
-    ):
-        return None
-    contents = {frozenset((word,)) for word in (*resource.subject[-1:], *_TEXTS)}
-    names = [slot.name for slot in resource.settable if slot.words in contents and slot.type != "object"]
-    return f"{resource.route.id} would add nothing; give a value for: {some(names)}" if names else None
 
 
 def _is_the_change(sheet: Sheet) -> bool:

@@ -141,9 +141,11 @@ def _does(sheet: Sheet, clause: Clause, at: int) -> bool:
         return False  # to run a job is not to edit or delete a run
     if not asked and action is not Action.CREATE and said in _its_object(sheet):
         return False  # to request something is not to edit or approve a leave request
-    if word in _REACHING and stem("send") not in resource.verbs | resource.described:
+    if word in _REACHING and not (
+        said in resource.leading or stem("send") in resource.verbs | resource.described
+    ):
         return False  # to email someone is not to add an address
-    if word == "flag" and said not in resource.verbs and "as" not in map(sheet.word, sheet.positions):
+    if word == "flag" and said not in resource.verbs and not _says_a_state(sheet):
         return False  # only "flag it as done" says what is to change
     if not resource.verbs.isdisjoint((said, *SAME_VERB.get(said, ()))):
         return True
@@ -213,6 +215,11 @@ def _is_its_noun(sheet: Sheet, said: str) -> bool:
     resource = sheet.resource
     nouns = {word for key in resource.keys for noun in key.nouns for word in noun}
     return said in nouns or (said in resource.subject and said in sheet.reads.family.keyed)
+
+
+def _says_a_state(sheet: Sheet) -> bool:
+    chosen = any(slot.options or slot.type == "boolean" for slot in sheet.filled)
+    return chosen or "as" in map(sheet.word, sheet.positions)
 
 
 def _its_object(sheet: Sheet) -> set[str]:

@@ -89,13 +89,12 @@ class Wording:
         sheet, word = self.sheet, self.sheet.word(at)
         if word in DENIALS:
             return None if self._is_harmless_denial(clause, at) else False
-        if word in ("his", "her") and (self.resource.is_own or self._is_for_no_one(mention)):
+        if word in ("his", "her") and self.resource.is_own:
             return True
         if word == "or":
             either = at - 1 in sheet.spent and mention.first in sheet.spent
             return False if either and self.resource.lists else None
-        leads = at < mention.first and word != "my" and not word.endswith("ed")
-        if sheet.kind(at) == "mark" or word in NAMING or leads:
+        if sheet.kind(at) == "mark" or word in NAMING or (at < mention.first and not word.endswith("ed")):
             return None
         if self._is_limit(at) or self._starts_at_the_top(mention) or self._says_where_that_is(mention):
             return None
@@ -203,14 +202,6 @@ class Wording:
             return False
         placed = mention.lead - 1 in sheet.spent and any(s.kind in ("place", "zone") for s in sheet.filled)
         return placed and is_place(sheet.worded.text(mention))
-
-    def _is_for_no_one(self, mention: Mention) -> bool:
-        """Whether a list of anyone's records is narrowed by no person at all."""
-        sheet, resource = self.sheet, self.resource
-        others = sheet.filled.difference(key.slot for key in resource.adjacent_keys)
-        narrowed = sheet.select.where or sheet.given or any(map(is_person, others))
-        people = not resource.records.words.isdisjoint(PEOPLE)
-        return resource.lists and people and mention.role == "thing" and not narrowed
 
     def _is_anyones(self, at: int) -> bool:
         """Whether "my" would have to narrow a list that holds other people's records too."""
