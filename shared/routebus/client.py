@@ -1,6 +1,7 @@
 """The async client."""
 
 import asyncio
+import copy
 import hashlib
 import os
 import time
@@ -84,8 +85,8 @@ class Client:
 
     def for_agent(self) -> "Client":
         """A view for one request by a caller that may give up silently, so a repeat may be a retry."""
-        view = object.__new__(type(self))
-        view.__dict__.update(self.__dict__, _agent_asked_at=time.time())
+        view = copy.copy(self)
+        view._agent_asked_at = time.time()
         return view
 
     def vouching_for(self, caller: Caller) -> "Client":

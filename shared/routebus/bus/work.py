@@ -23,7 +23,7 @@ from routebus.execution.attempt import NotYet
 from routebus.execution.executor import Executor
 from routebus.execution.ledger import Job, Ledger
 from routebus.store.room import Room
-from routebus.store.streams import ensure_stream, persistently, publish
+from routebus.store.streams import ATTEMPT_SECONDS, ensure_stream, persistently, publish
 from routebus_contracts import codec, subjects
 from routebus_contracts.executions import DeadLetter, Delivery, Work
 from routebus_contracts.subjects import DEAD_STREAM
@@ -147,7 +147,7 @@ class QueueWorker:
 
     def __init__(self, nc: Client, executor: Executor) -> None:
         self._nc = nc
-        self._js = nc.jetstream(timeout=2)
+        self._js = nc.jetstream(timeout=ATTEMPT_SECONDS)
         self._executor = executor
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._stopping = False

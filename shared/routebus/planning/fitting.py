@@ -150,7 +150,7 @@ def _is_unserved(made: Draft) -> bool:
 def _is_guessed_write(made: Draft) -> bool:
     sheet, resource = made.fit.sheet, made.fit.sheet.resource
     nouns = {*resource.subject, *(head for key in resource.keys[-1:] for head in key.heads)}
-    # In `/plugins/pull`, the last segment is only the verb.
+    # In `/reports/generate`, the last segment is only the verb.
     verbal = not resource.keys and nouns <= {stem(sheet.word(at)) for at in sheet.served}
     if verbal:
         nouns = set(stems(" ".join(resource.segments[-2:-1])))

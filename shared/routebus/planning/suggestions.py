@@ -71,9 +71,8 @@ def _pointed_to(said: "_Said", family: Family) -> Iterator[Resource]:
         if clause.mood == "question":
             asked = {word for at in range(clause.first, clause.last + 1) for word in sheet.stems(at)}
             for each in filter(said.is_near, family.items):
-                if any(
-                    map((asked - each.naming).issuperset, map(core, (f.words for f in each.records.fields)))
-                ):
+                wanted = asked - each.naming
+                if any(core(field.words) <= wanted for field in each.records.fields):
                     yield each
         elif clause.verb is not None and sheet.word(clause.verb) in ("make", "mark"):
             state = sheet.word(clause.last - (sheet.kind(clause.last) == "mark"))

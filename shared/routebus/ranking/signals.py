@@ -129,10 +129,8 @@ class Signals:
     def _doubt_other_verbs(self, row: int, ask: Ask) -> None:
         """These verbs do not stand for each other: "stop" is not met by a route that restarts."""
         index = self.matches.index
-        unmet = ((index.actions[self.slots] == int(Action.OTHER)) & (self._sums[_VERBS, row] == 0)).nonzero()[
-            0
-        ]
-        for column in unmet.tolist():
+        unmet = (index.actions[self.slots] == int(Action.OTHER)) & (self._sums[_VERBS, row] == 0)
+        for column in unmet.nonzero()[0].tolist():
             checks = index.profiles[self.slots[column]].marks & documents.YES_OR_NO and not ask.yes_or_no
             self.stacked[_ACTION : _ACTION + 2, row, column] = 0, 1 if checks else 0.5
 

@@ -81,7 +81,7 @@ _NEW_SUBJECTS = _SUBJECTS | _POINTERS - {"its", "their", "this"}
 _LEADING = ARTICLES | PREPOSITIONS
 _COUNTING = word_set("many count number")
 # "Ping", "shred" and "seed" only end like one.
-_PARTICIPLE = re.compile(r"[aeiouy](?:.*ing|(?:.*[^e])ed)$")
+_PARTICIPLE = re.compile(r"[^aeiouy]*+[aeiouy].*(?:ing|[^e]ed)")
 
 
 def actions_of(clause: Clause) -> frozenset[Action]:
@@ -345,7 +345,7 @@ def _verbless(
             return "background" if lowers[at] in ("my", "our") else "statement", None, []
     if token.kind == "mark" or (token.kind == "filler" and token.lower in _LEADING):
         return "fragment", None, []
-    if token.kind in ("literal", "quoted") or is_plural(token.lower) or _PARTICIPLE.search(token.lower):
+    if token.kind in ("literal", "quoted") or is_plural(token.lower) or _PARTICIPLE.fullmatch(token.lower):
         return "fragment", None, []
     return "order" if following.lower in _OBJECTS else "fragment", at, []
 

@@ -181,7 +181,7 @@ def _role(leading: list[str], seen_thing: bool) -> Role:
         return "filter"
     if not _NAMING.isdisjoint(leading):
         return "value"
-    if "ed " in " ".join(leading) + " " or not _NARROWING.isdisjoint(leading):
+    if any(word.endswith("ed") for word in leading) or not _NARROWING.isdisjoint(leading):
         return "filter"
     if not _PLACES.isdisjoint(leading):
         return "place"

@@ -94,7 +94,7 @@ def read_moments(sentence: Sentence, now: datetime | None, writes: bool, *, zone
 def _matches(sentence: Sentence) -> tuple[str, list[re.Match[str]], list[re.Match[str]]]:
     """The text that is searched, and what has the shape of a date and of a time in it."""
     text = sentence.text[: sentence.ends[-1]]
-    if _HINTS.isdisjoint(sentence.lowers) and not (_DIGIT_HINT.search(text)):
+    if _HINTS.isdisjoint(sentence.lowers) and not _DIGIT_HINT.search(text):
         return text, [], []
     dates = [m for m in _DATE.finditer(text) if _stands_alone(sentence, m) and not _is_a_size(sentence, m)]
     clocks = [m for m in _TIME.finditer(text) if m["half"] or m["word"] or ":" in m[0] or "noon" in m[0]]

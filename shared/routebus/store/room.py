@@ -11,7 +11,7 @@ from routebus.base.errors import StoreFullError
 from routebus.base.logs import log
 from routebus.config.services import BusConfig
 from routebus.store.protocol import Shelf
-from routebus.store.streams import persistently
+from routebus.store.streams import ATTEMPT_SECONDS, persistently
 
 _RESERVE = 1 / 16
 _MOST_RESERVED = 512 * 2**20
@@ -35,7 +35,7 @@ class Room:
     """`look` once a second. With a `probe`, it also finds a limit that only the server knows."""
 
     def __init__(self, nc: Client, config: BusConfig, probe: Shelf | None = None) -> None:
-        self._js, self._config, self._probe = nc.jetstream(timeout=2), config, probe
+        self._js, self._config, self._probe = nc.jetstream(timeout=ATTEMPT_SECONDS), config, probe
         self._used = self._account_limit = self._looks = 0
         self._refused, self._seen = "", Level("ok", "")
 

@@ -112,6 +112,7 @@ OPPOSITES = {
 }
 # Words in the names of fields that say what a thing is called.
 NAME_FIELDS = stem_set("name title key id label slug summary subject alias")
+KIND_FIELDS = stem_set("type kind")
 # Names that schemas give to the same field, the likelier first.
 SAME_FIELD = {
     stem(word): tuple(stem(other) for other in group.split() if other != word)

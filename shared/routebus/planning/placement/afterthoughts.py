@@ -12,7 +12,7 @@ from routebus.planning.placement.place import Fit
 from routebus.planning.placement.references import is_person
 from routebus.planning.placement.sheet import Sheet
 from routebus.text.actions import Action
-from routebus.text.lexicon import PEOPLE
+from routebus.text.lexicon import KIND_FIELDS, PEOPLE
 from routebus.text.words import is_plural, stem, stem_set, word_set, words
 from routebus_contracts.analysis import Clause
 
@@ -22,7 +22,6 @@ _CLAIMS = word_set("is are was were has have does exists still 's")
 _SHOWING_UP = word_set(
     "pull look bring call dig load draw sum total tally add count open round check read fetch"
 )
-_KINDS = stem_set("type kind")
 _REMARKS = stem_set("review comment note reply answer")
 _TEXTS = stem_set("body text")
 
@@ -77,8 +76,10 @@ def _is_half_a_name(sheet: Sheet, at: int) -> bool:
 
 def _is_done_to_it(sheet: Sheet, clause: Clause, at: int) -> bool:
     """Whether the verb's object is the thing itself, and nothing is claimed or asked about it."""
+    if sheet.word(at) not in _ALSO_DEEDS:
+        return False
     thing, said = sheet.object_of(clause), {sheet.word(n) for n in range(at, clause.last + 1)}
-    if sheet.word(at) not in _ALSO_DEEDS or not thing or said & _CLAIMS:
+    if not thing or said & _CLAIMS:
         return False
     takes_back = ("return" in words(each.route.endpoint.name) for each in sheet.reads.family.changing)
     if sheet.word(at) == "return" and "to" not in said and not any(takes_back):
@@ -121,7 +122,8 @@ def _is_what_they_are_about(sheet: Sheet, slot: Slot, at: int) -> bool:
     resource = sheet.resource
     alone = len(sheet.said_at) == 1 and not (sheet.select.where or sheet.says([resource.subject]))
     things = is_plural(sheet.word(at)) and not sheet.reads.family.keyed.isdisjoint(sheet.stems(at))
-    return alone and things and bool(slot.words & _KINDS) and not slot.words <= _KINDS.union(resource.subject)
+    of_another = bool(slot.words & KIND_FIELDS) and not slot.words <= KIND_FIELDS.union(resource.subject)
+    return alone and things and of_another
 
 
 def _is_rivalled(sheet: Sheet, slot: Slot, at: int) -> bool:

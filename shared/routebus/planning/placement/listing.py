@@ -4,12 +4,11 @@ from routebus.planning.placement.criteria import Narrowing
 from routebus.planning.placement.records import core
 from routebus.planning.placement.sheet import Sheet
 from routebus.reading.clauses import counting
-from routebus.text.lexicon import RELATED
+from routebus.text.lexicon import KIND_FIELDS, RELATED
 from routebus.text.words import is_plural, stem, stem_set, stems, words
 from routebus_contracts.plans import ArgumentSource
 
 _PAGING = stem_set("cursor page offset token")
-_KINDS = stem_set("type kind")
 _PERSONS = stem_set("person people user member account")
 
 
@@ -87,7 +86,9 @@ def whole_list(sheet: Sheet, narrowing: Narrowing) -> None:
     noun = sheet.stems(narrowing.noun[0]) if narrowing.noun else None
     # A list that can hold other things too is asked for the kind that was named.
     for slot in (
-        each for each in resource.settable if len(each.options) > 1 and each.words <= _KINDS and not each.deep
+        each
+        for each in resource.settable
+        if len(each.options) > 1 and each.words <= KIND_FIELDS and not each.deep
     ):
         if (option := next((o for o in slot.options if stems(str(o)) == noun), None)) is not None:
             unsaid[slot] = [option] if slot.many else option
