@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 
 from routebus.base.errors import ConflictError, NotFoundError
+from routebus.execution import passing
 from routebus.execution.attempt import NotYet
 from routebus.execution.executor import Executor
 from routebus.journal.log import Capacity
@@ -159,6 +160,15 @@ async def test_a_response_is_kept_for_less_long_than_its_claim(world, shop):
     (repeat,) = (await client.call(*ORDER, idempotency_key="k")).results
     assert (repeat.status, len(shop.orders)) == ("ok", 1) and "no longer kept" in repeat.warnings[0]
     assert (await client.result(keyed.id)).results[0].error.code == "result_expired"
+    with pytest.raises(NotFoundError, match="past its retention"):
+        await client.result(read.id)
+
+
+async def test_a_read_is_kept_from_its_answer_however_late_its_copy_is_stored(world, monkeypatch):
+    monkeypatch.setattr(passing, "_BEHIND_SECONDS", 0.8)
+    client = await world.start("[executor]\nresult_seconds = 1")
+    read = await client.call("shop.listBikes")
+    await asyncio.sleep(1.05)
     with pytest.raises(NotFoundError, match="past its retention"):
         await client.result(read.id)
 

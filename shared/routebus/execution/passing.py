@@ -33,10 +33,14 @@ _PAUSES_FOR_COPY = (0, 0.05, 0.1, 0.3)
 
 
 class Passed(LedgerRecord, kw_only=True):
-    """`job` has no arguments. `ended` is missing while the read is under way."""
+    """`job` has no arguments. `ended` is missing while the read is under way.
+
+    The shelf counts its time from the storing, which is after the answer, so `expires` says when it is up.
+    """
 
     job: Job
     ended: Ended | None = None
+    expires: float | None = None
 
 
 def _bare(job: Job) -> Job:
@@ -81,7 +85,8 @@ class PassingReads:
         while True:
             alive = await self._shelf.get(f"reading.{id}")
             if stored := self._unshelved.get(id) or await self._shelf.get(f"read.{id}"):
-                return decode(stored, Passed)
+                passed = decode(stored, Passed)
+                return None if passed.expires and time.time() >= passed.expires else passed
             if not alive or time.time() >= until:
                 return decode(alive, Passed) if alive else None
             await asyncio.sleep(min(pause, until - time.time()))
@@ -102,6 +107,7 @@ class PassingReads:
     async def _kept(self, read: Coroutine[Any, Any, Passed | None]) -> Passed | None:
         if not (passed := await read):
             return None
+        passed.expires = time.time() + self._keep_seconds
         # A caller that must come back for parts, or to have a secret erased, may reach any executor.
         if (passed.ended and passed.ended.kept) or len(self._unshelved) >= _MOST_BEHIND:
             await self._shelve(passed.job.id, to_json(passed))
